@@ -1,0 +1,1 @@
+//! The OpenShift types that Plimsoll reads and writes.

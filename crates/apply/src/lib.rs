@@ -1,0 +1,1 @@
+//! Make live objects match manifests, judge readiness and notice drift.

@@ -1,0 +1,1 @@
+//! The ClusterOperator status machine and its one writer.

@@ -1,0 +1,1 @@
+//! An operator that rolls a folder of manifests out and reports on it.

@@ -1,0 +1,1 @@
+//! Status conditions that never flap: set, find, union and inertia.

@@ -1,0 +1,1 @@
+//! OpenShift feature gates for one version, without blocking start-up.

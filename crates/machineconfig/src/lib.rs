@@ -1,0 +1,1 @@
+//! The machine-config operator's loop.

@@ -1,0 +1,1 @@
+//! Operators that roll a versioned release out on Kubernetes or OpenShift.

@@ -1,0 +1,1 @@
+//! Load, select and order the manifests of an OpenShift release.

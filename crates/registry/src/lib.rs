@@ -1,0 +1,1 @@
+//! Fetch the payload of a release image.

@@ -1,0 +1,1 @@
+//! The loop of an operator that rolls operands out in named tasks.

@@ -1,0 +1,1 @@
+//! What every operator process needs: client, watches, lease, events, health.

@@ -1,0 +1,1 @@
+//! Named tasks, run in order or as a graph.

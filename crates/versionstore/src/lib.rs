@@ -1,0 +1,1 @@
+//! The operand versions that an operator reports.
