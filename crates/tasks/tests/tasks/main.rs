@@ -1,0 +1,5 @@
+//! The crate as a caller sees it.
+
+mod deadlines;
+mod graph;
+mod sequence;
