@@ -1,1 +1,7 @@
-//! The operand versions that an operator reports.
+#![doc = include_str!("../README.md")]
+
+mod store;
+mod versions;
+
+pub use store::{Subscription, VersionStore};
+pub use versions::Versions;
