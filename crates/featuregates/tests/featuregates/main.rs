@@ -1,0 +1,5 @@
+//! Resolving gates, mapping them to flags, and deciding on a restart.
+
+mod real;
+mod resolve;
+mod restart;
