@@ -1,1 +1,28 @@
-//! Load, select and order the manifests of an OpenShift release.
+#![doc = include_str!("../README.md")]
+
+pub mod annotation;
+mod capabilities;
+mod entry;
+mod error;
+mod exclusion;
+mod hash;
+pub mod layout;
+mod order;
+mod payload;
+mod release;
+mod selection;
+mod selector;
+mod source;
+mod warning;
+
+pub use capabilities::Capabilities;
+pub use entry::Entry;
+pub use error::LoadError;
+pub use exclusion::Exclusion;
+pub use order::{Node, Order, Stage};
+pub use payload::Payload;
+pub use release::Release;
+pub use selection::{Selected, Selection};
+pub use selector::{DEFAULT_PROFILE, FEATURE_SETS, Override, Selector};
+pub use source::Source;
+pub use warning::Warning;

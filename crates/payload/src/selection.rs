@@ -1,0 +1,106 @@
+//! The manifests that one cluster gets from a payload.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Deref;
+
+use crate::{Entry, Exclusion, Order, Payload, Selector, Stage, Warning, hash, order, warning};
+
+/// A manifest, and the verdict on it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Selected {
+    entry: Entry,
+    exclusion: Option<Exclusion>,
+}
+
+impl Selected {
+    /// Why it is not applied, or `None` if it is.
+    pub fn exclusion(&self) -> Option<&Exclusion> {
+        self.exclusion.as_ref()
+    }
+
+    /// Whether it passes all nine rules.
+    pub fn is_included(&self) -> bool {
+        self.exclusion.is_none()
+    }
+}
+
+impl Deref for Selected {
+    type Target = Entry;
+
+    fn deref(&self) -> &Entry {
+        &self.entry
+    }
+}
+
+/// The result of the inclusion rules for every manifest of a payload.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    manifests: Vec<Selected>,
+    excluded: Vec<Selected>,
+    warnings: Vec<Warning>,
+}
+
+impl Selection {
+    pub(crate) fn new(payload: &Payload, selector: &Selector) -> Self {
+        let (manifests, excluded): (Vec<_>, Vec<_>) = (payload.entries().iter())
+            .map(|entry| Selected {
+                entry: entry.clone(),
+                exclusion: selector.judge(payload, entry).err(),
+            })
+            .partition(|selected| selected.exclusion().is_none_or(Exclusion::counts_in_total));
+        Self {
+            warnings: warning::find(&manifests, &excluded, selector),
+            manifests,
+            excluded,
+        }
+    }
+
+    /// The manifests that pass rules 1 to 7, in order: the total of a rollout.
+    ///
+    /// Those that a capability or an override skips are among them, with their exclusion.
+    pub fn manifests(&self) -> &[Selected] {
+        &self.manifests
+    }
+
+    /// The manifests that pass all nine rules, in order.
+    pub fn included(&self) -> impl Iterator<Item = &Selected> {
+        (self.manifests.iter()).filter(|selected| selected.is_included())
+    }
+
+    /// The manifests that fail one of rules 1 to 7, in order.
+    pub fn excluded(&self) -> &[Selected] {
+        &self.excluded
+    }
+
+    /// What looks like a mistake in the payload or the overrides.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// The order of applying [`manifests`](Self::manifests).
+    pub fn stages(&self, order: Order) -> Vec<Stage> {
+        order::stages(&self.manifests, order)
+    }
+
+    /// The ClusterVersion's `versionHash`. Each call reads every manifest, so keep the result.
+    pub fn version_hash(&self) -> String {
+        hash::version_hash((self.manifests.iter()).map(|selected| selected.manifest().json()))
+    }
+
+    /// The capabilities that this release attaches to objects that `current` applies without them.
+    ///
+    /// They have to be enabled, or those objects would be left behind at the old release.
+    pub fn capabilities_attached_since(&self, current: &Self) -> BTreeSet<String> {
+        let applied: HashMap<_, _> = (current.included())
+            .map(|selected| (selected.id(), selected))
+            .collect();
+        let mut attached = BTreeSet::new();
+        for next in &self.manifests {
+            if let Some(before) = applied.get(next.id()) {
+                let is_new = |name: &&str| before.capabilities().all(|had| had != *name);
+                attached.extend(next.capabilities().filter(is_new).map(String::from));
+            }
+        }
+        attached
+    }
+}

@@ -1,0 +1,3 @@
+//! Loading, selecting and ordering, on small payloads and on a real one.
+
+mod real;
