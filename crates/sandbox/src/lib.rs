@@ -1,1 +1,31 @@
-//! A real etcd and kube-apiserver on loopback, for tests.
+#![doc = include_str!("../README.md")]
+
+mod audit;
+mod clients;
+mod cluster;
+mod crds;
+mod data;
+mod discovery;
+mod error;
+mod feed;
+mod identity;
+mod leash;
+mod objects;
+mod process;
+mod programs;
+mod proxy;
+mod server;
+mod standin;
+mod wait;
+
+pub use audit::{Audit, Request};
+pub use cluster::Cluster;
+pub use data::{test_data, workspace_root};
+pub use error::Error;
+pub use objects::{condition, yaml};
+pub use process::{Process, Signal, Signaller};
+pub use programs::Program;
+pub use proxy::{Action, Call, Proxy};
+pub use server::{SHARED_SANDBOX, Sandbox};
+pub use standin::{Health, Kubelet, Operators, Rollout};
+pub use wait::{PATIENCE, Recorder, eventually};

@@ -1,0 +1,290 @@
+//! Finds the programs that tests run, and installs pinned builds of missing ones.
+
+use std::{
+    env,
+    fs::{self, File},
+    io::{self, Read, Seek, Write},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use rattler_conda_types::{Channel, ChannelConfig, Subdir};
+use sha2::{Digest, Sha256};
+
+use crate::{Error, error::chain};
+
+type Cause = Box<dyn std::error::Error>;
+
+/// A program that the sandbox can provide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Program {
+    /// `etcd`.
+    Etcd,
+    /// `kube-apiserver`.
+    KubeApiserver,
+    /// `kubectl`.
+    Kubectl,
+    /// `oc`, OpenShift's client.
+    Oc,
+    /// `crane`, a registry client.
+    Crane,
+    /// `promtool`, Prometheus's checker.
+    Promtool,
+}
+
+/// A conda-forge package for `linux-64`.
+struct Pin<'a> {
+    program: &'a str,
+    file: &'a str,
+    sha256: &'a str,
+}
+
+impl Program {
+    fn pin(self) -> Pin<'static> {
+        let (program, file, sha256) = match self {
+            Self::Etcd => (
+                "etcd",
+                "etcd-3.4.16-ha8f183a_0.tar.bz2",
+                "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
+            ),
+            Self::KubeApiserver => (
+                "kube-apiserver",
+                "kubernetes-server-1.34.3-h6950dcc_0.conda",
+                "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+            ),
+            Self::Kubectl => (
+                "kubectl",
+                "kubernetes-client-1.34.3-h6950dcc_0.conda",
+                "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+            ),
+            Self::Oc => (
+                "oc",
+                "openshift-cli-4.20.2-hfc2019e_0.conda",
+                "8ba453cb89a23fc27d8b712c406e7ad06ad9e65b2a9b6a11b6a5b91527a648fc",
+            ),
+            Self::Crane => (
+                "crane",
+                "crane-0.21.6-hfc2019e_0.conda",
+                "9ea6c7b64f5599813539a0c28f8a1359efe8fc05ac32fdc30793e0d5927d6ae9",
+            ),
+            Self::Promtool => (
+                "promtool",
+                "prometheus-2.34.0-ha8f183a_0.tar.bz2",
+                "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
+            ),
+        };
+        Pin {
+            program,
+            file,
+            sha256,
+        }
+    }
+
+    /// The program's path: in `$KUBEBUILDER_ASSETS`, on `PATH`, or else in the cache, where it is
+    /// installed first if need be.
+    pub async fn locate(self) -> Result<PathBuf, Error> {
+        let pin = self.pin();
+        let program = pin.program;
+        let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
+        let path = env::var_os("PATH").unwrap_or_default();
+        let folders = assets.into_iter().chain(env::split_paths(&path));
+        if let Some(found) = folders
+            .map(|dir| dir.join(program))
+            .find(|file| file.is_file())
+        {
+            return Ok(found);
+        }
+        let install = move || {
+            cache()
+                .and_then(|cache| install(&pin, &cache, |file| download(&pin, file)))
+                .map_err(|cause| chain(&*cause))
+        };
+        let outcome = tokio::task::spawn_blocking(install).await;
+        outcome
+            .unwrap_or_else(|cause| Err(cause.to_string()))
+            .map_err(|cause| Error::Install { program, cause })
+    }
+}
+
+fn cache() -> Result<PathBuf, Cause> {
+    let set = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    set("PLIMSOLL_CACHE")
+        .or_else(|| Some(set("XDG_CACHE_HOME")?.join("plimsoll")))
+        .or_else(|| Some(env::home_dir()?.join(".cache/plimsoll")))
+        .ok_or_else(|| "there is no home folder, and PLIMSOLL_CACHE is not set".into())
+}
+
+/// Concurrent processes queue on a file lock, and the program appears by rename: whole or not at all.
+fn install(
+    pin: &Pin,
+    cache: &Path,
+    fetch: impl FnOnce(&mut File) -> Result<(), Cause>,
+) -> Result<PathBuf, Cause> {
+    let dir = cache.join(
+        pin.file
+            .trim_end_matches(".conda")
+            .trim_end_matches(".tar.bz2"),
+    );
+    let target = dir.join(pin.program);
+    if target.is_file() {
+        return Ok(target);
+    }
+    fs::create_dir_all(&dir).map_err(Error::file(&dir))?;
+    let lock = File::create(dir.join(".lock")).map_err(Error::file(&dir))?;
+    lock.lock()?;
+    if target.is_file() {
+        return Ok(target);
+    }
+    let mut package = tempfile::tempfile_in(&dir)?;
+    fetch(&mut package)?;
+    let found = sha256(&mut package)?;
+    if found != pin.sha256 {
+        return Err(format!(
+            "{} has SHA-256 {found}, not the pinned {}",
+            pin.file, pin.sha256
+        )
+        .into());
+    }
+    let partial = dir.join(".partial");
+    unpack(pin, package, &partial)?;
+    fs::rename(&partial, &target)?;
+    Ok(target)
+}
+
+fn download(pin: &Pin, into: &mut File) -> Result<(), Cause> {
+    if (env::consts::OS, env::consts::ARCH) != ("linux", "x86_64") {
+        return Err("builds are pinned for Linux on x86-64 only".into());
+    }
+    let config = ChannelConfig::default_with_root_dir(PathBuf::from("/"));
+    let channel = Channel::from_name("conda-forge", &config);
+    let url = channel.platform_url(Subdir::Linux64).join(pin.file)?;
+    // An error here means that a provider is installed already.
+    let _ = crate::identity::tls_provider().install_default();
+    // The client follows HTTPS_PROXY and SSL_CERT_FILE. Its time-out is for each read.
+    let client = reqwest::blocking::Client::builder()
+        .timeout(Duration::from_secs(120))
+        .build()?;
+    writeln!(io::stderr(), "installing {} from {}", pin.program, pin.file)?;
+    let mut attempt = || -> Result<(), Cause> {
+        into.set_len(0)?;
+        into.rewind()?;
+        let response = client.get(url.clone()).send()?.error_for_status()?;
+        let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {eta}")?;
+        let bar = ProgressBar::new(response.content_length().unwrap_or(0)).with_style(style);
+        io::copy(&mut bar.wrap_read(response), into)?;
+        bar.finish_and_clear();
+        Ok(())
+    };
+    attempt().or_else(|_| attempt()).or_else(|_| attempt())
+}
+
+fn sha256(file: &mut File) -> io::Result<String> {
+    file.rewind()?;
+    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+    loop {
+        match file.read(&mut buffer)? {
+            0 => {
+                return Ok(hash
+                    .finalize()
+                    .iter()
+                    .map(|byte| format!("{byte:02x}"))
+                    .collect());
+            }
+            n => hash.update(&buffer[..n]),
+        }
+    }
+}
+
+fn unpack(pin: &Pin, mut package: File, to: &Path) -> Result<(), Cause> {
+    package.rewind()?;
+    let wanted = Path::new("bin").join(pin.program);
+    let extract = |tar: &mut dyn Read| -> Result<(), Cause> {
+        for entry in tar::Archive::new(tar).entries()? {
+            let mut entry = entry?;
+            if entry.path()? == wanted {
+                entry.unpack(to)?;
+                return Ok(());
+            }
+        }
+        Err(format!("{} holds no {}", pin.file, wanted.display()).into())
+    };
+    match pin.file.strip_suffix(".conda") {
+        Some(stem) => {
+            let mut zip = zip::ZipArchive::new(package)?;
+            extract(&mut zstd::Decoder::new(
+                zip.by_name(&format!("pkg-{stem}.tar.zst"))?,
+            )?)
+        }
+        None => extract(&mut bzip2::read::MultiBzDecoder::new(package)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    fn package() -> (Vec<u8>, String) {
+        let mut tar = tar::Builder::new(bzip2::write::BzEncoder::new(
+            Vec::new(),
+            bzip2::Compression::fast(),
+        ));
+        let mut header = tar::Header::new_gnu();
+        header.set_size(5);
+        header.set_mode(0o755);
+        tar.append_data(&mut header, "bin/tool", &b"hello"[..])
+            .unwrap();
+        let bytes = tar.into_inner().unwrap().finish().unwrap();
+        let hash = Sha256::digest(&bytes)
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        (bytes, hash)
+    }
+
+    #[test]
+    fn concurrent_installs_download_once() {
+        let (cache, (bytes, hash), downloads) =
+            (tempfile::tempdir().unwrap(), package(), AtomicUsize::new(0));
+        let pin = Pin {
+            program: "tool",
+            file: "tool-1.tar.bz2",
+            sha256: &hash,
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    let path = install(&pin, cache.path(), |file| {
+                        downloads.fetch_add(1, Ordering::SeqCst);
+                        Ok(file.write_all(&bytes)?)
+                    });
+                    assert_eq!(fs::read(path.unwrap()).unwrap(), b"hello");
+                });
+            }
+        });
+        assert_eq!(downloads.into_inner(), 1);
+    }
+
+    #[test]
+    fn a_package_with_another_hash_is_not_unpacked() {
+        let (cache, (bytes, hash)) = (tempfile::tempdir().unwrap(), package());
+        let pin = Pin {
+            program: "tool",
+            file: "tool-1.tar.bz2",
+            sha256: "00",
+        };
+        let error = install(&pin, cache.path(), |file| Ok(file.write_all(&bytes)?)).unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            format!("tool-1.tar.bz2 has SHA-256 {hash}, not the pinned 00")
+        );
+        assert!(!cache.path().join("tool-1/tool").exists());
+    }
+}

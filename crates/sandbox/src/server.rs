@@ -1,0 +1,233 @@
+//! Starts and stops etcd and kube-apiserver.
+
+use std::{
+    env, fs,
+    net::TcpListener,
+    ops::Deref,
+    path::Path,
+    process::Command,
+    time::{Duration, Instant},
+};
+
+use tokio::sync::OnceCell;
+
+use crate::{
+    Cluster, Error, Program,
+    identity::Authority,
+    leash::{Leashed, Scratch},
+};
+
+/// The variable that names the folder of a sandbox for [`Sandbox::shared`] to attach to.
+pub const SHARED_SANDBOX: &str = "PLIMSOLL_SANDBOX";
+
+const START_TIMEOUT: Duration = Duration::from_secs(180);
+
+const AUDIT_POLICY: &str = "\
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - {level: None, users: ['system:apiserver']}
+  - {level: Metadata}
+";
+
+/// An etcd and a kube-apiserver of one's own, stopped on drop. It dereferences to its [`Cluster`].
+#[derive(Debug)]
+pub struct Sandbox {
+    cluster: Cluster,
+    servers: Servers,
+}
+
+impl Sandbox {
+    /// Starts an empty cluster and waits until it is ready.
+    pub async fn start() -> Result<Self, Error> {
+        let servers = Servers::start().await?;
+        Ok(Self {
+            cluster: Cluster::attach(servers.dir.path()).await?,
+            servers,
+        })
+    }
+
+    /// The cluster that tests share: the one that `$PLIMSOLL_SANDBOX` names, or else one for this
+    /// process. Keep to a [namespace](Cluster::namespace) and names of your own in it.
+    pub async fn shared() -> Result<Cluster, Error> {
+        static SHARED: OnceCell<Servers> = OnceCell::const_new();
+        match env::var_os(SHARED_SANDBOX) {
+            Some(dir) => Cluster::attach(Path::new(&dir)).await,
+            None => Cluster::attach(SHARED.get_or_try_init(Servers::start).await?.dir.path()).await,
+        }
+    }
+
+    /// Kills the API server. etcd keeps the data.
+    pub fn stop_api_server(&mut self) {
+        self.servers.api = None;
+    }
+
+    /// Starts the API server again on the same port, killing it first if it runs.
+    pub async fn restart_api_server(&mut self) -> Result<(), Error> {
+        self.stop_api_server();
+        self.servers.start_api().await
+    }
+}
+
+impl Deref for Sandbox {
+    type Target = Cluster;
+
+    fn deref(&self) -> &Cluster {
+        &self.cluster
+    }
+}
+
+/// Holds nothing of an async runtime, so that it can outlive the test that started it.
+#[derive(Debug)]
+struct Servers {
+    api: Option<Leashed>,
+    etcd: Leashed,
+    api_command: Command,
+    dir: Scratch,
+}
+
+impl Servers {
+    async fn start() -> Result<Self, Error> {
+        let (etcd, api) =
+            tokio::try_join!(Program::Etcd.locate(), Program::KubeApiserver.locate())?;
+        match Self::attempt(&etcd, &api).await {
+            // Another process can take a port between our look and the server's bind.
+            Err(Error::Start(log)) if log.contains("address already in use") => {
+                Self::attempt(&etcd, &api).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn attempt(etcd: &Path, api: &Path) -> Result<Self, Error> {
+        let dir = Scratch::new()?;
+        let path = dir.path();
+        let [etcd_port, peer_port, port] = free_ports()?;
+        let (etcd_url, peer_url) = (
+            format!("http://127.0.0.1:{etcd_port}"),
+            format!("http://127.0.0.1:{peer_port}"),
+        );
+        let mut command = Command::new(etcd);
+        command.current_dir(path).args([
+            "--data-dir=etcd",
+            "--logger=zap",
+            "--heartbeat-interval=20",
+            "--election-timeout=100",
+            &format!("--listen-client-urls={etcd_url}"),
+            &format!("--advertise-client-urls={etcd_url}"),
+            &format!("--listen-peer-urls={peer_url}"),
+            &format!("--initial-advertise-peer-urls={peer_url}"),
+            &format!("--initial-cluster=default={peer_url}"),
+        ]);
+        let etcd = spawn(&command, &path.join("etcd.log"))?;
+
+        let authority = Authority(path);
+        authority.create()?;
+        let admin = authority.kubeconfig(
+            &format!("https://127.0.0.1:{port}"),
+            &authority.user("admin", Some("system:masters"))?,
+        )?;
+        fs::rename(admin, path.join("kubeconfig")).map_err(Error::file(path))?;
+        fs::write(path.join("audit.yaml"), AUDIT_POLICY).map_err(Error::file(path))?;
+
+        let mut api_command = Command::new(api);
+        // Collecting garbage less often saves much of the start's CPU.
+        api_command.current_dir(path).env("GOGC", "400").args([
+            &format!("--etcd-servers={etcd_url}"),
+            &format!("--secure-port={port}"),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--tls-cert-file=serving.crt",
+            "--tls-private-key-file=serving.key",
+            "--client-ca-file=ca.crt",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--service-account-key-file=tokens.pub",
+            "--service-account-signing-key-file=tokens.key",
+            "--service-cluster-ip-range=172.30.0.0/16",
+            "--allow-privileged",
+            // No controller creates the default ServiceAccount, which this plugin demands of pods.
+            "--disable-admission-plugins=ServiceAccount",
+            "--audit-policy-file=audit.yaml",
+            "--audit-log-path=audit.log",
+            "--audit-log-maxsize=100000",
+            "--profiling=false",
+        ]);
+        let mut servers = Self {
+            api: None,
+            etcd,
+            api_command,
+            dir,
+        };
+        servers.start_api().await?;
+        Ok(servers)
+    }
+
+    async fn start_api(&mut self) -> Result<(), Error> {
+        let dir = self.dir.path();
+        let mut api = spawn(&self.api_command, &dir.join("kube-apiserver.log"))?;
+        let cluster = Cluster::attach(dir).await?;
+        let deadline = Instant::now() + START_TIMEOUT;
+        loop {
+            for (name, server) in [("etcd", &mut self.etcd), ("kube-apiserver", &mut api)] {
+                if let Ok(Some(status)) = server.child.try_wait() {
+                    return Err(Error::Start(format!(
+                        "{name} ended with {status}:\n{}",
+                        log_tail(dir, name)
+                    )));
+                }
+            }
+            let ready = async {
+                cluster.request("GET", "/readyz", None).await?;
+                cluster
+                    .request("GET", "/api/v1/namespaces/default", None)
+                    .await
+            };
+            match ready.await {
+                Ok(_) => break,
+                Err(error) if Instant::now() > deadline => {
+                    return Err(Error::Start(format!(
+                        "{error}\n{}",
+                        log_tail(dir, "kube-apiserver")
+                    )));
+                }
+                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+            }
+        }
+        self.api = Some(api);
+        Ok(())
+    }
+}
+
+fn spawn(command: &Command, log: &Path) -> Result<Leashed, Error> {
+    let out = fs::File::options()
+        .create(true)
+        .append(true)
+        .open(log)
+        .map_err(Error::file(log))?;
+    let err = out.try_clone().map_err(Error::file(log))?;
+    Leashed::spawn(command, out.into(), err.into()).map_err(Error::file(command.get_program()))
+}
+
+fn log_tail(dir: &Path, name: &str) -> String {
+    let log = fs::read_to_string(dir.join(format!("{name}.log"))).unwrap_or_default();
+    let lines: Vec<_> = log.lines().collect();
+    lines[lines.len().saturating_sub(20)..].join("\n")
+}
+
+/// Below the ephemeral range, so that no outgoing connection takes a stopped server's port.
+fn free_ports() -> Result<[u16; 3], Error> {
+    let held: Vec<_> = (0..1000)
+        .filter_map(|_| TcpListener::bind(("127.0.0.1", fastrand::u16(12000..30000))).ok())
+        .take(3)
+        .collect();
+    let ports: Vec<_> = held
+        .iter()
+        .filter_map(|socket| Some(socket.local_addr().ok()?.port()))
+        .collect();
+    ports
+        .try_into()
+        .map_err(|_| Error::start("no port on loopback is free"))
+}

@@ -1,0 +1,71 @@
+//! Runs cargo from within `cargo xtask`.
+
+use std::{
+    env,
+    path::PathBuf,
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, ensure};
+use plimsoll_sandbox::workspace_root;
+use serde_json::Value;
+
+/// A cargo command in the workspace's root.
+pub(crate) fn command(args: &[&str]) -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.current_dir(workspace_root()).args(args);
+    // `cargo run` describes xtask in these. Some build scripts watch them, and would run again.
+    for (name, _) in env::vars_os() {
+        let prefixes = ["CARGO_PKG_", "CARGO_MANIFEST_"];
+        if prefixes
+            .iter()
+            .any(|prefix| name.to_string_lossy().starts_with(prefix))
+        {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// Runs a command to its end, which must be a success.
+pub(crate) fn run(command: &mut Command) -> anyhow::Result<()> {
+    let words = command
+        .get_args()
+        .map(|word| word.to_string_lossy())
+        .collect::<Vec<_>>()
+        .join(" ");
+    let status = command.status().context("cannot run cargo")?;
+    ensure!(status.success(), "`cargo {words}` ended with {status}");
+    Ok(())
+}
+
+/// How to build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Profile {
+    Dev,
+    Release,
+}
+
+/// Builds the `plimsoll` binary and returns its path. `$PLIMSOLL_BINARY` names one to use instead.
+pub(crate) fn plimsoll(profile: Profile) -> anyhow::Result<PathBuf> {
+    if let Some(path) = env::var_os("PLIMSOLL_BINARY") {
+        return Ok(std::path::absolute(path)?);
+    }
+    let mut build = command(&[
+        "build",
+        "--package=plimsoll",
+        "--message-format=json-render-diagnostics",
+    ]);
+    build.args((profile == Profile::Release).then_some("--release"));
+    let output = build
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo")?;
+    ensure!(output.status.success(), "plimsoll does not build");
+    serde_json::Deserializer::from_slice(&output.stdout)
+        .into_iter::<Value>()
+        .map_while(Result::ok)
+        .filter(|message| message["target"]["name"] == "plimsoll")
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .context("cargo built no plimsoll binary")
+}
