@@ -27,5 +27,7 @@ pub use process::{Process, Signal, Signaller};
 pub use programs::Program;
 pub use proxy::{Action, Call, Proxy};
 pub use server::{SHARED_SANDBOX, Sandbox};
-pub use standin::{Health, Kubelet, Operators, Rollout};
+pub use standin::{
+    Health, Kubelet, MCO_NAMESPACE, MachineConfigRelease, Operators, Pools, Rollout,
+};
 pub use wait::{PATIENCE, Recorder, eventually};

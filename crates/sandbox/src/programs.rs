@@ -30,8 +30,8 @@ pub enum Program {
     Oc,
     /// `crane`, a registry client.
     Crane,
-    /// `promtool`, Prometheus's checker.
-    Promtool,
+    /// `prometheus`, the server. conda-forge's package holds no `promtool`.
+    Prometheus,
 }
 
 /// A conda-forge package for `linux-64`.
@@ -69,8 +69,8 @@ impl Program {
                 "crane-0.21.6-hfc2019e_0.conda",
                 "9ea6c7b64f5599813539a0c28f8a1359efe8fc05ac32fdc30793e0d5927d6ae9",
             ),
-            Self::Promtool => (
-                "promtool",
+            Self::Prometheus => (
+                "prometheus",
                 "prometheus-2.34.0-ha8f183a_0.tar.bz2",
                 "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
             ),

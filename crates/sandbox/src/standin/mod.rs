@@ -1,10 +1,12 @@
 //! Stand-ins for the programs that report status in a real cluster.
 
 mod kubelet;
+mod machine_config;
 mod operators;
 mod reporter;
 
 pub use kubelet::{Kubelet, Rollout};
+pub use machine_config::{MCO_NAMESPACE, MachineConfigRelease, Pools};
 pub use operators::{Health, Operators};
 use serde_json::{Value, json};
 

@@ -78,7 +78,7 @@ async fn a_process_gets_signals_and_gives_its_output() {
 #[ignore = "downloads every program that is missing; run it after changing a pin"]
 async fn every_program_installs_and_runs() {
     use plimsoll_sandbox::Program::*;
-    for program in [Etcd, KubeApiserver, Kubectl, Oc, Crane, Promtool] {
+    for program in [Etcd, KubeApiserver, Kubectl, Oc, Crane, Prometheus] {
         let help = Command::new(program.locate().await.unwrap())
             .arg("--help")
             .output()

@@ -1,0 +1,160 @@
+//! The controller's first half: from the ControllerConfig to each pool's target configuration.
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{
+    API_VERSION, Script, annotation, key,
+    world::{Controller, Kind, World, Write, name, selects},
+};
+use crate::{cluster::text, standin::next_condition};
+
+const CONFIG: &str = "machine-config-controller";
+
+/// The daemon puts these in place without a new configuration.
+const NOT_RENDERED: [&str; 3] = [
+    "releaseImage",
+    "internalRegistryPullSecret",
+    "kubeAPIServerServingCAData",
+];
+
+pub(super) fn plan(world: &World, script: &Script) -> Vec<Write> {
+    let (Some(controller), Some(config)) =
+        (&world.controller, world.get(Kind::ControllerConfig, CONFIG))
+    else {
+        return Vec::new();
+    };
+    if config["status"]["observedGeneration"] != config["metadata"]["generation"] {
+        return vec![complete(config)];
+    }
+    // A controller renders only the ControllerConfig that was written for it.
+    let expects = |wanted: &Option<String>, name| {
+        wanted
+            .as_ref()
+            .is_none_or(|wanted| wanted == annotation(config, name))
+    };
+    if script.frozen
+        || !expects(&controller.payload_version, "release-image-version")
+        || !expects(&script.build_version, "generated-by-version")
+    {
+        return Vec::new();
+    }
+    let renderer = Renderer {
+        world,
+        script,
+        controller,
+        config,
+    };
+    let fragments: Vec<_> = ["master", "worker"]
+        .into_iter()
+        .filter_map(|role| renderer.fragment(role))
+        .collect();
+    if !fragments.is_empty() {
+        return fragments;
+    }
+    let pools = world
+        .all(Kind::Pool)
+        .filter(|pool| !script.render_failures.contains_key(name(pool)));
+    pools.filter_map(|pool| renderer.pool(pool)).collect()
+}
+
+fn complete(config: &Value) -> Write {
+    let conditions =
+        [("Running", false), ("Completed", true), ("Failing", false)].map(|(kind, status)| {
+            next_condition(config, &format!("TemplateController{kind}"), status, "", "")
+        });
+    let status =
+        json!({"observedGeneration": config["metadata"]["generation"], "conditions": conditions});
+    Write::new(
+        "PATCH",
+        Kind::ControllerConfig,
+        &format!("{CONFIG}/status"),
+        json!({"status": status}),
+    )
+}
+
+struct Renderer<'a> {
+    world: &'a World,
+    script: &'a Script,
+    controller: &'a Controller,
+    config: &'a Value,
+}
+
+impl Renderer<'_> {
+    /// Each image stands for a build from a commit of its own.
+    fn stamps(&self) -> Value {
+        json!({
+            key("generated-by-controller-version"): hash(&self.controller.image, 20),
+            key("generated-by-controller-image"): self.script.stamps_pull_spec.then_some(&self.controller.image),
+        })
+    }
+
+    fn fragment(&self, role: &str) -> Option<Write> {
+        let mut inputs = self.config["spec"].clone();
+        for field in NOT_RENDERED {
+            inputs[field].take();
+        }
+        let content = hash(&format!("{} {inputs}", self.controller.image), 16);
+        let file =
+            json!({"path": "/etc/simulated", "contents": {"source": format!("data:,{content}")}});
+        let spec =
+            json!({"config": {"ignition": {"version": "3.5.0"}, "storage": {"files": [file]}}});
+        self.ensure(json!({"name": format!("00-{role}"), "labels": {key("role"): role}, "annotations": self.stamps()}), spec)
+    }
+
+    fn pool(&self, pool: &Value) -> Option<Write> {
+        let selected = |config: &&Value| selects(&pool["spec"]["machineConfigSelector"], config);
+        let sources: Vec<_> = self
+            .world
+            .all(Kind::MachineConfig)
+            .filter(selected)
+            .collect();
+        let own_os = sources
+            .iter()
+            .map(|source| text(&source["spec"]["osImageURL"]))
+            .rfind(|url| !url.is_empty());
+        let release_os =
+            ["baseOSContainerImage", "osImageURL"].map(|field| text(&self.config["spec"][field]));
+        let os = own_os.or(release_os.into_iter().find(|url| !url.is_empty()));
+        let specs: Value = sources
+            .iter()
+            .map(|source| source["spec"].clone())
+            .collect();
+        let rendered = format!("rendered-{}-{}", name(pool), hash(&specs.to_string(), 16));
+
+        let mut annotations = self.stamps();
+        annotations[key("release-image-version")] =
+            annotation(self.config, "release-image-version").into();
+        annotations[key("os-image-url-overridden")] = own_os.map(|_| "true").into();
+        let spec = json!({"osImageURL": os.unwrap_or_default(), "config": sources.first()?["spec"]["config"]});
+        self.ensure(json!({"name": rendered, "annotations": annotations}), spec).or_else(|| {
+            let reference = |source: &&Value| json!({"apiVersion": API_VERSION, "kind": "MachineConfig", "name": name(source)});
+            let configuration = json!({"name": rendered, "source": sources.iter().map(reference).collect::<Value>()});
+            let patch = json!({"spec": {"configuration": configuration}});
+            (pool["spec"]["configuration"] != configuration).then(|| Write::new("PATCH", Kind::Pool, name(pool), patch))
+        })
+    }
+
+    /// Writes a MachineConfig unless it is there already. Null annotations are left out.
+    fn ensure(&self, mut metadata: Value, spec: Value) -> Option<Write> {
+        metadata["annotations"]
+            .as_object_mut()?
+            .retain(|_, value| !value.is_null());
+        let wanted = json!({"apiVersion": API_VERSION, "kind": "MachineConfig", "metadata": metadata, "spec": spec});
+        let name = name(&wanted).to_owned();
+        let same = |live: &Value| {
+            live["spec"] == wanted["spec"]
+                && live["metadata"]["annotations"] == wanted["metadata"]["annotations"]
+        };
+        (!self.world.get(Kind::MachineConfig, &name).is_some_and(same))
+            .then(|| Write::new("APPLY", Kind::MachineConfig, &name, wanted))
+    }
+}
+
+pub(super) fn hash(text: &str, bytes: usize) -> String {
+    Sha256::digest(text)
+        .iter()
+        .take(bytes)
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
+}
