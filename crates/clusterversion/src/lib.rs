@@ -1,1 +1,41 @@
-//! The cluster-version operator.
+#![doc = include_str!("../README.md")]
+
+mod args;
+pub mod health;
+mod issue;
+pub mod preconditions;
+pub mod prepare;
+mod render;
+pub mod request;
+pub mod status;
+pub mod upgradeable;
+pub mod waits;
+
+use std::io::Write;
+
+use args::PayloadArgs;
+pub use args::{Args, Command, StartArgs};
+pub use issue::{Cause, Effect, Issue};
+use plimsoll_runtime::Error;
+pub use render::{ImageArgs, RenderArgs};
+
+/// The operator's name: that of its Deployment and container, and the source of its events.
+pub const NAME: &str = "cluster-version-operator";
+/// The operator's namespace, unless `CVO_NAMESPACE` names another.
+pub const NAMESPACE: &str = "openshift-cluster-version";
+
+/// Runs a command to its end.
+pub async fn run(args: Args) -> Result<(), Error> {
+    let text = match args.command {
+        Command::Start(args) => return Err(Error::usage(format!("{args:?}"))),
+        Command::Render(args) => return render::render(&args),
+        // With no newline, since the installer's scripts use it as it is.
+        Command::Image(args) => render::image(&args)?,
+        Command::Version => format!("ClusterVersionOperator v{}\n", env!("CARGO_PKG_VERSION")),
+    };
+    let mut stdout = std::io::stdout();
+    match (stdout.write_all(text.as_bytes())).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Error::failed(error)),
+        _ => Ok(()),
+    }
+}

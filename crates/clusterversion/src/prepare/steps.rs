@@ -1,0 +1,112 @@
+//! What is done with each manifest of a selection.
+
+use std::collections::HashMap;
+
+use plimsoll_manifest::{Manifest, ObjectId};
+use plimsoll_payload::{Selected, Selection, annotation::DELETE};
+use serde_json::Value;
+
+const CREATE_ONLY: &str = "release.openshift.io/create-only";
+
+/// What the operator does with a manifest.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Action {
+    /// Nothing: a capability or an override leaves it out. It never counts as done.
+    Skip,
+    /// Makes the object match it, and keeps it so.
+    Apply,
+    /// Creates the object whenever it is missing.
+    CreateOnly,
+    /// Deletes the object during an update.
+    Delete,
+    /// Nothing: it asks to delete an object that another manifest applies.
+    Overruled,
+    /// Creates the ClusterOperator if it is missing, and waits for it to report.
+    AwaitOperator,
+    /// Fails, for this cause.
+    Refuse(String),
+}
+
+/// A manifest and what is done with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Step {
+    /// The manifest, before [`prepare`](super::prepare).
+    pub manifest: Manifest,
+    /// What is done with it.
+    pub action: Action,
+}
+
+/// One step for each of [`Selection::manifests`].
+///
+/// Manifests that apply the same object are each given the content of all, the later winning.
+/// Under server-side apply, each would otherwise remove what the others set.
+pub fn steps(selection: &Selection) -> Vec<Step> {
+    let mut steps = Vec::from_iter(selection.manifests().iter().map(|selected| Step {
+        manifest: selected.manifest().clone(),
+        action: action(selected),
+    }));
+    let mut writers = HashMap::<ObjectId, Vec<usize>>::new();
+    for (index, step) in steps.iter().enumerate() {
+        if let Action::Apply | Action::CreateOnly | Action::AwaitOperator = step.action {
+            (writers.entry(step.manifest.id().clone()).or_default()).push(index);
+        }
+    }
+    for step in &mut steps {
+        if step.action == Action::Delete && writers.contains_key(step.manifest.id()) {
+            step.action = Action::Overruled;
+        }
+    }
+    for indices in writers.values().filter(|indices| indices.len() > 1) {
+        unite(&mut steps, indices);
+    }
+    steps
+}
+
+fn action(selected: &Selected) -> Action {
+    let manifest = selected.manifest();
+    let create_only = manifest.annotation(CREATE_ONLY);
+    match manifest.annotation(DELETE) {
+        _ if !selected.is_included() => Action::Skip,
+        Some("true") => Action::Delete,
+        Some(other) => Action::Refuse(format!("{DELETE} is {other:?}, and may only be \"true\"")),
+        None if manifest.id().is("config.openshift.io", "ClusterOperator") => Action::AwaitOperator,
+        None if create_only.is_some_and(|v| v.eq_ignore_ascii_case("true")) => Action::CreateOnly,
+        None => Action::Apply,
+    }
+}
+
+fn unite(steps: &mut [Step], indices: &[usize]) {
+    // An operator may be awaited at several levels, for other versions each time. And a
+    // create-only manifest has nothing to say about an object that another one maintains.
+    let with = |action| Vec::from_iter(indices.iter().filter(|&&at| steps[at].action == action));
+    let (maintaining, creating) = (with(Action::Apply), with(Action::CreateOnly));
+    let (authors, action) = match maintaining.is_empty() {
+        true => (&creating, Action::CreateOnly),
+        false => (&maintaining, Action::Apply),
+    };
+    let mut union = Value::Null;
+    for &&index in authors {
+        merge(&mut union, steps[index].manifest.to_value());
+    }
+    for &&index in maintaining.iter().chain(&creating) {
+        let step = &mut steps[index];
+        match Manifest::from_value(&union, step.manifest.origin().clone()) {
+            Ok(manifest) => (step.manifest, step.action) = (manifest, action.clone()),
+            Err(errors) => step.action = Action::Refuse(errors.to_string()),
+        }
+    }
+}
+
+fn merge(base: &mut Value, later: Value) {
+    match (base, later) {
+        (Value::Object(base), Value::Object(later)) => {
+            for (key, value) in later {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (_, Value::Null) => {}
+        (base, later) => *base = later,
+    }
+}

@@ -1,0 +1,103 @@
+//! The `ReleaseAccepted` condition.
+
+use std::fmt;
+
+use plimsoll_conditions::{Status, Update};
+
+use super::{condition::RELEASE_ACCEPTED, explained};
+
+/// A release as it was asked for. It prints as `version="…" image="…"`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Target {
+    /// The version that the image must hold; empty for any.
+    pub version: String,
+    /// The pull spec.
+    pub image: String,
+    /// Whether to go ahead although verification or a precondition fails.
+    pub force: bool,
+}
+
+impl Target {
+    /// An unforced request.
+    pub fn new(version: impl Into<String>, image: impl Into<String>) -> Self {
+        Self {
+            version: version.into(),
+            image: image.into(),
+            force: false,
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "version={:?} image={:?}", self.version, self.image)
+    }
+}
+
+/// The step at which a release was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// Its signature cannot be verified, and the request is not forced.
+    Verification,
+    /// It cannot be fetched.
+    Retrieval,
+    /// Its payload cannot be read.
+    Loading,
+    /// It holds another version than was asked for.
+    Version,
+    /// A precondition blocks it.
+    Preconditions,
+}
+
+/// What became of a request for a release.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Acceptance {
+    /// It is being fetched.
+    Retrieving(Target),
+    /// It was refused at this step, for this cause.
+    Refused(Target, Refusal, String),
+    /// It is being applied, and is of this architecture.
+    Accepted(Target, String),
+}
+
+impl Acceptance {
+    /// The reason and message of the condition.
+    pub(crate) fn explanation(&self) -> (&'static str, String) {
+        match self {
+            Self::Retrieving(target) => (
+                "RetrievePayload",
+                format!("Retrieving and verifying payload {target}"),
+            ),
+            Self::Accepted(target, architecture) => (
+                "PayloadLoaded",
+                format!("Payload loaded {target} architecture={architecture:?}"),
+            ),
+            Self::Refused(target, step, error) => {
+                let failed = |verb| format!("{verb} payload failed {target} failure={error}");
+                match step {
+                    Refusal::Verification => ("ImageVerificationFailed", failed("Retrieving")),
+                    Refusal::Retrieval => ("RetrievePayload", failed("Retrieving")),
+                    Refusal::Loading => ("LoadPayload", failed("Loading")),
+                    Refusal::Version => ("VerifyPayloadVersion", failed("Verifying")),
+                    Refusal::Preconditions => (
+                        "PreconditionChecks",
+                        format!("Preconditions failed for payload loaded {target}: {error}"),
+                    ),
+                }
+            }
+        }
+    }
+
+    pub(super) fn condition(&self) -> Update {
+        let status = match self {
+            Self::Retrieving(_) => Status::Unknown,
+            Self::Refused(..) => Status::False,
+            Self::Accepted(..) => Status::True,
+        };
+        let (reason, message) = self.explanation();
+        explained(RELEASE_ACCEPTED, status, reason, message)
+    }
+}

@@ -1,0 +1,94 @@
+//! The start of each long wait, kept in an annotation so that a restart resets no deadline.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use plimsoll_api::ClusterVersion;
+use plimsoll_manifest::ObjectId;
+use serde::{Deserialize, Serialize};
+
+use crate::Issue;
+
+/// The annotation on the ClusterVersion.
+pub const ANNOTATION: &str = "plimsoll.dev/waits";
+
+/// Most waits are over by then, and cost no write.
+const WORTH_KEEPING: SignedDuration = SignedDuration::from_secs(5);
+/// An object's annotations may hold 256 KiB in all.
+const MAX_WAITS: usize = 200;
+
+/// The waits of one release.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Waits {
+    image: String,
+    waits: BTreeMap<String, Wait>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Wait {
+    since: Timestamp,
+    #[serde(default)]
+    waiting_for: String,
+}
+
+impl Waits {
+    /// The waits recorded for the release `image`. An annotation that cannot be read holds none.
+    pub fn read(cluster_version: &ClusterVersion, image: &str) -> Self {
+        let text = cluster_version.annotation(ANNOTATION);
+        let stored = text.and_then(|text| serde_json::from_str::<Self>(text).ok());
+        stored.filter(|s| s.image == image).unwrap_or_else(|| Self {
+            image: image.into(),
+            waits: BTreeMap::new(),
+        })
+    }
+
+    /// The issues that have a deadline and have lasted for a few seconds; of very many, the oldest.
+    pub fn of(image: &str, issues: &[Issue], now: Timestamp) -> Self {
+        let mut lasting = Vec::from_iter(issues.iter().filter_map(|issue| {
+            let (_, id) = issue.source.as_ref()?;
+            (kept_from(issue)? <= now).then_some((issue.since, id, &issue.message))
+        }));
+        lasting.sort();
+        let mut waits = BTreeMap::new();
+        for (since, id, message) in lasting.into_iter().take(MAX_WAITS) {
+            waits.entry(id.to_string()).or_insert_with(|| Wait {
+                since: plimsoll_api::whole_seconds(since),
+                waiting_for: message.clone(),
+            });
+        }
+        let image = image.into();
+        Self { image, waits }
+    }
+
+    /// The next moment at which [`of`](Self::of) gives another answer for the same issues.
+    pub fn next_change(issues: &[Issue], now: Timestamp) -> Option<Timestamp> {
+        (issues.iter().filter_map(kept_from).filter(|at| *at > now)).min()
+    }
+
+    /// Hands over the start of the wait for `id`. A later wait for it starts anew.
+    pub fn take(&mut self, id: &ObjectId) -> Option<Timestamp> {
+        if self.waits.is_empty() {
+            return None;
+        }
+        Some(self.waits.remove(&id.to_string())?.since)
+    }
+
+    /// Adds the waits of `other` for objects that this has none for.
+    pub fn extend(&mut self, other: &Self) {
+        for (id, wait) in &other.waits {
+            (self.waits.entry(id.clone())).or_insert_with(|| wait.clone());
+        }
+    }
+
+    /// The annotation's value, which is absent when nothing waits.
+    pub fn annotation(&self) -> Option<String> {
+        let text = serde_json::to_string(self).ok();
+        text.filter(|_| !self.waits.is_empty())
+    }
+}
+
+fn kept_from(issue: &Issue) -> Option<Timestamp> {
+    issue.deadline()?;
+    issue.since.checked_add(WORTH_KEEPING).ok()
+}
