@@ -1,0 +1,198 @@
+//! Sending requests: time-outs, 429 and the leader's fence.
+
+use std::{
+    future::poll_fn,
+    pin::pin,
+    sync::Arc,
+    task::Poll,
+    time::{Duration, Instant},
+};
+
+use http::Response;
+use kube::client::Body;
+use parking_lot::Mutex;
+
+use crate::{ApiError, ErrorKind, Metrics, Reply, Request, discovery::Catalog};
+
+const THROTTLED_RETRIES: usize = 3;
+const LONGEST_RETRY_AFTER: u64 = 60;
+/// An API server that has just started refuses everyone until it has read the RBAC rules.
+const WARM_UP: Duration = Duration::from_secs(15);
+
+/// A connection to one cluster. It is cheap to clone.
+///
+/// Every request has a time-out. The only retry is of a 429, after the pause that the server asks for.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) shared: Arc<Shared>,
+    fenced: bool,
+}
+
+pub(crate) struct Shared {
+    kube: kube::Client,
+    timeout: Duration,
+    metrics: Metrics,
+    pub(crate) catalog: Catalog,
+    /// Writes are refused after this instant.
+    fence: Mutex<Option<Instant>>,
+    last_lost: Mutex<Option<Instant>>,
+}
+
+impl Client {
+    /// Wrap a kube client. Build it with `default_retry` off, or each request is retried twice over.
+    pub fn new(kube: kube::Client, request_timeout: Duration) -> Self {
+        let shared = Shared {
+            kube,
+            timeout: request_timeout,
+            metrics: Metrics::new(),
+            catalog: Catalog::default(),
+            fence: Mutex::default(),
+            last_lost: Mutex::default(),
+        };
+        Self {
+            shared: Arc::new(shared),
+            fenced: true,
+        }
+    }
+
+    /// The kube client underneath, which has no time-outs and no fence.
+    pub fn kube(&self) -> kube::Client {
+        self.shared.kube.clone()
+    }
+
+    /// The namespace of the kubeconfig's context, or of the pod.
+    pub fn default_namespace(&self) -> &str {
+        self.shared.kube.default_namespace()
+    }
+
+    /// The registry that counts this client's requests.
+    pub fn metrics(&self) -> &Metrics {
+        &self.shared.metrics
+    }
+
+    /// How long one request may take.
+    pub fn request_timeout(&self) -> Duration {
+        self.shared.timeout
+    }
+
+    /// The same connection for the election's own writes, which the fence must not stop.
+    pub(crate) fn unfenced(&self) -> Self {
+        Self {
+            fenced: false,
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn allow_writes_until(&self, instant: Instant) {
+        *self.shared.fence.lock() = Some(instant);
+    }
+
+    /// Send a request and read the whole reply.
+    pub async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
+        let response = self.open(request).await?;
+        let code = response.status().as_u16();
+        let body = self.timed(response.into_body().collect_bytes()).await?;
+        Ok(Reply { code, body })
+    }
+
+    /// Send a request and wait for the head of a successful reply.
+    pub(crate) async fn open(&self, request: &Request) -> Result<Response<Body>, ApiError> {
+        let mut retries = 0;
+        loop {
+            let response = self.attempt(request).await;
+            let code = response
+                .as_ref()
+                .map_or(0, |response| response.status().as_u16());
+            self.metrics().count_request(request.verb, code);
+            tracing::trace!(?request, code);
+            let response = response?;
+            if response.status().is_success() {
+                return Ok(response);
+            }
+            let pause = retry_after(&response);
+            let body = self
+                .timed(response.into_body().collect_bytes())
+                .await
+                .unwrap_or_default();
+            // Sit the pause out even when giving up, so that the caller's own retry obeys it too.
+            if let Some(pause) = pause {
+                tokio::time::sleep(pause).await;
+            }
+            if code != 429 || retries == THROTTLED_RETRIES {
+                return Err(self.judge(ApiError::from_reply(code, &body, &request.path)));
+            }
+            retries += 1;
+        }
+    }
+
+    /// The fence is checked at each poll: the process may be frozen while it waits for a connection.
+    async fn attempt(&self, request: &Request) -> Result<Response<Body>, ApiError> {
+        let mut sending = pin!(self.timed(self.shared.kube.send(request.to_http()?)));
+        poll_fn(|context| {
+            let expired = || {
+                self.shared
+                    .fence
+                    .lock()
+                    .is_some_and(|until| until <= Instant::now())
+            };
+            if self.fenced && request.is_write() && expired() {
+                let message = "the write was withheld, because the lease was not renewed in time";
+                return Poll::Ready(Err(ApiError::new(ErrorKind::Fenced, message)));
+            }
+            sending.as_mut().poll(context)
+        })
+        .await
+    }
+
+    async fn timed<T>(
+        &self,
+        work: impl Future<Output = Result<T, kube::Error>>,
+    ) -> Result<T, ApiError> {
+        let timeout = self.shared.timeout;
+        let error = match tokio::time::timeout(timeout, work).await {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => ApiError::connection(&error),
+            Err(_) => ApiError::new(
+                ErrorKind::Timeout,
+                format!("the API server did not answer within {timeout:?}"),
+            ),
+        };
+        self.note_lost_connection();
+        Err(error)
+    }
+
+    pub(crate) fn note_lost_connection(&self) {
+        *self.shared.last_lost.lock() = Some(Instant::now());
+    }
+
+    fn judge(&self, error: ApiError) -> ApiError {
+        let refused = matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Unauthorized);
+        let warming_up = self
+            .shared
+            .last_lost
+            .lock()
+            .is_some_and(|lost| lost.elapsed() < WARM_UP);
+        if refused && warming_up {
+            error.passing()
+        } else {
+            error
+        }
+    }
+}
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Client").finish_non_exhaustive()
+    }
+}
+
+fn retry_after(response: &Response<Body>) -> Option<Duration> {
+    let header = response.headers().get(http::header::RETRY_AFTER);
+    let asked = header.and_then(|value| value.to_str().ok()?.trim().parse::<u64>().ok());
+    let seconds = match response.status().as_u16() {
+        429 => asked.unwrap_or(1),
+        500.. => asked?,
+        _ => return None,
+    };
+    Some(Duration::from_secs(seconds.min(LONGEST_RETRY_AFTER)))
+}

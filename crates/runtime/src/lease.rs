@@ -1,0 +1,325 @@
+//! Leader election on a Lease, by client-go's protocol.
+//!
+//! No two clocks are compared: a candidate counts the lease's duration from when it saw the record last change.
+
+use std::time::{Duration, Instant};
+
+use k8s_openapi::{
+    api::{
+        coordination::v1::{Lease, LeaseSpec},
+        core::v1::Namespace,
+    },
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+};
+use plimsoll_tasks::Backoff;
+use tokio::time::{sleep, sleep_until, timeout, timeout_at};
+
+use crate::{ApiError, Client, Error, ErrorKind, Query, Trigger, Watch, parse_duration};
+
+/// Whether, and how quickly, to elect a leader.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Leader election")]
+pub struct ElectionArgs {
+    /// Hold a Lease, so that only one process works at a time [default: true]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    leader_elect: Option<bool>,
+
+    /// How long others wait for a leader that has stopped renewing [default: 137s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    leader_elect_lease_duration: Option<Duration>,
+
+    /// How long a leader goes on without a renewal [default: 107s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    leader_elect_renew_deadline: Option<Duration>,
+
+    /// How often a leader renews [default: 26s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    leader_elect_retry_period: Option<Duration>,
+}
+
+/// The lease duration, renew deadline and retry period that hold where no flag says otherwise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LeaseTiming {
+    duration: Duration,
+    renew_deadline: Duration,
+    retry_period: Duration,
+}
+
+impl LeaseTiming {
+    /// 137, 107 and 26 seconds: a leader outlasts an API server that is away for 78.
+    pub const HIGHLY_AVAILABLE: Self = Self::seconds(137, 107, 26);
+    /// 270, 240 and 60 seconds, for a cluster with one control-plane node.
+    pub const SINGLE_REPLICA: Self = Self::seconds(270, 240, 60);
+
+    const fn seconds(duration: u64, renew_deadline: u64, retry_period: u64) -> Self {
+        Self {
+            duration: Duration::from_secs(duration),
+            renew_deadline: Duration::from_secs(renew_deadline),
+            retry_period: Duration::from_secs(retry_period),
+        }
+    }
+}
+
+impl ElectionArgs {
+    /// `None` if there is to be no election.
+    pub(crate) fn timing(&self, default: LeaseTiming) -> Result<Option<LeaseTiming>, Error> {
+        let timing = LeaseTiming {
+            duration: self.leader_elect_lease_duration.unwrap_or(default.duration),
+            renew_deadline: self
+                .leader_elect_renew_deadline
+                .unwrap_or(default.renew_deadline),
+            retry_period: self
+                .leader_elect_retry_period
+                .unwrap_or(default.retry_period),
+        };
+        let LeaseTiming {
+            duration,
+            renew_deadline,
+            retry_period,
+        } = timing;
+        if duration <= renew_deadline || renew_deadline <= retry_period {
+            return Err(Error::usage(format!(
+                "the lease duration ({duration:?}) must exceed the renew deadline ({renew_deadline:?}), \
+                 and that the retry period ({retry_period:?})"
+            )));
+        }
+        Ok(self.leader_elect.unwrap_or(true).then_some(timing))
+    }
+}
+
+pub(crate) struct Election {
+    client: Client,
+    namespace: String,
+    name: String,
+    identity: String,
+    timing: LeaseTiming,
+    /// The lease as we last wrote it.
+    held: Option<Lease>,
+    /// When the last successful renewal was sent, which is before anyone else could have seen it.
+    renewed: Instant,
+    campaigned: bool,
+}
+
+impl Election {
+    pub(crate) fn new(client: &Client, namespace: &str, name: &str, timing: LeaseTiming) -> Self {
+        let host = rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned();
+        client.allow_writes_until(Instant::now());
+        Self {
+            client: client.unfenced(),
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            identity: format!("{host}_{}", uuid::Uuid::new_v4()),
+            timing,
+            held: None,
+            renewed: Instant::now(),
+            campaigned: false,
+        }
+    }
+
+    /// Return as the leader. The lease is watched, so a released one is taken at once.
+    pub(crate) async fn acquire(&mut self, on_contact: impl Fn()) {
+        let changed = Trigger::new();
+        let query = Query::of::<Lease>()
+            .namespace(&self.namespace)
+            .name(&self.name);
+        let watch = Watch::<Lease>::start(&self.client, query, &changed);
+        let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
+        let (mut seen, mut free_at, mut said) =
+            (LeaseSpec::default(), Instant::now(), String::new());
+        let mut say = |text: String| {
+            if said != text {
+                tracing::info!("{text}");
+                said = text;
+            }
+        };
+        loop {
+            let Ok(current) = watch.get(&self.namespace, &self.name) else {
+                changed.fired().await;
+                continue;
+            };
+            on_contact();
+            // Deleting a lease does not stop its holder, so the record that we last saw still counts.
+            if let Some(spec) = current
+                .as_ref()
+                .map(|lease| lease.spec.clone().unwrap_or_default())
+                && spec != seen
+            {
+                let seconds = self
+                    .rival(&spec)
+                    .and(spec.lease_duration_seconds)
+                    .unwrap_or_default();
+                (seen, free_at) = (
+                    spec,
+                    Instant::now() + Duration::from_secs(seconds.max(0).unsigned_abs().into()),
+                );
+            }
+            let mut wake = free_at;
+            if Instant::now() < free_at {
+                let holder = self.rival(&seen).unwrap_or_default();
+                say(format!(
+                    "waiting for the lease {}/{}, which {holder} holds",
+                    self.namespace, self.name
+                ));
+            } else {
+                match self.write(current.as_deref()).await {
+                    Ok(()) => {
+                        return say(format!(
+                            "acquired the lease {}/{}",
+                            self.namespace, self.name
+                        ));
+                    }
+                    Err(error) => say(format!(
+                        "cannot take the lease {}/{}: {error}",
+                        self.namespace, self.name
+                    )),
+                }
+                wake = Instant::now() + backoff.next_delay();
+            }
+            let _ = timeout_at(wake.into(), changed.fired()).await;
+        }
+    }
+
+    /// Renew until the lease is lost, and say how.
+    pub(crate) async fn hold(&mut self) -> String {
+        loop {
+            sleep_until((self.renewed + self.timing.retry_period).into()).await;
+            let deadline = self.renewed + self.timing.renew_deadline;
+            let renewal = if Instant::now() < deadline {
+                timeout_at(deadline.into(), self.renew()).await.ok()
+            } else {
+                None
+            };
+            match renewal {
+                Some(Ok(())) => {}
+                Some(Err(rival)) => return format!("{rival} holds it"),
+                None => {
+                    return format!("it was not renewed within {:?}", self.timing.renew_deadline);
+                }
+            }
+        }
+    }
+
+    /// Fails with the name of whoever has taken the lease.
+    async fn renew(&mut self) -> Result<(), String> {
+        let period = self.timing.retry_period;
+        let mut backoff = Backoff::new(
+            Duration::from_millis(50),
+            period.min(Duration::from_secs(2)),
+        );
+        loop {
+            let attempt = async {
+                let current = self.current().await?;
+                match current
+                    .as_ref()
+                    .and_then(|lease| self.rival(lease.spec.as_ref()?))
+                {
+                    Some(rival) => Ok(Err(rival.to_owned())),
+                    None => self.write(current.as_ref()).await.map(Ok),
+                }
+            };
+            match timeout(period, attempt).await {
+                Ok(Ok(result)) => return result,
+                Ok(Err::<_, ApiError>(error)) => tracing::debug!("cannot renew the lease: {error}"),
+                Err(_) => tracing::debug!("cannot renew the lease: no answer"),
+            }
+            sleep(backoff.next_delay()).await;
+        }
+    }
+
+    /// Stop all writes, then give the lease up if it is ours.
+    pub(crate) async fn release(&mut self) {
+        self.client.allow_writes_until(Instant::now());
+        let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
+        while self.campaigned {
+            match self.try_release().await {
+                Ok(()) => return,
+                Err(error) if error.is_transient() => sleep(backoff.next_delay()).await,
+                Err(error) => return tracing::warn!("cannot release the lease: {error}"),
+            }
+        }
+    }
+
+    async fn try_release(&mut self) -> Result<(), ApiError> {
+        let Some(mut lease) = self.current().await? else {
+            return Ok(());
+        };
+        let spec = lease.spec.get_or_insert_default();
+        if spec.holder_identity.as_ref() == Some(&self.identity) {
+            let now = Some(MicroTime(jiff::Timestamp::now()));
+            (spec.holder_identity, spec.lease_duration_seconds) = (Some(String::new()), Some(1));
+            (spec.acquire_time, spec.renew_time) = (now.clone(), now);
+            self.client.replace(&lease).await?;
+            tracing::info!("released the lease {}/{}", self.namespace, self.name);
+        }
+        Ok(())
+    }
+
+    /// What we wrote, unless a write since then may have failed or landed unseen.
+    async fn current(&mut self) -> Result<Option<Lease>, ApiError> {
+        match self.held.take() {
+            Some(lease) => Ok(Some(lease)),
+            None => self.client.get(&self.namespace, &self.name).await,
+        }
+    }
+
+    fn rival<'a>(&self, spec: &'a LeaseSpec) -> Option<&'a str> {
+        spec.holder_identity
+            .as_deref()
+            .filter(|holder| !holder.is_empty() && *holder != self.identity)
+    }
+
+    async fn write(&mut self, current: Option<&Lease>) -> Result<(), ApiError> {
+        let mut lease = current.cloned().unwrap_or_else(|| Lease {
+            metadata: named(Some(&self.namespace), &self.name),
+            spec: None,
+        });
+        let spec = lease.spec.get_or_insert_default();
+        let now = Some(MicroTime(jiff::Timestamp::now()));
+        if spec.holder_identity.as_ref() != Some(&self.identity) {
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time = now.clone();
+            spec.lease_transitions = Some(
+                spec.lease_transitions
+                    .map_or(0, |count| count.saturating_add(1)),
+            );
+        }
+        spec.renew_time = now;
+        spec.lease_duration_seconds = Some(self.timing.duration.as_secs_f64().ceil() as i32);
+        let sent = Instant::now();
+        self.campaigned = true;
+        self.held = Some(match current {
+            Some(_) => self.client.replace(&lease).await?,
+            None => self.create(&lease).await?,
+        });
+        self.renewed = sent;
+        self.client
+            .allow_writes_until(sent + self.timing.renew_deadline);
+        Ok(())
+    }
+
+    /// The namespace may be one of the manifests that only a leader applies.
+    async fn create(&self, lease: &Lease) -> Result<Lease, ApiError> {
+        match self.client.create(lease).await {
+            Err(error) if error.kind() == ErrorKind::NamespaceMissing => {
+                let namespace = Namespace {
+                    metadata: named(None, &self.namespace),
+                    ..Namespace::default()
+                };
+                self.client.create(&namespace).await.map_err(|_| error)?;
+                self.client.create(lease).await
+            }
+            other => other,
+        }
+    }
+}
+
+fn named(namespace: Option<&str>, name: &str) -> ObjectMeta {
+    ObjectMeta {
+        namespace: namespace.map(str::to_owned),
+        name: Some(name.to_owned()),
+        ..ObjectMeta::default()
+    }
+}
