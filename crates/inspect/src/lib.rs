@@ -1,1 +1,11 @@
-//! Read-only answers about a cluster's release.
+#![doc = include_str!("../README.md")]
+
+pub mod check;
+mod error;
+pub mod gates;
+pub mod source;
+pub mod status;
+pub mod term;
+pub mod wait;
+
+pub use error::{Answer, Error};

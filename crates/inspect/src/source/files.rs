@@ -1,0 +1,97 @@
+//! Which files of a folder hold saved objects.
+
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use plimsoll_manifest::{Error, Errors};
+use walkdir::{DirEntry, WalkDir};
+
+use super::{Kind, Scope};
+
+const CLUSTER_SCOPED: &str = "cluster-scoped-resources";
+
+/// The files to read under `root`, in the order of their names.
+pub(super) fn find(root: &Path, scope: Scope, errors: &mut Errors) -> Vec<PathBuf> {
+    let walk = WalkDir::new(root).follow_links(true).sort_by_file_name();
+    let mut files = Vec::new();
+    let wanted = |entry: &DirEntry| entry.depth() == 0 || is_wanted(entry, scope);
+    for entry in walk.into_iter().filter_entry(wanted) {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry) if entry.depth() == 0 || holds_objects(&entry) => {
+                files.push(entry.into_path());
+            }
+            Ok(_) => {}
+            Err(error) => {
+                let path = error.path().unwrap_or(root);
+                // A link back to a folder that is being read, or to nothing, adds no objects.
+                let dangling = error.depth() > 0 && path.is_symlink() && !has_data_name(path);
+                if let Some(cause) = error.io_error().filter(|_| !dangling) {
+                    let cause = format!("cannot be read: {cause}");
+                    errors.push(Error::new(path.to_string_lossy(), cause));
+                }
+            }
+        }
+    }
+    files
+}
+
+/// A must-gather holds gigabytes of logs, and JSON that is not objects. Its layout says what is
+/// where, so only the right folders are opened.
+fn is_wanted(entry: &DirEntry, scope: Scope) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    if name.starts_with('.') || name == "__MACOSX" {
+        return false;
+    }
+    let above = |levels| entry.path().ancestors().nth(levels);
+    if above(1).is_some_and(|parent| parent.join(CLUSTER_SCOPED).is_dir()) {
+        return name == CLUSTER_SCOPED
+            || (scope == Scope::Everything && name == "namespaces")
+            || (entry.file_type().is_file() && !name.ends_with(".json"))
+            || entry.path().join(CLUSTER_SCOPED).is_dir();
+    }
+    if above(2).is_some_and(|path| path.ends_with(CLUSTER_SCOPED)) {
+        let resource = name.split('.').next().unwrap_or_default();
+        return scope == Scope::Everything
+            || Kind::ALL.iter().any(|kind| kind.plural() == resource);
+    }
+    // Each pod's folder holds its logs.
+    !(name == "pods" && above(2).is_some_and(|path| path.ends_with("namespaces")))
+}
+
+fn extension(path: &Path) -> String {
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
+}
+
+fn has_data_name(path: &Path) -> bool {
+    let packed = extension(path) == "gz";
+    let path = if packed {
+        &path.with_extension("")
+    } else {
+        path
+    };
+    matches!(extension(path).as_str(), "yaml" | "yml" | "json")
+}
+
+/// People also redirect `oc get` into `co.txt`, or into a file with no extension.
+fn holds_objects(entry: &DirEntry) -> bool {
+    let path = entry.path();
+    let may = entry.file_type().is_file()
+        && matches!(extension(path).as_str(), "" | "txt" | "out")
+        && !path.to_string_lossy().ends_with('~');
+    has_data_name(path) || (may && opens_like_an_object(path))
+}
+
+fn opens_like_an_object(path: &Path) -> bool {
+    let mut head = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut head));
+    // Dropping all but letters reads through byte-order marks and UTF-16 too.
+    head.retain(u8::is_ascii_alphabetic);
+    head.starts_with(b"apiVersion") || head.starts_with(b"kind")
+}

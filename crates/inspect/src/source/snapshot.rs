@@ -1,0 +1,208 @@
+//! What a cluster said at one moment.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use plimsoll_api::{ClusterOperator, ClusterVersion, Condition, MachineConfigPool};
+use plimsoll_featuregates::FeatureGate;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Cause, Kind, Missing};
+
+const RELEASE_VERSION: &str = "machineconfiguration.openshift.io/release-image-version";
+
+/// The objects that say how a release is doing, and what is missing from them.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The moment that ages are measured from.
+    pub now: Timestamp,
+    /// Whether it comes from files, not from a cluster.
+    pub saved: bool,
+    /// ClusterVersion `version`.
+    pub cluster_version: Option<ClusterVersion>,
+    /// The ClusterOperators, by name.
+    pub operators: BTreeMap<String, ClusterOperator>,
+    /// FeatureGate `cluster`.
+    pub feature_gate: Option<FeatureGate>,
+    /// The MachineConfigPools, by name.
+    pub pools: BTreeMap<String, MachineConfigPool>,
+    pub(crate) nodes: BTreeMap<String, Node>,
+    /// The release of each MachineConfig that names one.
+    pub(crate) config_releases: BTreeMap<String, Option<String>>,
+    failures: BTreeMap<Kind, Missing>,
+    undecodable: BTreeMap<(Kind, String), String>,
+}
+
+/// The little of a Node that matters here; a large cluster has thousands.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Node {
+    pub(crate) labels: BTreeMap<String, String>,
+    pub(crate) annotations: BTreeMap<String, String>,
+    pub(crate) cordoned: bool,
+    pub(crate) conditions: Vec<Condition>,
+}
+
+impl Snapshot {
+    /// A cluster with nothing in it.
+    pub fn new(now: Timestamp) -> Self {
+        Self {
+            now,
+            ..Self::default()
+        }
+    }
+
+    /// Adds or replaces an object.
+    ///
+    /// # Errors
+    ///
+    /// The field that does not decode, and why. The object then counts as [`Missing`].
+    pub fn put(&mut self, kind: Kind, object: &Value) -> Result<(), String> {
+        let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        if kind.singleton().is_some_and(|only| only != name) {
+            return Ok(());
+        }
+        self.remove(kind, name);
+        self.insert(kind, name.to_owned(), object)
+            .inspect_err(|cause| {
+                self.undecodable
+                    .insert((kind, name.to_owned()), cause.clone());
+            })
+    }
+
+    fn insert(&mut self, kind: Kind, name: String, object: &Value) -> Result<(), String> {
+        match kind {
+            Kind::ClusterVersion => self.cluster_version = Some(decode(object, "")?),
+            Kind::FeatureGate => self.feature_gate = Some(decode(object, "")?),
+            Kind::ClusterOperator => drop(self.operators.insert(name, decode(object, "")?)),
+            Kind::MachineConfigPool => drop(self.pools.insert(name, decode(object, "")?)),
+            Kind::MachineConfig => {
+                let release = object["metadata"]["annotations"][RELEASE_VERSION].as_str();
+                let release = release.filter(|release| !release.is_empty());
+                self.config_releases
+                    .insert(name, release.map(str::to_owned));
+            }
+            Kind::Node => {
+                let node = Node {
+                    labels: text_map(&object["metadata"]["labels"]),
+                    annotations: text_map(&object["metadata"]["annotations"]),
+                    cordoned: object["spec"]["unschedulable"] == true,
+                    conditions: decode::<Option<_>>(
+                        &object["status"]["conditions"],
+                        "status.conditions",
+                    )?
+                    .unwrap_or_default(),
+                };
+                self.nodes.insert(name, node);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn remove(&mut self, kind: Kind, name: &str) {
+        self.undecodable.remove(&(kind, name.to_owned()));
+        match kind {
+            _ if kind.singleton().is_some_and(|only| only != name) => {}
+            Kind::ClusterVersion => self.cluster_version = None,
+            Kind::FeatureGate => self.feature_gate = None,
+            Kind::ClusterOperator => drop(self.operators.remove(name)),
+            Kind::MachineConfigPool => drop(self.pools.remove(name)),
+            Kind::MachineConfig => drop(self.config_releases.remove(name)),
+            Kind::Node => drop(self.nodes.remove(name)),
+        }
+    }
+
+    /// Takes a whole list. An object that does not decode spoils no other.
+    pub(crate) fn replace(&mut self, kind: Kind, objects: &[Value]) {
+        self.clear(kind);
+        self.set_failure(kind, None);
+        objects
+            .iter()
+            .for_each(|object| drop(self.put(kind, object)));
+    }
+
+    pub(crate) fn clear(&mut self, kind: Kind) {
+        self.undecodable.retain(|(of, _), _| *of != kind);
+        match kind {
+            Kind::ClusterVersion => self.cluster_version = None,
+            Kind::FeatureGate => self.feature_gate = None,
+            Kind::ClusterOperator => self.operators.clear(),
+            Kind::MachineConfigPool => self.pools.clear(),
+            Kind::MachineConfig => self.config_releases.clear(),
+            Kind::Node => self.nodes.clear(),
+        }
+    }
+
+    /// Records why a kind cannot be read, or with `None` that it can be again.
+    pub(crate) fn set_failure(&mut self, kind: Kind, failure: Option<Missing>) {
+        match failure {
+            Some(failure) => self.failures.insert(kind, failure),
+            None => self.failures.remove(&kind),
+        };
+    }
+
+    /// What is missing of `kinds`: those that cannot be read, and those of which there are none.
+    pub fn missing(&self, kinds: &[Kind]) -> Vec<Missing> {
+        let mut missing = Vec::new();
+        for &kind in kinds {
+            let before = missing.len();
+            missing.extend(self.failures.get(&kind).cloned());
+            for (name, cause) in self.undecodable(kind) {
+                let message = format!("{name} does not decode: {cause}");
+                missing.push(Missing::new(kind, Cause::Undecodable, message));
+            }
+            if missing.len() == before && self.has_none(kind) {
+                missing.push(match self.saved {
+                    true => Missing::new(kind, Cause::NotSaved, "none was saved"),
+                    false => Missing::new(kind, Cause::Absent, "the cluster has none"),
+                });
+            }
+        }
+        missing
+    }
+
+    /// The name of each object that does not decode, and why.
+    pub(crate) fn undecodable(&self, kind: Kind) -> impl Iterator<Item = (&str, &str)> {
+        let own = self
+            .undecodable
+            .iter()
+            .filter(move |((of, _), _)| *of == kind);
+        own.map(|((_, name), cause)| (name.as_str(), cause.as_str()))
+    }
+
+    fn has_none(&self, kind: Kind) -> bool {
+        match kind {
+            Kind::ClusterVersion => self.cluster_version.is_none(),
+            Kind::FeatureGate => self.feature_gate.is_none(),
+            Kind::ClusterOperator => self.operators.is_empty(),
+            Kind::MachineConfigPool => self.pools.is_empty(),
+            Kind::MachineConfig => self.config_releases.is_empty(),
+            Kind::Node => self.nodes.is_empty(),
+        }
+    }
+
+    /// The whole seconds from `time` until now; never negative, though clocks disagree.
+    pub fn age(&self, time: Timestamp) -> i64 {
+        (self.now.as_second() - time.as_second()).max(0)
+    }
+}
+
+fn decode<T: DeserializeOwned>(value: &Value, within: &str) -> Result<T, String> {
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let path = format!("{within}{}", error.path());
+        format!("{}: {}", path.trim_end_matches('.'), error.inner())
+    })
+}
+
+fn text_map(map: &Value) -> BTreeMap<String, String> {
+    let text = |value: &Value| match value {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    };
+    let entries = map.as_object().into_iter().flatten();
+    entries
+        .map(|(key, value)| (key.clone(), text(value)))
+        .collect()
+}

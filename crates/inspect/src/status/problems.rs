@@ -1,0 +1,250 @@
+//! What needs attention.
+
+use plimsoll_api::{ClusterOperator, ClusterVersion, Condition};
+
+use super::{Impact, Level, Pool, PoolState, Problem, Release};
+use crate::{
+    source::{Kind, Snapshot},
+    term::count,
+};
+
+const RUNBOOKS: &str =
+    "https://github.com/openshift/runbooks/blob/master/alerts/cluster-monitoring-operator";
+
+/// The cluster-version operator gives a degraded operator this long before it fails an update.
+const DEGRADED_PATIENCE_SECONDS: i64 = 40 * 60;
+
+/// A node that reboots is not ready for about this long.
+const REBOOT_SECONDS: i64 = 5 * 60;
+
+pub(super) fn problems(
+    snapshot: &Snapshot,
+    release: Option<&Release>,
+    pools: &[Pool],
+) -> Vec<Problem> {
+    let mut found = Vec::new();
+    if let Some((cluster, release)) = snapshot.cluster_version.as_ref().zip(release) {
+        found.extend(of_release(cluster, release));
+    }
+    for operator in snapshot.operators.values() {
+        found.extend(of_operator(snapshot, operator));
+    }
+    for pool in pools {
+        found.extend(of_pool(snapshot, pool));
+    }
+    found.sort_by_key(|problem| (problem.level, problem.kind));
+    found
+}
+
+impl Problem {
+    fn new(
+        level: Level,
+        impact: Impact,
+        kind: Kind,
+        name: &str,
+        summary: impl Into<String>,
+    ) -> Self {
+        Self {
+            level,
+            impact,
+            kind,
+            name: name.to_owned(),
+            summary: summary.into(),
+            since: None,
+            reason: String::new(),
+            message: String::new(),
+            reference: format!("oc describe {} {name}", kind.to_string().to_lowercase()),
+        }
+    }
+
+    fn says(mut self, condition: Option<&Condition>) -> Self {
+        if let Some(condition) = condition {
+            self.since = condition.last_transition_time;
+            self.reason.clone_from(&condition.reason);
+            self.message.clone_from(&condition.message);
+        }
+        self
+    }
+
+    fn runbook(mut self, alert: &str) -> Self {
+        self.reference = format!("{RUNBOOKS}/{alert}.md");
+        self
+    }
+}
+
+fn of_release(cluster: &ClusterVersion, release: &Release) -> Vec<Problem> {
+    use {Impact::*, Level::*};
+    let new = |level, impact, summary: &str| {
+        Problem::new(level, impact, Kind::ClusterVersion, cluster.name(), summary)
+    };
+    let condition = |type_| cluster.status.condition(type_);
+    let mut found = Vec::new();
+    found.extend(match condition("Failing") {
+        Some(c) if c.is_false() => Option::None,
+        Some(c) if c.is_true() => {
+            Some(new(Error, UpdateStalled, "the release is failing").says(Some(c)))
+        }
+        Some(c) => Some(new(Warning, UpdateSpeed, "the release may be failing").says(Some(c))),
+        Option::None => Some(new(
+            Warning,
+            UpdateStalled,
+            "the release does not say whether it is failing",
+        )),
+    });
+    if let Some(c) = condition("Available").filter(|c| !c.is_true() && !release.is_install()) {
+        found.push(new(Error, Availability, "the release is not available").says(Some(c)));
+    }
+    if let Some(c) = condition("ReleaseAccepted").filter(|c| c.is_false()) {
+        let asked = release
+            .requested
+            .as_deref()
+            .unwrap_or("the requested release");
+        found.push(
+            new(
+                Error,
+                UpdateBlocked,
+                &format!("the update to {asked} is refused"),
+            )
+            .says(Some(c)),
+        );
+    }
+    if let Some(c) = condition("Invalid").filter(|c| c.is_true()) {
+        found.push(new(Error, UpdateBlocked, "the ClusterVersion's spec is invalid").says(Some(c)));
+    }
+    if let Some(c) = condition("Upgradeable").filter(|c| c.is_false() && release.applied) {
+        found.push(new(Info, UpdateBlocked, "minor updates are blocked").says(Some(c)));
+    }
+    let left = cluster
+        .status
+        .history
+        .get(1)
+        .filter(|entry| !entry.is_completed());
+    if left.is_some() && !release.applied {
+        let from = release.from.as_deref().unwrap_or_default();
+        let mut problem = new(
+            Warning,
+            None,
+            &format!("the update to {from} never completed"),
+        );
+        problem.since = release.started;
+        problem.message = format!(
+            "The update to {} began while it was in progress. The last complete release is {}.",
+            release.version,
+            release.last_completed.as_deref().unwrap_or("none"),
+        );
+        found.push(problem);
+    }
+    found
+}
+
+fn of_operator(snapshot: &Snapshot, operator: &ClusterOperator) -> Vec<Problem> {
+    let name = operator.name();
+    let new = |level, impact, state: &str| {
+        Problem::new(
+            level,
+            impact,
+            Kind::ClusterOperator,
+            name,
+            format!("operator {name} {state}"),
+        )
+    };
+    let condition = |type_| operator.status.condition(type_);
+    let mut found = Vec::new();
+    let available = condition("Available");
+    if !available.is_some_and(Condition::is_true) {
+        // One that has never reported a version is being installed; nothing has gone down.
+        let (level, state) = match available {
+            None => (Level::Warning, "has not reported yet"),
+            Some(_) if operator.status.versions.is_empty() => {
+                (Level::Warning, "is not available yet")
+            }
+            Some(c) if c.is_false() => (Level::Error, "is unavailable"),
+            Some(_) => (Level::Error, "may be unavailable"),
+        };
+        found.push(
+            new(level, Impact::Availability, state)
+                .says(available)
+                .runbook("ClusterOperatorDown"),
+        );
+    }
+    if let Some(c) = condition("Degraded").filter(|c| c.is_true()) {
+        let young = c
+            .last_transition_time
+            .is_some_and(|time| snapshot.age(time) <= DEGRADED_PATIENCE_SECONDS);
+        let level = if young { Level::Warning } else { Level::Error };
+        found.push(
+            new(level, Impact::Availability, "is degraded")
+                .says(Some(c))
+                .runbook("ClusterOperatorDegraded"),
+        );
+    }
+    // A ClusterVersion sums these up.
+    if let Some(c) =
+        condition("Upgradeable").filter(|c| c.is_false() && snapshot.cluster_version.is_none())
+    {
+        found.push(new(Level::Info, Impact::UpdateBlocked, "blocks minor updates").says(Some(c)));
+    }
+    found
+}
+
+fn of_pool(snapshot: &Snapshot, pool: &Pool) -> Vec<Problem> {
+    let name = &pool.name;
+    let new = |level, impact, state: &str| {
+        Problem::new(
+            level,
+            impact,
+            Kind::MachineConfigPool,
+            name,
+            format!("pool {name} {state}"),
+        )
+    };
+    let holds = |type_| {
+        snapshot
+            .pools
+            .get(name)?
+            .status
+            .condition(type_)
+            .filter(|c| c.is_true())
+    };
+    let stalled = |state: &str| new(Level::Error, Impact::UpdateStalled, state);
+    let mut found = Vec::new();
+    if let Some(c) = holds("RenderDegraded") {
+        found.push(stalled("cannot render its configuration").says(Some(c)));
+    }
+    if pool.degraded > 0 {
+        let mut problem = stalled(&format!("has {}", count(pool.degraded, "degraded node")));
+        if pool.nodes.is_empty() {
+            problem = problem.says(holds("NodeDegraded"));
+        } else {
+            // Each node says why for itself.
+            problem.since = holds("NodeDegraded").and_then(|c| c.last_transition_time);
+        }
+        found.push(problem);
+    }
+    if found.is_empty() && pool.state == PoolState::Degraded {
+        found
+            .push(stalled("is degraded").says(holds("NodeDegraded").or_else(|| holds("Degraded"))));
+    }
+    if pool.paused && pool.lags() {
+        let mut problem = new(Level::Warning, Impact::UpdateStalled, "is paused");
+        let held = count(pool.total - pool.updated, "node");
+        problem.message = format!("{held} will not be updated until it is unpaused.");
+        problem.reference = format!(
+            r#"oc patch machineconfigpool {name} --type merge -p '{{"spec":{{"paused":false}}}}'"#
+        );
+        found.push(problem);
+    }
+    let down: Vec<_> = (pool.nodes.iter().filter(|node| !node.phase.is_active()))
+        .filter_map(|node| {
+            node.since
+                .filter(|time| snapshot.age(*time) > REBOOT_SECONDS)
+        })
+        .collect();
+    if !down.is_empty() {
+        let state = format!("has {}", count(down.len(), "unhealthy node"));
+        let mut problem = new(Level::Warning, Impact::UpdateSpeed, &state);
+        problem.since = down.into_iter().min();
+        found.push(problem);
+    }
+    found
+}

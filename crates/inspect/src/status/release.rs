@@ -1,0 +1,185 @@
+//! The release: where it comes from, how far it got and how long it should take.
+
+use jiff::Timestamp;
+use plimsoll_api::{ClusterVersion, UpdateHistory};
+use serde::Serialize;
+
+/// How long the control plane of an OpenShift cluster usually takes to update.
+const TYPICAL_SECONDS: i64 = 3600;
+
+/// The release that is being applied, or was last.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Release {
+    /// Its version, or its image if it has none.
+    pub version: String,
+    /// Its pull spec.
+    pub image: String,
+    /// The version before it; none for an install.
+    pub from: Option<String>,
+    /// The newest version that was applied in full.
+    pub last_completed: Option<String>,
+    /// A release that is asked for and not accepted, or not yet.
+    pub requested: Option<String>,
+    /// Whether every manifest has been applied. Nodes may still lag.
+    pub applied: bool,
+    /// When it was accepted.
+    pub started: Option<Timestamp>,
+    /// When its last manifest was applied.
+    pub completed: Option<Timestamp>,
+    /// From its start to its completion, or to now.
+    pub elapsed_seconds: Option<i64>,
+    /// How many manifests are done, while the cluster says so.
+    pub manifests: Option<Manifests>,
+    /// How long it should take, while an update is under way.
+    pub estimate: Option<Estimate>,
+    /// The message of the Progressing condition.
+    pub message: String,
+    /// The update channel.
+    pub channel: String,
+    /// The versions that the update service recommends.
+    pub available_updates: Vec<String>,
+}
+
+/// Progress through a release's manifests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Manifests {
+    /// Those applied.
+    pub done: usize,
+    /// All of them.
+    pub total: usize,
+}
+
+/// A rough guess at an update's length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Estimate {
+    /// How long the last completed update took, or an hour.
+    pub expected_seconds: i64,
+    /// Whether that comes from this cluster's history.
+    pub from_history: bool,
+    /// That time, scaled by the share of manifests left. None once it is overdue or failing.
+    pub remaining_seconds: Option<i64>,
+    /// Whether it has taken half as long again as expected, and at least ten minutes more.
+    pub slow: bool,
+}
+
+impl Release {
+    pub(crate) fn new(cluster: &ClusterVersion, now: Timestamp) -> Self {
+        let status = &cluster.status;
+        let label = |version: &str, image: &str| match version {
+            "" => image.to_owned(),
+            version => version.to_owned(),
+        };
+        let entry = |entry: &UpdateHistory| label(&entry.version, &entry.image);
+        let current = status.history.first();
+        let progressing = status.condition("Progressing");
+        let applied = match current {
+            Some(current) => current.is_completed(),
+            None => progressing.is_some_and(|c| c.is_false()) && !status.desired.version.is_empty(),
+        };
+        let started =
+            (current.map(|entry| entry.started_time)).filter(|time| *time != Timestamp::default());
+        let completed = current
+            .and_then(|entry| entry.completion_time)
+            .filter(|_| applied);
+        let message = progressing.map(|c| c.message.clone()).unwrap_or_default();
+        let requested = cluster.spec.desired_update.as_ref().filter(|update| {
+            let differs = |asked: &str, held: &str| !asked.is_empty() && asked != held;
+            differs(&update.image, &status.desired.image)
+                || differs(&update.version, &status.desired.version)
+        });
+        let mut release = Self {
+            version: Some(label(&status.desired.version, &status.desired.image))
+                .filter(|version| !version.is_empty())
+                .or_else(|| current.map(entry))
+                .unwrap_or_else(|| "an unknown version".into()),
+            image: status.desired.image.clone(),
+            from: status.history.get(1).map(entry),
+            last_completed: status.last_completed().map(entry),
+            requested: requested.map(|update| label(&update.version, &update.image)),
+            applied,
+            started,
+            completed,
+            elapsed_seconds: started
+                .map(|start| (completed.unwrap_or(now).as_second() - start.as_second()).max(0)),
+            manifests: Manifests::parse(&message).filter(|_| !applied),
+            estimate: None,
+            message,
+            channel: cluster.spec.channel.clone(),
+            available_updates: (status.available_updates.iter().flatten())
+                .map(|update| label(&update.version, &update.image))
+                .collect(),
+        };
+        release.estimate = release.estimate(cluster);
+        release
+    }
+
+    /// Whether no release has ever been applied in full.
+    pub(crate) fn is_install(&self) -> bool {
+        !self.applied && self.last_completed.is_none()
+    }
+
+    fn estimate(&self, cluster: &ClusterVersion) -> Option<Estimate> {
+        let elapsed = self
+            .elapsed_seconds
+            .filter(|_| !self.applied && !self.is_install())?;
+        // The oldest entry is the install, which says little about updates.
+        let (_, updates) = cluster.status.history.split_last()?;
+        let last = (updates.iter().filter(|entry| entry.is_completed()))
+            .find_map(|entry| {
+                Some(entry.completion_time?.as_second() - entry.started_time.as_second())
+            })
+            .filter(|seconds| *seconds >= 0);
+        let expected = last.unwrap_or(TYPICAL_SECONDS);
+        let slow = elapsed > expected + (expected / 2).max(600);
+        let failing = cluster
+            .status
+            .condition("Failing")
+            .is_some_and(|c| !c.is_false());
+        let left = 100 - self.manifests.map_or(0, Manifests::percent) as i64;
+        Some(Estimate {
+            expected_seconds: expected,
+            from_history: last.is_some(),
+            remaining_seconds: (!slow && !failing).then_some(expected * left / 100),
+            slow,
+        })
+    }
+
+    /// The operators that the Progressing message says the release is waiting on.
+    pub(crate) fn awaited(&self) -> Vec<&str> {
+        let leads = ["waiting on ", "minutes on ", "for these operators: "];
+        let names = leads.iter().find_map(|lead| self.message.split_once(lead));
+        let names = names
+            .filter(|_| !self.applied)
+            .map_or("", |(_, names)| names);
+        (names.split(", ").flat_map(|part| part.split(" and ")))
+            .filter_map(|part| part.split_whitespace().next())
+            .collect()
+    }
+}
+
+impl Manifests {
+    /// Reads `… 106 of 863 done …`.
+    fn parse(message: &str) -> Option<Self> {
+        let words: Vec<_> = message.split_whitespace().collect();
+        words.windows(4).find_map(|words| match words {
+            [done, "of", total, "done"] => {
+                let (done, total) = (done.parse::<u32>().ok()?, total.parse::<u32>().ok()?);
+                (0 < total && done <= total).then_some(Self {
+                    done: done as usize,
+                    total: total as usize,
+                })
+            }
+            _ => None,
+        })
+    }
+
+    /// The share that is done, rounded down.
+    pub fn percent(self) -> usize {
+        self.done.saturating_mul(100) / self.total.max(1)
+    }
+}

@@ -1,0 +1,170 @@
+//! The one line that comes first.
+
+use super::{Impact, Level, Pool, PoolState, Problem, Release, Report, State, Wait};
+use crate::{
+    source::{Cause, Kind, Missing},
+    term::count,
+};
+
+/// Judges a report whose other fields are filled in.
+pub(super) fn verdict(report: &Report) -> (State, String) {
+    let unread: Vec<_> = (report.missing.iter())
+        .filter(|missing| {
+            missing.is_unread() && !matches!(missing.kind, Kind::MachineConfig | Kind::Node)
+        })
+        .map(|missing| missing.kind.plural())
+        .collect();
+    let lost = |missing: &&Missing| {
+        missing.cause == Cause::Unreachable && missing.kind <= Kind::ClusterOperator
+    };
+    if let Some(lost) = report.missing.iter().find(lost) {
+        return (State::Unknown, format!("Unknown: {}", lost.message));
+    }
+    let release = report.release.as_ref();
+    if let Some(release) = release.filter(|release| !release.applied) {
+        return applying(report, release);
+    }
+    // Where nothing says what release a node runs, a lagging pool may well be part of the update.
+    let unsure = report
+        .missing
+        .iter()
+        .any(|missing| missing.kind == Kind::MachineConfig);
+    let behind = |pool: &&Pool| pool.behind_release || (unsure && pool.lags());
+    let behind: Vec<_> = report.pools.iter().filter(behind).collect();
+    if let Some(release) = release.filter(|_| !behind.is_empty()) {
+        return nodes_lag(release, &behind);
+    }
+
+    let at = release
+        .map(|release| format!(" at {}", release.version))
+        .unwrap_or_default();
+    let serious = |problem: &&Problem| problem.level != Level::Info;
+    let serious: Vec<_> = report.problems.iter().filter(serious).collect();
+    let starting = |problem: &&Problem| {
+        let mut items = report.operators.items.iter();
+        items.any(|o| o.name == problem.name && o.version.is_none() && o.progressing && !o.degraded)
+    };
+    if let [first, rest @ ..] = serious.as_slice()
+        && !serious.iter().all(starting)
+    {
+        let more = match rest.len() {
+            0 => String::new(),
+            number => format!(", and {}", count(number, "more problem")),
+        };
+        return (
+            State::Degraded,
+            format!("Degraded{at}: {}{more}", first.summary),
+        );
+    }
+    if !report.waiting_for.is_empty() {
+        let names = list(report.waiting_for.iter().map(Wait::label));
+        return (
+            State::Progressing,
+            format!("Progressing{at}: waiting on {names}"),
+        );
+    }
+    if !unread.is_empty() {
+        let kinds = list(unread.into_iter());
+        return (State::Unknown, format!("Unknown{at}: cannot read {kinds}"));
+    }
+    match report.operators.total {
+        0 => (
+            State::Unknown,
+            format!("Unknown{at}: no ClusterOperator reports"),
+        ),
+        _ => (State::Healthy, format!("Healthy{at}: nothing is updating")),
+    }
+}
+
+fn applying(report: &Report, release: &Release) -> (State, String) {
+    let version = &release.version;
+    let (state, doing, noun) = match release.is_install() {
+        true => (State::Installing, "Installing", "Install of"),
+        false => (State::Updating, "Updating to", "Update to"),
+    };
+    let failing = report.problems.iter().find(|problem| {
+        (problem.kind, problem.level, problem.impact)
+            == (Kind::ClusterVersion, Level::Error, Impact::UpdateStalled)
+    });
+    if let Some(failing) = failing {
+        let cause = failing.message.lines().next().unwrap_or(&failing.reason);
+        let cause: String = cause.trim_end_matches(':').chars().take(160).collect();
+        // Operators come up in any order during an install, so failures are part of a normal one.
+        return match state {
+            State::Installing => (
+                state,
+                format!("Installing {version}, and failing for now: {cause}"),
+            ),
+            _ => (
+                State::Stalled,
+                format!("{noun} {version} is stalled: {cause}"),
+            ),
+        };
+    }
+    let mut facts = Vec::new();
+    facts.extend(
+        release
+            .manifests
+            .map(|manifests| format!("{}% applied", manifests.percent())),
+    );
+    let others = report
+        .waiting_for
+        .iter()
+        .filter(|wait| wait.kind != "MachineConfigPool");
+    facts.extend(
+        Some(list(others.map(Wait::label)))
+            .filter(|names| !names.is_empty())
+            .map(|names| format!("waiting on {names}")),
+    );
+    if release.estimate.is_some_and(|estimate| estimate.slow) {
+        facts.push("slower than expected".into());
+    }
+    match report
+        .problems
+        .iter()
+        .filter(|problem| problem.level != Level::Info)
+        .count()
+    {
+        0 if facts.is_empty() => facts.push("just started".into()),
+        0 => {}
+        number => facts.push(count(number, "problem")),
+    }
+    (state, format!("{doing} {version}: {}", facts.join(", ")))
+}
+
+fn nodes_lag(release: &Release, behind: &[&Pool]) -> (State, String) {
+    let version = &release.version;
+    let left = count(
+        behind.iter().map(|pool| pool.total - pool.updated).sum(),
+        "node",
+    );
+    let stuck = |pool: &&&Pool| matches!(pool.state, PoolState::Degraded | PoolState::Paused);
+    let stuck = list(
+        behind
+            .iter()
+            .filter(stuck)
+            .map(|pool| format!("pool {} is {}", pool.name, pool.state.word())),
+    );
+    match stuck.as_str() {
+        "" => (
+            State::UpdatingNodes,
+            format!("Updating to {version}: the control plane is done, {left} to go"),
+        ),
+        _ => (
+            State::Stalled,
+            format!("Update to {version} is stalled with {left} to go: {stuck}"),
+        ),
+    }
+}
+
+/// The first three, and how many more there are.
+fn list(names: impl Iterator<Item = String>) -> String {
+    let mut names: Vec<_> = names.collect();
+    names.dedup();
+    match names.split_at_checked(3) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", first.join(", "), rest.len())
+        }
+        _ => names.join(", "),
+    }
+}

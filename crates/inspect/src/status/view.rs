@@ -1,0 +1,303 @@
+//! A report as a page.
+
+use jiff::Timestamp;
+
+use super::{Impact, Level, Problem, Release, Report, State, pool_view};
+use crate::{
+    source::{Kind, Missing},
+    term::{Line, Page, Style, span},
+};
+
+const BAR: usize = 20;
+
+/// Without `--details`, a message is cut to this many lines of this many characters.
+const MESSAGE: (usize, usize) = (3, 200);
+
+/// Draws a report, and remembers whether it left anything out.
+pub(super) struct View<'a> {
+    pub(super) report: &'a Report,
+    pub(super) page: Page,
+    pub(super) details: bool,
+    pub(super) shortened: bool,
+}
+
+impl Report {
+    /// The report for people. `details` shows every node, whole messages and where to read on.
+    pub fn page(&self, details: bool) -> Page {
+        let mut view = View {
+            report: self,
+            page: Page::new(),
+            details,
+            shortened: false,
+        };
+        view.page
+            .line(Line::styled(self.state.style(), &self.verdict));
+        view.page.gap();
+        view.summary();
+        view.waits();
+        view.problems();
+        pool_view::pools(&mut view);
+        view.footer();
+        view.page
+    }
+}
+
+impl State {
+    fn style(self) -> Style {
+        match self {
+            Self::Healthy => Style::Good,
+            Self::Installing | Self::Updating | Self::UpdatingNodes | Self::Progressing => {
+                Style::Busy
+            }
+            Self::Stalled | Self::Degraded => Style::Bad,
+            Self::Unknown => Style::Warn,
+        }
+    }
+}
+
+impl View<'_> {
+    pub(super) fn heading(&mut self, text: &str) {
+        self.page.gap();
+        self.page.line(Line::styled(Style::Bold, text));
+    }
+
+    fn age(&self, time: Timestamp) -> String {
+        span(self.report.now.as_second() - time.as_second())
+    }
+
+    /// ` for 5m`, or nothing.
+    pub(super) fn lasting(&self, since: Option<Timestamp>) -> String {
+        since
+            .map(|time| format!(" for {}", self.age(time)))
+            .unwrap_or_default()
+    }
+
+    pub(super) fn message(&mut self, indent: usize, message: &str) {
+        let (most_lines, most_chars) = if self.details {
+            (usize::MAX, usize::MAX)
+        } else {
+            MESSAGE
+        };
+        let mut lines = message
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .peekable();
+        for index in 1..=most_lines {
+            let Some(line) = lines.next() else { break };
+            let end = line.char_indices().nth(most_chars).map(|(end, _)| end);
+            let cut = end.is_some() || (index == most_lines && lines.peek().is_some());
+            self.shortened |= cut;
+            let text = Line::styled(Style::Dim, &line[..end.unwrap_or(line.len())]);
+            self.page.hang(
+                " ".repeat(indent),
+                text.with(Style::Dim, if cut { " …" } else { "" }),
+            );
+        }
+    }
+
+    fn summary(&mut self) {
+        let (report, mut rows) = (self.report, Vec::new());
+        let mut row =
+            |label: &str, text: Line| rows.push(vec![Line::styled(Style::Bold, label), text]);
+        let operators = &report.operators;
+        let of_release = operators.updated + operators.updating + operators.waiting;
+        let bar = |done: usize, total: usize| {
+            let percent = format!(" {:>3}%  ", done * 100 / total);
+            Line::bar(report.state.style(), done, total, BAR).plain(percent)
+        };
+        if let Some(release) = &report.release {
+            row("Release", self.release(release).into());
+            if let Some(manifests) = release.manifests {
+                let (done, total) = (manifests.done, manifests.total);
+                row(
+                    "Manifests",
+                    bar(done, total).plain(format!("{done} of {total} applied")),
+                );
+            }
+            if !release.applied && release.manifests.is_none() && !release.message.is_empty() {
+                row(
+                    "",
+                    Line::styled(
+                        Style::Dim,
+                        release.message.chars().take(MESSAGE.1).collect::<String>(),
+                    ),
+                );
+            }
+            if !release.available_updates.is_empty() && release.applied {
+                let versions = release.available_updates.join(", ");
+                row(
+                    "Updates",
+                    format!("{versions} in {}", release.channel).into(),
+                );
+            }
+        }
+        let mut label = "Operators";
+        if of_release > 0
+            && report
+                .release
+                .as_ref()
+                .is_some_and(|r| !r.applied || operators.updated < of_release)
+        {
+            let (updated, updating, waiting) =
+                (operators.updated, operators.updating, operators.waiting);
+            let counts = format!("{updated} updated, {updating} updating, {waiting} waiting");
+            row(
+                std::mem::take(&mut label),
+                bar(updated, of_release).plain(counts),
+            );
+        }
+        if operators.total > 0 {
+            let mut health = Line::from(format!("{} healthy", operators.healthy));
+            for (number, style, word) in [
+                (operators.unavailable, Style::Bad, "unavailable"),
+                (operators.degraded, Style::Warn, "degraded"),
+            ] {
+                if number > 0 {
+                    health = health.plain(", ").with(style, format!("{number} {word}"));
+                }
+            }
+            row(label, health);
+        }
+        if let Some(line) = pool_view::at_rest(self) {
+            row("Pools", line);
+        }
+        self.page.table(0, rows);
+        if self.details || (report.release.is_none() && operators.total <= 10) {
+            self.versions();
+        }
+    }
+
+    fn release(&self, release: &Release) -> String {
+        let mut text = match &release.from {
+            Some(from) if *from == release.version => format!("{from}, from another image of it"),
+            Some(from) => format!("{from} → {}", release.version),
+            None => release.version.clone(),
+        };
+        let elapsed = release.elapsed_seconds.map(span);
+        match (release.completed, elapsed) {
+            (Some(time), Some(took)) => {
+                text += &format!(", applied in {took}, {} ago ({time})", self.age(time))
+            }
+            (None, Some(elapsed)) => text += &format!(", {elapsed} elapsed"),
+            _ => {}
+        }
+        if let Some(estimate) = release.estimate {
+            let expected = span(estimate.expected_seconds);
+            let basis = match estimate.from_history {
+                true => format!("the last update took {expected}"),
+                false => format!("if it takes the usual {expected}"),
+            };
+            text += &match estimate.remaining_seconds {
+                Some(left @ ..60) => format!(", about {} left ({basis})", span(left.max(1))),
+                Some(left) => format!(", about {} left ({basis})", span(left / 60 * 60)),
+                None => format!(", no estimate (expected {expected})"),
+            };
+        }
+        text
+    }
+
+    fn versions(&mut self) {
+        let items = self.report.operators.items.iter();
+        let rows = items.map(|item| vec![Line::from(&item.name), item.summary().into()]);
+        self.page.table(2, rows);
+    }
+
+    fn waits(&mut self) {
+        let report = self.report;
+        if !report.waiting_for.is_empty() {
+            self.heading("Waiting for");
+        }
+        for wait in &report.waiting_for {
+            let line = Line::styled(Style::Busy, wait.label()).plain(format!(
+                ": {}{}",
+                wait.state,
+                self.lasting(wait.since)
+            ));
+            if wait.kind == "MachineConfigPool" {
+                self.page
+                    .hang("  ", line.plain(format!(", {}", wait.message)));
+            } else if report
+                .problems
+                .iter()
+                .any(|p| p.name == wait.name && p.message == wait.message)
+            {
+                self.page.hang("  ", line);
+            } else {
+                self.page.hang("  ", line.plain(in_brackets(&wait.reason)));
+                self.message(4, &wait.message);
+            }
+        }
+    }
+
+    fn problems(&mut self) {
+        let report = self.report;
+        if !report.problems.is_empty() {
+            self.heading("Needs attention");
+        }
+        let mut above = "";
+        for problem in &report.problems {
+            let (style, level) = match problem.level {
+                Level::Error => (Style::Bad, "error    "),
+                Level::Warning => (Style::Warn, "warning  "),
+                Level::Info => (Style::Plain, "info     "),
+            };
+            let text = format!(
+                "{}{}{}",
+                problem.summary,
+                self.lasting(problem.since),
+                in_brackets(&problem.reason)
+            );
+            let line = Line::from(text).with(Style::Dim, impact(problem));
+            self.page.hang(Line::from("  ").with(style, level), line);
+            let repeated = !above.is_empty() && above == problem.message;
+            above = &problem.message;
+            self.message(11, if repeated { "The same message." } else { above });
+            if self.details {
+                self.page
+                    .hang(" ".repeat(11), format!("See: {}", problem.reference));
+            }
+        }
+    }
+
+    fn footer(&mut self) {
+        let report = self.report;
+        let mut notes = Page::new();
+        // Where there are no pools, as on plain Kubernetes, their nodes are not missed.
+        let missed = |missing: &&Missing| {
+            !(report.pools.is_empty() && matches!(missing.kind, Kind::MachineConfig | Kind::Node))
+        };
+        notes.table(0, report.missing.iter().filter(missed).map(Missing::row));
+        if self.shortened {
+            notes.line(Line::styled(
+                Style::Dim,
+                "--details shows every node and whole messages.",
+            ));
+        }
+        if report.saved {
+            notes.line(Line::styled(
+                Style::Dim,
+                format!("From saved files, as of {}.", report.now),
+            ));
+        }
+        if !notes.is_empty() {
+            self.page.gap();
+            self.page.append(notes);
+        }
+    }
+}
+
+fn in_brackets(reason: &str) -> String {
+    match reason {
+        "" | "AsExpected" => String::new(),
+        reason => format!(" ({reason})"),
+    }
+}
+
+fn impact(problem: &Problem) -> &'static str {
+    match problem.impact {
+        Impact::Availability => "; risks availability",
+        Impact::UpdateStalled => "; stalls updates",
+        Impact::UpdateSpeed => "; slows updates",
+        Impact::UpdateBlocked | Impact::None => "",
+    }
+}

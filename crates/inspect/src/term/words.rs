@@ -1,0 +1,23 @@
+//! Numbers and durations as people say them.
+
+/// `1 node`, `2 nodes`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A number of seconds in its two largest units: `45s`, `6m8s`, `58m`, `1h59m`, `3d4h`.
+pub fn span(seconds: i64) -> String {
+    let seconds = seconds.max(0);
+    let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86400);
+    let (large, unit, small, small_unit) = match minutes {
+        0 => (seconds, 's', 0, 's'),
+        1..10 => (minutes, 'm', seconds % 60, 's'),
+        10..60 => (minutes, 'm', 0, 's'),
+        60..2880 => (hours, 'h', minutes % 60, 'm'),
+        _ => (days, 'd', hours % 24, 'h'),
+    };
+    match small {
+        0 => format!("{large}{unit}"),
+        _ => format!("{large}{unit}{small}{small_unit}"),
+    }
+}

@@ -1,0 +1,227 @@
+//! `plimsoll wait`: blocks until a cluster has settled.
+
+mod outstanding;
+
+use std::time::Duration;
+
+use plimsoll_runtime::{Client, parse_duration};
+use serde::Serialize;
+use tokio::time::{Instant, sleep_until};
+
+pub use outstanding::{Outstanding, outstanding};
+
+use crate::{
+    Answer, Error,
+    source::{Feed, Interrupts, Kind, Scope, Snapshot, Source, SourceArgs},
+    status,
+    term::{Line, OutputArgs, Page, Style, note, span},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  plimsoll wait --version 4.16.0 --timeout 2h  Until the control plane has the release
+  plimsoll wait --version 4.16.0 --pools       Until every node has it too
+  plimsoll wait --stable 5m --timeout 30m      Until nothing has stirred for five minutes
+
+Progress goes to standard error. Exit code: 0 settled, 1 not settled, 2 bad usage or input.";
+
+/// The options of `plimsoll wait`.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(after_help = EXAMPLES, disable_version_flag = true)]
+#[non_exhaustive]
+pub struct Args {
+    /// Wait for this release, even if it has not been requested yet
+    #[arg(long, value_name = "VERSION")]
+    pub version: Option<String>,
+
+    /// Also wait until every node of every pool is updated
+    #[arg(long)]
+    pub pools: bool,
+
+    /// The cluster must stay settled for this long
+    #[arg(long, value_name = "DURATION", value_parser = zero_or_more)]
+    pub stable: Option<Duration>,
+
+    /// Give up after this long; 0 looks once [default: never]
+    #[arg(long, value_name = "DURATION", value_parser = zero_or_more)]
+    pub timeout: Option<Duration>,
+
+    /// How to print.
+    #[command(flatten)]
+    pub output: OutputArgs,
+
+    /// What to read.
+    #[command(flatten)]
+    pub source: SourceArgs,
+}
+
+fn zero_or_more(text: &str) -> Result<Duration, String> {
+    match text {
+        "0" | "0s" | "0m" | "0h" => Ok(Duration::ZERO),
+        _ => parse_duration(text),
+    }
+}
+
+/// How a wait ended. This is the JSON output.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Report {
+    /// Whether the cluster settled, and stayed so for as long as was asked.
+    pub settled: bool,
+    /// The release that the cluster is at or moving to.
+    pub version: Option<String>,
+    /// How long the wait took.
+    pub waited_seconds: u64,
+    /// How long nothing has been outstanding; none while something is.
+    pub stable_seconds: Option<u64>,
+    /// What has not settled.
+    pub outstanding: Vec<Outstanding>,
+}
+
+/// Waits. The answer is no after a time-out or a signal, and for saved files that are not settled.
+pub async fn run(args: Args) -> Result<Answer, Error> {
+    let kinds = if args.pools {
+        status::KINDS
+    } else {
+        &[Kind::ClusterVersion, Kind::ClusterOperator]
+    };
+    let report = match args.source.open(Scope::Release).await? {
+        Source::Live(client) if args.timeout != Some(Duration::ZERO) => {
+            follow(&args, &client, kinds).await?
+        }
+        source => {
+            let snapshot = source.snapshot(kinds).await?;
+            args.judge(&snapshot, Duration::ZERO, quiet_for(&snapshot))
+        }
+    };
+    args.output.emit(&report, Report::page)?;
+    Ok(report.settled.into())
+}
+
+/// With one look, only transition times can tell how long nothing has stirred.
+fn quiet_for(snapshot: &Snapshot) -> Duration {
+    let conditions = (snapshot
+        .operators
+        .values()
+        .flat_map(|operator| &operator.status.conditions))
+    .chain(
+        snapshot
+            .cluster_version
+            .iter()
+            .flat_map(|cluster| &cluster.status.conditions),
+    )
+    .filter(|c| {
+        matches!(
+            c.type_.as_str(),
+            "Available" | "Progressing" | "Degraded" | "Failing"
+        )
+    });
+    let newest = conditions.filter_map(|c| c.last_transition_time).max();
+    Duration::from_secs(newest.map_or(0, |time| snapshot.age(time).unsigned_abs()))
+}
+
+async fn follow(args: &Args, client: &Client, kinds: &[Kind]) -> Result<Report, Error> {
+    let mut interrupts = Interrupts::catch()?;
+    let mut feed = Feed::start(client, kinds);
+    let (start, stable) = (Instant::now(), args.stable.unwrap_or_default());
+    let (mut quiet_since, mut said) = (None::<Instant>, String::new());
+    loop {
+        let over = tokio::select! {
+            biased;
+            () = interrupts.next() => true,
+            () = until(args.timeout.map(|timeout| start + timeout)) => true,
+            _ = feed.next() => false,
+            () = until(quiet_since.map(|since| since + stable)) => false,
+        };
+        if !feed.is_synced() {
+            if over {
+                return Err(Error::Cluster(format!(
+                    "the cluster did not answer in {}",
+                    took(start.elapsed())
+                )));
+            }
+            continue;
+        }
+        // Each event is judged, so that even a blip starts the stable period again.
+        let quiet = quiet_since.map(|since| since.elapsed()).unwrap_or_default();
+        let report = args.judge(feed.snapshot(), start.elapsed(), quiet);
+        quiet_since = report
+            .outstanding
+            .is_empty()
+            .then(|| quiet_since.unwrap_or_else(Instant::now));
+        if over || (report.settled && !feed.has_more()) {
+            return Ok(report);
+        }
+        let progress = report.progress(stable);
+        if progress != said && !feed.has_more() {
+            note(&format!("[{}] {progress}", took(start.elapsed())));
+            said = progress;
+        }
+    }
+}
+
+async fn until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep_until(deadline).await,
+        None => std::future::pending().await,
+    }
+}
+
+fn took(time: Duration) -> String {
+    span(time.as_secs().try_into().unwrap_or(i64::MAX))
+}
+
+impl Args {
+    fn judge(&self, snapshot: &Snapshot, waited: Duration, quiet: Duration) -> Report {
+        let outstanding = outstanding(snapshot, self.version.as_deref(), self.pools);
+        let cluster = snapshot.cluster_version.as_ref();
+        Report {
+            settled: outstanding.is_empty() && quiet >= self.stable.unwrap_or_default(),
+            version: cluster.map(|cluster| status::Release::new(cluster, snapshot.now).version),
+            waited_seconds: waited.as_secs(),
+            stable_seconds: outstanding.is_empty().then_some(quiet.as_secs()),
+            outstanding,
+        }
+    }
+}
+
+impl Report {
+    fn progress(&self, stable: Duration) -> String {
+        match self.outstanding.as_slice() {
+            [] => format!("Settled; it must stay so for {}", took(stable)),
+            [only] => format!("Waiting for {only}"),
+            [first, rest @ ..] => format!("Waiting for {first}, and {} more", rest.len()),
+        }
+    }
+
+    /// The report for people.
+    pub fn page(&self) -> Page {
+        let mut page = Page::new();
+        let after = match self.waited_seconds {
+            0 => String::new(),
+            seconds => format!(" after {}", took(Duration::from_secs(seconds))),
+        };
+        let at = self
+            .version
+            .as_ref()
+            .map(|version| format!(" at {version}"))
+            .unwrap_or_default();
+        page.line(
+            match (self.settled, self.stable_seconds.map(Duration::from_secs)) {
+                (true, _) => Line::styled(Style::Good, format!("Settled{at}{after}")),
+                (false, Some(quiet)) => Line::styled(
+                    Style::Bad,
+                    format!("Not settled{after}: stable for only {}", took(quiet)),
+                ),
+                (false, None) => {
+                    Line::styled(Style::Bad, format!("Not settled{after}. Outstanding:"))
+                }
+            },
+        );
+        for item in &self.outstanding {
+            page.hang("  ", item.to_string());
+        }
+        page
+    }
+}
