@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod audit;
+mod check;
 mod clients;
 mod cluster;
 mod crds;
@@ -9,23 +10,28 @@ mod discovery;
 mod error;
 mod feed;
 mod identity;
+mod image;
 mod leash;
 mod objects;
 mod process;
 mod programs;
 mod proxy;
+mod registry;
 mod server;
 mod standin;
 mod wait;
 
 pub use audit::{Audit, Request};
+pub use check::Check;
 pub use cluster::Cluster;
 pub use data::{test_data, workspace_root};
 pub use error::Error;
+pub use image::{Image, Layer};
 pub use objects::{condition, yaml};
 pub use process::{Process, Signal, Signaller};
 pub use programs::Program;
 pub use proxy::{Action, Call, Proxy};
+pub use registry::Registry;
 pub use server::{SHARED_SANDBOX, Sandbox};
 pub use standin::{
     Health, Kubelet, MCO_NAMESPACE, MachineConfigRelease, Operators, Pools, Rollout,

@@ -1,0 +1,110 @@
+//! Why a pull failed.
+
+use std::fmt;
+
+/// A pull spec, digest, pull secret or mirror set that cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidInput(pub(crate) String);
+
+/// What went wrong, for a program to act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The pull spec, a mirror, the proxy or a certificate authority is not valid.
+    InvalidInput,
+    /// The registry could not be reached, or kept failing.
+    Unavailable,
+    /// A server's certificate is not trusted, or is for another name.
+    Untrusted,
+    /// The registry refused the credentials, or the lack of them.
+    Denied,
+    /// The registry has no such image or layer.
+    NotFound,
+    /// Content did not match its digest or size.
+    DigestMismatch,
+    /// The reply is not an image that holds a payload.
+    InvalidImage,
+    /// The image passes one of the [`limits`](crate::limits).
+    TooLarge,
+}
+
+impl ErrorKind {
+    pub(crate) fn because(self, cause: impl Into<String>) -> Fault {
+        Fault {
+            kind: self,
+            cause: cause.into(),
+        }
+    }
+}
+
+/// What went wrong at one location.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Fault {
+    pub(crate) kind: ErrorKind,
+    pub(crate) cause: String,
+}
+
+impl Fault {
+    pub(crate) fn during(self, what: impl fmt::Display) -> Self {
+        self.kind.because(format!("{what}: {}", self.cause))
+    }
+}
+
+impl From<InvalidInput> for Fault {
+    fn from(error: InvalidInput) -> Self {
+        ErrorKind::InvalidInput.because(error.0)
+    }
+}
+
+/// A failed pull, with the cause at each mirror that was tried. It prints on one line, and the
+/// same fault prints the same each time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PullError {
+    pub(crate) image: String,
+    pub(crate) mirrors: Vec<(String, Fault)>,
+    /// `None` if the source may not be contacted.
+    pub(crate) source: Option<Fault>,
+}
+
+impl PullError {
+    /// What went wrong at the last location that was tried.
+    pub fn kind(&self) -> ErrorKind {
+        let last_mirror = self.mirrors.last().map(|(_, fault)| fault);
+        (self.source.as_ref().or(last_mirror)).map_or(ErrorKind::NotFound, |fault| fault.kind)
+    }
+}
+
+impl fmt::Display for PullError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot pull {}: ", inert(&self.image))?;
+        for (mirror, fault) in &self.mirrors {
+            write!(f, "from the mirror {}: ", inert(mirror))?;
+            write!(f, "{}; ", inert(&fault.cause))?;
+        }
+        match &self.source {
+            Some(fault) if self.mirrors.is_empty() => f.write_str(&inert(&fault.cause)),
+            Some(fault) => write!(f, "from the source: {}", inert(&fault.cause)),
+            None => f.write_str("the source is not tried, because of NeverContactSource"),
+        }
+    }
+}
+
+impl std::error::Error for PullError {}
+
+/// Causes quote a registry, so they are cut short and cannot drive a terminal.
+fn inert(text: &str) -> String {
+    const LONGEST: usize = 600;
+    let mut out = String::new();
+    for c in text.chars().take(LONGEST) {
+        if c.is_control() {
+            out.extend(c.escape_default());
+        } else {
+            out.push(c);
+        }
+    }
+    if text.chars().nth(LONGEST).is_some() {
+        out.push_str("...");
+    }
+    out
+}

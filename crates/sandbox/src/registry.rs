@@ -1,0 +1,151 @@
+//! A real image registry on loopback.
+
+use std::{path::Path, process::Command};
+
+use serde_json::{Value, json};
+
+use crate::{
+    Image, Process, Program,
+    error::{fail, must},
+    image::digest,
+};
+
+const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+const INDEX: &str = "application/vnd.oci.image.index.v1+json";
+
+/// `crane registry serve`, with its content in memory. It stops when this is dropped.
+///
+/// ```no_run
+/// # async fn example() {
+/// let registry = plimsoll_sandbox::Registry::start().await;
+/// let by_digest = registry.push_release("ocp/release:2.0.0", "path/to/payload").await;
+/// let by_tag = registry.pull_spec("ocp/release:2.0.0");
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct Registry {
+    address: String,
+    client: reqwest::Client,
+    process: Process,
+}
+
+impl Registry {
+    /// Starts a registry on a free port.
+    pub async fn start() -> Self {
+        let mut command = Command::new(must(Program::Crane.locate().await));
+        let process = Process::spawn(command.args(["registry", "serve", "--address=127.0.0.1:0"]));
+        let line = process.wait_for_log("serving on port").await;
+        let port = line.split_whitespace().last().unwrap_or_default();
+        // An error here means that a provider is installed already.
+        #[expect(deprecated, reason = "ring is the one provider of the workspace")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        Self {
+            address: format!("127.0.0.1:{port}"),
+            client: must(
+                reqwest::Client::builder()
+                    .no_proxy()
+                    .tls_certs_only([])
+                    .build(),
+            ),
+            process,
+        }
+    }
+
+    /// The host and port.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// The pull spec of `name`, such as `ocp/release:2.0.0`, in this registry.
+    pub fn pull_spec(&self, name: &str) -> String {
+        format!("{}/{name}", self.address)
+    }
+
+    /// The server, whose log has a line for each request.
+    pub fn process(&self) -> &Process {
+        &self.process
+    }
+
+    /// Pushes the payload in `folder` as `REPOSITORY:TAG`, and returns its pull spec by digest.
+    pub async fn push_release(&self, name: &str, folder: impl AsRef<Path>) -> String {
+        self.push(name, &Image::release(folder)).await
+    }
+
+    /// Pushes an image as `REPOSITORY:TAG`, and returns its pull spec by digest.
+    pub async fn push(&self, name: &str, image: &Image) -> String {
+        let manifest = self.push_blobs(name, image, "amd64").await;
+        self.push_manifest(name, &manifest).await
+    }
+
+    /// Pushes an index of an image for each architecture, and returns its pull spec by digest.
+    pub async fn push_index(&self, name: &str, images: &[(&str, &Image)]) -> String {
+        let mut manifests = Vec::new();
+        for (architecture, image) in images {
+            let manifest = self.push_blobs(name, image, architecture).await;
+            self.push_manifest(name, &manifest).await;
+            let mut entry = descriptor(MANIFEST, manifest.to_string().as_bytes());
+            entry["platform"] = json!({"os": "linux", "architecture": architecture});
+            manifests.push(entry);
+        }
+        let index = json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": manifests});
+        self.push_manifest(name, &index).await
+    }
+
+    /// Pushes any JSON as the manifest of `REPOSITORY:TAG`, and returns its pull spec by digest.
+    pub async fn push_manifest(&self, name: &str, manifest: &Value) -> String {
+        let ((repository, tag), body) = (split(name), manifest.to_string());
+        let pull_spec = self.pull_spec(&format!("{repository}@{}", digest(body.as_bytes())));
+        let url = format!("http://{}/v2/{repository}/manifests/{tag}", self.address);
+        let media_type = manifest["mediaType"].as_str().unwrap_or(MANIFEST);
+        send(
+            self.client
+                .put(url)
+                .header("content-type", media_type)
+                .body(body),
+        )
+        .await;
+        pull_spec
+    }
+
+    /// Returns the manifest that lists them.
+    async fn push_blobs(&self, name: &str, image: &Image, architecture: &str) -> Value {
+        let (layers, diff_ids): (Vec<_>, Vec<_>) = image.layers.iter().cloned().unzip();
+        let rootfs = json!({"type": "layers", "diff_ids": diff_ids});
+        let config = json!({"os": "linux", "architecture": architecture, "rootfs": rootfs});
+        let config = config.to_string().into_bytes();
+        let layer =
+            |bytes: &Vec<u8>| descriptor("application/vnd.oci.image.layer.v1.tar+gzip", bytes);
+        let manifest = json!({
+            "schemaVersion": 2,
+            "mediaType": MANIFEST,
+            "config": descriptor("application/vnd.oci.image.config.v1+json", &config),
+            "layers": layers.iter().map(layer).collect::<Vec<_>>(),
+        });
+        let uploads = format!(
+            "http://{}/v2/{}/blobs/uploads/",
+            self.address,
+            split(name).0
+        );
+        for blob in layers.into_iter().chain([config]) {
+            let url = format!("{uploads}?digest={}", digest(&blob));
+            send(self.client.post(url).body(blob)).await;
+        }
+        manifest
+    }
+}
+
+fn split(name: &str) -> (&str, &str) {
+    name.split_once(':').unwrap_or((name, "latest"))
+}
+
+fn descriptor(media_type: &str, bytes: &[u8]) -> Value {
+    json!({"mediaType": media_type, "digest": digest(bytes), "size": bytes.len()})
+}
+
+async fn send(request: reqwest::RequestBuilder) {
+    let response = must(request.send().await);
+    let (status, url) = (response.status(), response.url().clone());
+    if !status.is_success() {
+        fail(format!("{url}: {status}: {}", must(response.text().await)));
+    }
+}
