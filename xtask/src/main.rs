@@ -1,6 +1,7 @@
 //! Development commands: `cargo xtask --help`.
 
 mod cargo;
+mod codegen;
 mod sandbox;
 mod test;
 
@@ -10,6 +11,8 @@ use clap::Parser;
 #[derive(Debug, Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Command {
+    /// Write the generated files: CRDs and the picture in the README
+    Codegen(codegen::Args),
     /// Run a real etcd and kube-apiserver until interrupted, and print their KUBECONFIG
     Sandbox(sandbox::Args),
     /// Run every test, doc tests included
@@ -19,6 +22,7 @@ enum Command {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     match Command::parse() {
+        Command::Codegen(args) => codegen::run(args),
         Command::Sandbox(args) => sandbox::run(args).await,
         Command::Test(args) => test::run(args).await,
     }
