@@ -1,0 +1,352 @@
+//! Applying a manifest, or finding that there is no need to.
+
+use std::{collections::HashMap, sync::Arc, time::Instant};
+
+use parking_lot::Mutex;
+use plimsoll_manifest::{Manifest, ObjectId};
+use plimsoll_runtime::{ApiError, Client, ErrorKind, Key, Request, Resource, Trigger};
+use tokio::sync::Semaphore;
+
+use crate::{
+    Action, Live, Options, Readiness, Settings,
+    delete::Departure,
+    ledger::{Ledger, Scope, is_workload},
+    live::Kind,
+    ownership::Metadata,
+    prepare::Body,
+    record::{Record, Sighting},
+    shape::Shape,
+    write::Writer,
+};
+
+/// Enough to keep an API server busy; more only queues there.
+const IN_FLIGHT: usize = 16;
+
+/// Makes live objects match manifests, and remembers what it wrote. It is cheap to clone.
+#[derive(Clone)]
+pub struct Applier {
+    pub(crate) ledger: Arc<Ledger>,
+    pub(crate) permits: Arc<Semaphore>,
+    pub(crate) departures: Arc<Mutex<HashMap<ObjectId, Departure>>>,
+}
+
+/// Where a manifest's object lives.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub(crate) resource: Resource,
+    pub(crate) key: Key,
+}
+
+impl Target {
+    /// Its resource.
+    pub fn resource(&self) -> &Resource {
+        &self.resource
+    }
+
+    /// Its namespace, after defaulting, and its name.
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    /// Its URL path.
+    pub fn path(&self) -> String {
+        self.resource.path(self.key.namespace(), self.key.name())
+    }
+}
+
+/// An object that matches its manifest.
+#[derive(Clone, Debug)]
+pub struct Applied {
+    action: Action,
+    live: Option<Arc<Live>>,
+    rolling_out: bool,
+}
+
+impl Applied {
+    /// What this call did.
+    pub fn action(&self) -> Action {
+        self.action
+    }
+
+    /// The state of a workload, Job or CRD. Other kinds, and create-only objects, have none.
+    pub fn live(&self) -> Option<&Live> {
+        self.live.as_deref()
+    }
+
+    /// An object with no [state](Self::live) is ready.
+    pub fn readiness(&self) -> Readiness {
+        self.live().map_or(Readiness::Ready, Live::readiness)
+    }
+
+    /// Whether we created the workload or changed its pod template, and it has not been ready since.
+    pub fn is_rolling_out(&self) -> bool {
+        self.rolling_out
+    }
+}
+
+impl Applier {
+    /// `trigger` fires whenever [`take_changed`](Self::take_changed) has something new.
+    pub fn new(client: &Client, settings: Settings, trigger: &Trigger) -> Self {
+        Self {
+            ledger: Ledger::new(client, settings, trigger),
+            permits: Arc::new(Semaphore::new(IN_FLIGHT)),
+            departures: Arc::default(),
+        }
+    }
+
+    /// Make the object match the manifest, and tell its state.
+    ///
+    /// No request is sent if this manifest was applied before and the object has not drifted, so call it freely, and
+    /// for any number of manifests at once. It is cancel safe. The error is the server's, and names no manifest.
+    pub async fn apply(&self, manifest: &Manifest, options: &Options) -> Result<Applied, ApiError> {
+        let result = async {
+            self.apply_at(&self.locate(manifest).await?, manifest, options)
+                .await
+        }
+        .await;
+        let id = manifest.id();
+        match result.as_ref().map_err(ApiError::kind) {
+            Err(ErrorKind::NoSuchKind) => self.ledger.block(id, id.group()),
+            Err(ErrorKind::NamespaceMissing) => self.ledger.block(id, self.namespace_of(id)),
+            _ => {}
+        }
+        result
+    }
+
+    /// The manifests to apply again: their object drifted or changed state, its deletion finished, or the namespace
+    /// or CRD that it lacked was applied. Other errors bring no event, so retry those with a back-off.
+    pub fn take_changed(&self) -> Vec<ObjectId> {
+        self.ledger.take_changed()
+    }
+
+    /// Stop looking after the manifests for which `keep` is false. Their objects stay.
+    pub fn retain(&self, mut keep: impl FnMut(&ObjectId) -> bool) {
+        self.ledger.feeds.lock().retain(|_, feed| {
+            feed.records
+                .retain(|_, record| record.id.as_ref().is_none_or(&mut keep));
+            feed.records.values().any(|record| record.id.is_some())
+        });
+        self.departures.lock().retain(|id, _| keep(id));
+    }
+
+    /// Find where a manifest's object lives.
+    pub async fn locate(&self, manifest: &Manifest) -> Result<Target, ApiError> {
+        let id = manifest.id();
+        let served = self
+            .ledger
+            .client
+            .discover(manifest.api_version(), id.kind())
+            .await?;
+        let namespace = if served.is_namespaced() {
+            self.namespace_of(id)
+        } else {
+            ""
+        };
+        Ok(Target {
+            resource: served.resource().clone(),
+            key: Key::new(namespace, id.name()),
+        })
+    }
+
+    /// The last known state of a workload, without applying it. `None` if it is absent or was never ours.
+    pub async fn observe(&self, manifest: &Manifest) -> Result<Option<Arc<Live>>, ApiError> {
+        let target = self.locate(manifest).await?;
+        self.ledger.synced(&self.scope(&target)).await?;
+        Ok(self.with_record(&target, |record| {
+            record.id = Some(manifest.id().clone());
+            record.live().filter(|_| !record.is_gone()).cloned()
+        }))
+    }
+
+    async fn apply_at(
+        &self,
+        target: &Target,
+        manifest: &Manifest,
+        options: &Options,
+    ) -> Result<Applied, ApiError> {
+        let (scope, create_only) = (self.scope(target), options.is_create_only(manifest));
+        let digest = Shape::of((
+            manifest.digest(),
+            create_only,
+            options.owner.as_ref().map(|owner| owner["uid"].as_str()),
+        ));
+        let crd_health = Kind::of(&target.resource) == Some(Kind::Crd)
+            && !options.skip_crd_health
+            && !create_only;
+        let current = |record: &mut Record| {
+            record.id = Some(manifest.id().clone());
+            record.is_current(digest, Instant::now())
+        };
+        let mut action = Action::Unchanged;
+        if !self.with_record(target, current) {
+            // Only the earlier pod template tells a rollout from a resync.
+            if is_workload(&target.resource) {
+                self.ledger.synced(&scope).await?;
+            }
+            if options.job_has_finished
+                && has_ttl(manifest)
+                && !self.with_record(target, |record| record.is_present())
+            {
+                return Ok(Applied {
+                    action,
+                    live: None,
+                    rolling_out: false,
+                });
+            }
+            // Boxed, because a release holds thousands of these futures and sixteen of them write.
+            let _permit = self.permits.acquire().await;
+            action = Box::pin(self.write(target, manifest, options, digest, crd_health)).await?;
+        }
+        while crd_health && self.with_record(target, |record| record.needs_reading()) {
+            Box::pin(self.read_crd(target)).await?;
+        }
+        if let Some(refusal) = self.ledger.with_feed(&scope, |feed| feed.refusal()) {
+            return Err(refusal);
+        }
+        let judged = !create_only && (crd_health || is_workload(&target.resource));
+        Ok(self.with_record(target, |record| Applied {
+            action,
+            live: record.live().filter(|_| judged).cloned(),
+            rolling_out: judged && record.is_rolling_out(),
+        }))
+    }
+
+    async fn write(
+        &self,
+        target: &Target,
+        manifest: &Manifest,
+        options: &Options,
+        digest: Shape,
+        crd_health: bool,
+    ) -> Result<Action, ApiError> {
+        let Ledger {
+            client, settings, ..
+        } = &*self.ledger;
+        self.departures.lock().remove(manifest.id());
+        let (foreign, adopted) = self.with_record(target, |record| {
+            record.begin();
+            (record.is_foreign(), record.is_adopted())
+        });
+        let flight = Flight {
+            applier: self,
+            target,
+        };
+        let create_only = options.is_create_only(manifest);
+        let body = Body::new(
+            manifest,
+            target.key.namespace(),
+            (!foreign).then_some(&settings.operator),
+            options,
+        )?;
+        let whole = crd_health || is_workload(&target.resource);
+        let mut writer = Writer {
+            client,
+            settings,
+            manifest,
+            target,
+            body,
+            whole,
+            adopt: !adopted,
+        };
+        let result = if create_only {
+            writer.create_only().await
+        } else {
+            writer.converge().await
+        };
+        let (reply, action) = result.inspect_err(|error| {
+            if error.kind() == ErrorKind::NoSuchKind {
+                client.forget_discovery(manifest.api_version());
+            }
+        })?;
+        tracing::debug!(?action, "applied {}", manifest.id());
+        let sighting = Sighting::new(
+            &Metadata::parse(reply.bytes())?,
+            whole.then_some(reply.bytes()),
+            &target.resource,
+            settings,
+        );
+        if whole && sighting.live.is_none() {
+            return Err(ApiError::new(ErrorKind::Decode, "cannot decode its status"));
+        }
+        drop(flight);
+        self.with_record(target, |record| {
+            record.wrote(
+                digest,
+                sighting,
+                matches!(action, Action::Created | Action::Recreated),
+                create_only,
+            );
+            if record.has_drifted() {
+                let news = record.count_repair(Instant::now());
+                self.ledger.report(record, news, "another client");
+            }
+        });
+        Ok(action)
+    }
+
+    async fn read_crd(&self, target: &Target) -> Result<(), ApiError> {
+        let _permit = self.permits.acquire().await;
+        let seen = self.with_record(target, |record| record.seen_revision());
+        let reply = self
+            .ledger
+            .client
+            .send(&Request::get(target.path()))
+            .await
+            .map_err(|error| match error.kind() {
+                ErrorKind::NotFound => ApiError::new(ErrorKind::Conflict, error),
+                _ => error,
+            })?;
+        let live = Live::parse(Kind::Crd, reply.bytes())
+            .ok_or_else(|| ApiError::new(ErrorKind::Decode, "cannot decode its status"))?;
+        let revision = Metadata::parse(reply.bytes())?.revision().max(seen);
+        self.with_record(target, |record| {
+            record.learn(revision, Some(Arc::new(live)))
+        });
+        Ok(())
+    }
+
+    fn namespace_of<'a>(&'a self, id: &'a ObjectId) -> &'a str {
+        if id.namespace().is_empty() {
+            &self.ledger.settings.namespace
+        } else {
+            id.namespace()
+        }
+    }
+
+    pub(crate) fn scope(&self, target: &Target) -> Scope {
+        let namespace = if self.ledger.settings.cluster_wide {
+            ""
+        } else {
+            target.key.namespace()
+        };
+        (target.resource.clone(), namespace.to_owned())
+    }
+
+    fn with_record<T>(&self, target: &Target, work: impl FnOnce(&mut Record) -> T) -> T {
+        self.ledger.with_feed(&self.scope(target), |feed| {
+            work(feed.records.entry(target.key.clone()).or_default())
+        })
+    }
+}
+
+/// Counts a write as in flight until it ends, however it ends.
+struct Flight<'a> {
+    applier: &'a Applier,
+    target: &'a Target,
+}
+
+impl Drop for Flight<'_> {
+    fn drop(&mut self) {
+        let mut feeds = self.applier.ledger.feeds.lock();
+        let feed = feeds.get_mut(&self.applier.scope(self.target));
+        if let Some(record) = feed.and_then(|feed| feed.records.get_mut(&self.target.key)) {
+            record.in_flight = record.in_flight.saturating_sub(1);
+        }
+    }
+}
+
+/// Whether this is a Job that is removed some time after it finishes.
+pub fn has_ttl(manifest: &Manifest) -> bool {
+    manifest.id().is("batch", "Job")
+        && manifest.to_value()["spec"]["ttlSecondsAfterFinished"].is_number()
+}

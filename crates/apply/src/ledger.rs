@@ -1,0 +1,280 @@
+//! Every object's record, and the watches that keep them current.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, Weak},
+    time::Instant,
+};
+
+use parking_lot::Mutex;
+use plimsoll_manifest::ObjectId;
+use plimsoll_runtime::{
+    ApiError, Client, ErrorKind, Item, Key, Query, Resource, Trigger, WatchEvent, Watcher,
+};
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    LABEL, Settings,
+    live::Kind,
+    ownership::Metadata,
+    record::{News, Record, Sighting},
+};
+
+/// A resource, and the namespace that its watch covers.
+pub(crate) type Scope = (Resource, String);
+
+pub(crate) struct Ledger {
+    pub(crate) client: Client,
+    pub(crate) settings: Settings,
+    pub(crate) feeds: Mutex<HashMap<Scope, Feed>>,
+    /// Manifests that wait for a namespace or an API group, by its name.
+    blocked: Mutex<HashMap<String, BTreeSet<ObjectId>>>,
+    changed: Mutex<BTreeSet<ObjectId>>,
+    trigger: Trigger,
+    feed_settled: Notify,
+}
+
+pub(crate) struct Feed {
+    pub(crate) records: HashMap<Key, Record>,
+    pub(crate) trouble: Option<ApiError>,
+    /// The newest revision that the watch has shown; `None` before its first list.
+    revision: Option<u64>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Feed {
+    /// Without the watch, drift would go unseen and the status would lie.
+    pub(crate) fn refusal(&self) -> Option<ApiError> {
+        let refused = |error: &ApiError| {
+            !error.is_transient()
+                && matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Unauthorized)
+        };
+        self.trouble.clone().filter(refused)
+    }
+}
+
+/// Whether the resource is watched whole, for its status.
+pub(crate) fn is_workload(resource: &Resource) -> bool {
+    Kind::of(resource).is_some_and(|kind| kind != Kind::Crd)
+}
+
+impl Ledger {
+    pub(crate) fn new(client: &Client, settings: Settings, trigger: &Trigger) -> Arc<Self> {
+        Arc::new(Self {
+            client: client.clone(),
+            settings,
+            feeds: Mutex::default(),
+            blocked: Mutex::default(),
+            changed: Mutex::default(),
+            trigger: trigger.clone(),
+            feed_settled: Notify::new(),
+        })
+    }
+
+    /// Use a feed, starting it if need be.
+    pub(crate) fn with_feed<T>(
+        self: &Arc<Self>,
+        scope: &Scope,
+        work: impl FnOnce(&mut Feed) -> T,
+    ) -> T {
+        let mut feeds = self.feeds.lock();
+        work(feeds.entry(scope.clone()).or_insert_with(|| {
+            // Any operator's label, so that two who apply one object do not fight over it.
+            let query = Query::new(scope.0.clone())
+                .namespace(&scope.1)
+                .labels(LABEL);
+            let watcher = Watcher::new(
+                self.client.clone(),
+                if is_workload(&scope.0) {
+                    query
+                } else {
+                    query.metadata_only()
+                },
+            );
+            let task = tokio::spawn(Self::follow(Arc::downgrade(self), scope.clone(), watcher));
+            Feed {
+                records: HashMap::new(),
+                trouble: None,
+                revision: None,
+                _task: AbortOnDropHandle::new(task),
+            }
+        }))
+    }
+
+    /// Wait for a feed's first list.
+    pub(crate) async fn synced(self: &Arc<Self>, scope: &Scope) -> Result<(), ApiError> {
+        loop {
+            let settled = self.feed_settled.notified();
+            match self.with_feed(scope, |feed| (feed.revision, feed.trouble.clone())) {
+                (Some(_), _) => return Ok(()),
+                (None, Some(error)) => return Err(error),
+                (None, None) => settled.await,
+            }
+        }
+    }
+
+    async fn follow(ledger: Weak<Self>, scope: Scope, mut watcher: Watcher) {
+        loop {
+            let event = watcher.next().await;
+            let Some(ledger) = ledger.upgrade() else {
+                return;
+            };
+            if let Some(feed) = ledger.feeds.lock().get_mut(&scope) {
+                ledger.take(feed, &scope.0, event);
+            }
+            ledger.feed_settled.notify_waiters();
+        }
+    }
+
+    fn take(self: &Arc<Self>, feed: &mut Feed, resource: &Resource, event: WatchEvent) {
+        let refused = feed.refusal().is_some();
+        let mut everything = false;
+        match event {
+            WatchEvent::Listing => feed
+                .records
+                .values_mut()
+                .for_each(|record| record.listed = false),
+            WatchEvent::Listed(item) => self.see(feed, resource, &item, true),
+            WatchEvent::Changed(item) => {
+                feed.revision = Some(item.revision());
+                self.see(feed, resource, &item, true);
+            }
+            WatchEvent::Deleted(item) => {
+                feed.revision = Some(item.revision());
+                self.see(feed, resource, &item, false);
+            }
+            WatchEvent::Synced(revision) => {
+                // Time runs backwards when etcd is restored from a backup.
+                everything = feed.revision.is_some_and(|before| before > revision);
+                if everything {
+                    feed.records.values_mut().for_each(Record::reset);
+                }
+                feed.records
+                    .retain(|_, record| record.listed || record.id.is_some());
+                for record in feed.records.values_mut().filter(|record| !record.listed) {
+                    let news = record.saw(Sighting::gone(revision), Instant::now());
+                    self.report(record, news, "another client");
+                }
+                (feed.revision, feed.trouble) = (Some(revision), None);
+            }
+            WatchEvent::NotServed => {
+                self.client.forget_discovery(resource.api_version());
+                feed.records.values_mut().for_each(Record::reset);
+                (feed.revision, feed.trouble, everything) = (Some(0), None, true);
+            }
+            WatchEvent::Failed(error) => {
+                if feed
+                    .trouble
+                    .as_ref()
+                    .is_none_or(|before| before.kind() != error.kind())
+                    && !error.is_transient()
+                {
+                    tracing::warn!("{error}");
+                }
+                feed.trouble = Some(error);
+            }
+            WatchEvent::Resumed => feed.trouble = None,
+            _ => {}
+        }
+        if everything || refused != feed.refusal().is_some() {
+            feed.records
+                .values()
+                .filter_map(|record| record.id.as_ref())
+                .for_each(|id| self.wake(id));
+        }
+    }
+
+    fn see(self: &Arc<Self>, feed: &mut Feed, resource: &Resource, item: &Item, present: bool) {
+        let json = item.json().as_bytes();
+        let metadata = match Metadata::parse(json) {
+            Ok(metadata) => metadata,
+            Err(error) => return tracing::warn!("{resource} {}: {error}", item.key()),
+        };
+        match resource.kind() {
+            "Namespace" => self.unblock(item.key().name()),
+            "CustomResourceDefinition" => {
+                self.unblock(item.key().name().split_once('.').unwrap_or_default().1)
+            }
+            _ => {}
+        }
+        let wanted = feed
+            .records
+            .get(item.key())
+            .is_some_and(|record| record.id.is_some());
+        if !wanted
+            && (!present || metadata.labels.operator.as_ref() != Some(&self.settings.operator))
+        {
+            return drop(feed.records.remove(item.key()));
+        }
+        let mut sighting = Sighting::new(
+            &metadata,
+            is_workload(resource).then_some(json),
+            resource,
+            &self.settings,
+        );
+        if !present {
+            (sighting.fingerprint, sighting.foreign) = (None, false);
+        }
+        let record = feed.records.entry(item.key().clone()).or_default();
+        record.listed = true;
+        let news = record.saw(sighting, Instant::now());
+        self.report(record, news, metadata.last_writer(&self.settings));
+    }
+
+    pub(crate) fn report(self: &Arc<Self>, record: &Record, news: News, writer: &str) {
+        // Whoever is writing looks at the record afterwards.
+        let Some(id) = record.id.as_ref().filter(|_| record.in_flight == 0) else {
+            return;
+        };
+        match news {
+            News::None => {}
+            News::Health => self.wake(id),
+            News::Drift => {
+                tracing::info!(
+                    "{id} was {}",
+                    if record.is_present() {
+                        format!("changed by {writer}")
+                    } else {
+                        "deleted".to_owned()
+                    }
+                );
+                self.wake(id);
+            }
+            News::Fight(pause) => {
+                if record.is_new_fight() {
+                    tracing::warn!("{writer} keeps changing {id}; it is now repaired less often");
+                }
+                let (ledger, id) = (Arc::downgrade(self), id.clone());
+                tokio::spawn(async move {
+                    tokio::time::sleep(pause).await;
+                    ledger.upgrade().inspect(|ledger| ledger.wake(&id));
+                });
+            }
+        }
+    }
+
+    pub(crate) fn wake(&self, id: &ObjectId) {
+        self.changed.lock().insert(id.clone());
+        self.trigger.fire();
+    }
+
+    pub(crate) fn take_changed(&self) -> Vec<ObjectId> {
+        std::mem::take(&mut *self.changed.lock())
+            .into_iter()
+            .collect()
+    }
+
+    pub(crate) fn block(&self, id: &ObjectId, awaited: &str) {
+        self.blocked
+            .lock()
+            .entry(awaited.to_owned())
+            .or_default()
+            .insert(id.clone());
+    }
+
+    fn unblock(&self, name: &str) {
+        let freed = self.blocked.lock().remove(name);
+        freed.iter().flatten().for_each(|id| self.wake(id));
+    }
+}

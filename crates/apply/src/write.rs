@@ -1,0 +1,319 @@
+//! The requests that make one object match its manifest. Nearly always there is just one.
+
+use plimsoll_manifest::{Manifest, ObjectId};
+use plimsoll_runtime::{ApiError, Client, ErrorKind, Reply, Request, Resource};
+use serde_json::{Value, json};
+
+use crate::{LABEL, Settings, Target, mend, ownership::Metadata, prepare::Body};
+
+/// Bounds the loops below, each turn of which removes an obstacle.
+const TURNS: usize = 32;
+
+/// What a call did to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Action {
+    /// Nothing needed writing.
+    Unchanged,
+    /// It was created.
+    Created,
+    /// It was applied, which may have changed nothing.
+    Applied,
+    /// An immutable field differed, so it was deleted and created.
+    Recreated,
+}
+
+pub(crate) struct Writer<'a> {
+    pub(crate) client: &'a Client,
+    pub(crate) settings: &'a Settings,
+    pub(crate) manifest: &'a Manifest,
+    pub(crate) target: &'a Target,
+    pub(crate) body: Body<'a>,
+    /// Whether replies must hold more than the metadata.
+    pub(crate) whole: bool,
+    pub(crate) adopt: bool,
+}
+
+impl Writer<'_> {
+    /// Create the object if it is absent; otherwise give it the label and nothing else.
+    pub(crate) async fn create_only(&mut self) -> Result<(Reply, Action), ApiError> {
+        let Some(live) = self.read().await? else {
+            return Ok((self.send(self.creation()?).await?, Action::Created));
+        };
+        if Metadata::parse(live.bytes())?.labels.operator.is_some() {
+            return Ok((live, Action::Unchanged));
+        }
+        Ok((
+            self.patch(&json!({"metadata": {"labels": {LABEL: self.settings.operator}}}))
+                .await?,
+            Action::Applied,
+        ))
+    }
+
+    pub(crate) async fn converge(&mut self) -> Result<(Reply, Action), ApiError> {
+        self.keep_linked_secrets().await?;
+        let mut action = Action::Applied;
+        for _ in 0..TURNS {
+            let reply = match self.apply(false).await {
+                Ok(reply) => reply,
+                Err(error) if error.kind() == ErrorKind::Invalid => {
+                    if self.make_way(&error).await? == Action::Recreated {
+                        action = Action::Recreated;
+                    }
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
+            if reply.created() && action == Action::Applied {
+                action = Action::Created;
+            }
+            if !self.claim(&reply).await? && !self.restart(&reply).await? {
+                return Ok((reply, action));
+            }
+        }
+        Err(ApiError::new(ErrorKind::Conflict, "it keeps changing"))
+    }
+
+    /// One apply, and another for each thing in the manifest that the server refuses and an update would overlook.
+    pub(crate) async fn apply(&mut self, dry_run: bool) -> Result<Reply, ApiError> {
+        loop {
+            let request = Request::apply(
+                self.target.path(),
+                &self.settings.manager,
+                self.body.to_bytes()?,
+            );
+            let error = match self
+                .send(if dry_run { request.dry_run() } else { request })
+                .await
+            {
+                Err(error) if error.kind() == ErrorKind::Invalid => error,
+                other => return other,
+            };
+            let surplus = if self.settings.lenient {
+                mend::drop_surplus(self.body.whole(), error.message())
+            } else {
+                Vec::new()
+            };
+            for dropped in &surplus {
+                tracing::warn!(
+                    "{}: ignoring {dropped} of {}",
+                    self.manifest.origin(),
+                    self.manifest.id()
+                );
+            }
+            if surplus.is_empty() && !mend::drop_refused_nulls(self.body.whole(), &error) {
+                return Err(error);
+            }
+        }
+    }
+
+    /// Remove what makes a valid manifest invalid when merged with the live object, or give the error back.
+    async fn make_way(&mut self, error: &ApiError) -> Result<Action, ApiError> {
+        let Some(live) = self.read().await? else {
+            return Err(error.clone());
+        };
+        if self.claim(&live).await? {
+            return Ok(Action::Applied);
+        }
+        // The server defaulted these parameters, so no apply can remove them.
+        let defaulted = error
+            .causes()
+            .iter()
+            .any(|cause| cause.field == "spec.strategy.rollingUpdate");
+        if defaulted && self.body.tree["spec"]["strategy"] == json!({"type": "Recreate"}) {
+            self.patch(&json!({"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}))
+                .await?;
+            return Ok(Action::Applied);
+        }
+        self.check_recreation(error).await?;
+        let metadata = Metadata::parse(live.bytes())?;
+        if metadata.deletion_timestamp.is_some() {
+            return Err(ApiError::new(
+                ErrorKind::Conflict,
+                "it is being deleted, and will then be created again",
+            ));
+        }
+        tracing::info!(
+            "recreating {}: {}",
+            self.manifest.id(),
+            immutable_fields(error).join(", ") + " cannot be changed"
+        );
+        let options =
+            json!({"propagationPolicy": "Background", "preconditions": {"uid": metadata.uid}});
+        match self
+            .client
+            .send(&Request::delete(self.target.path(), options.to_string()))
+            .await
+        {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+            _ => Ok(Action::Recreated),
+        }
+    }
+
+    /// Succeeds if deleting the object is allowed, and would let the manifest be created.
+    pub(crate) async fn check_recreation(&self, error: &ApiError) -> Result<(), ApiError> {
+        let Target { resource, key } = self.target;
+        let id = ObjectId::new(
+            resource.group(),
+            resource.kind(),
+            key.namespace(),
+            key.name(),
+        );
+        let fields = immutable_fields(error).join(", ");
+        if fields.is_empty() {
+            return Err(error.clone());
+        }
+        if !holds_no_data(resource) || self.settings.own_deployment.as_ref() == Some(&id) {
+            return Err(error.clone().context(format_args!(
+                "{fields} cannot be changed, and this object is never recreated"
+            )));
+        }
+        // The server validates before it looks for the name.
+        match self.send(self.creation()?.dry_run()).await {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether any field had to become ours.
+    async fn claim(&self, live: &Reply) -> Result<bool, ApiError> {
+        let claim =
+            Metadata::parse(live.bytes())?.claim(&self.target.resource, self.settings, self.adopt);
+        let Some(claim) = claim else { return Ok(false) };
+        self.send(Request::merge_patch(self.target.path(), claim.patch))
+            .await?;
+        Ok(true)
+    }
+
+    /// Whether the workload had been scaled to nothing, though its manifest leaves the number to an autoscaler.
+    async fn restart(&self, live: &Reply) -> Result<bool, ApiError> {
+        #[derive(serde::Deserialize)]
+        struct Scaled {
+            spec: crate::live::Spec,
+        }
+        let left_open =
+            self.target.resource.group() == "apps" && self.body.tree["spec"]["replicas"].is_null();
+        if !left_open
+            || !live
+                .json::<Scaled>()
+                .is_ok_and(|live| live.spec.replicas == Some(0))
+        {
+            return Ok(false);
+        }
+        let patch = json!({"spec": {"replicas": 1}}).to_string();
+        self.client
+            .send(
+                &Request::merge_patch(self.target.path(), patch)
+                    .query("fieldManager", plimsoll_runtime::FIELD_MANAGER),
+            )
+            .await?;
+        Ok(true)
+    }
+
+    /// A ServiceAccount's pull secrets are one field to the server, so ours would replace those linked by others.
+    pub(crate) async fn keep_linked_secrets(&mut self) -> Result<(), ApiError> {
+        if !self.manifest.id().is("", "ServiceAccount")
+            || !self.body.tree["imagePullSecrets"].is_array()
+        {
+            return Ok(());
+        }
+        self.whole = true;
+        let Some(live) = self.read().await? else {
+            return Ok(());
+        };
+        let mut secrets = live.json::<Value>()?["imagePullSecrets"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        let ours = self.body.tree["imagePullSecrets"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let missing: Vec<_> = ours
+            .filter(|secret| !secrets.contains(secret))
+            .cloned()
+            .collect();
+        secrets.extend(missing);
+        self.body.tree["imagePullSecrets"] = secrets.into();
+        Ok(())
+    }
+
+    pub(crate) async fn read(&self) -> Result<Option<Reply>, ApiError> {
+        let request = Request::get(self.target.path());
+        match self
+            .client
+            .send(&if self.whole {
+                request
+            } else {
+                request.metadata_only()
+            })
+            .await
+        {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    pub(crate) fn creation(&self) -> Result<Request, ApiError> {
+        let collection = self.target.resource.path(self.target.key.namespace(), "");
+        Ok(Request::create(collection, self.body.to_bytes()?)
+            .query("fieldManager", &self.settings.manager))
+    }
+
+    async fn patch(&self, patch: &Value) -> Result<Reply, ApiError> {
+        let request = Request::merge_patch(self.target.path(), patch.to_string());
+        self.send(request.query("fieldManager", &self.settings.manager))
+            .await
+    }
+
+    pub(crate) async fn send(&self, request: Request) -> Result<Reply, ApiError> {
+        let request = if self.whole {
+            request
+        } else {
+            request.metadata_only()
+        };
+        self.client
+            .send(&request)
+            .await
+            .map_err(|error| match error.kind() {
+                // It was there a moment ago, or what it refers to is not there yet.
+                ErrorKind::NotFound => ApiError::new(ErrorKind::Conflict, error),
+                _ => self.body.redact(error),
+            })
+    }
+}
+
+fn immutable_fields(error: &ApiError) -> Vec<&str> {
+    const SIGNS: [&str; 6] = [
+        "immutable",
+        "cannot change",
+        "may not change",
+        "may not be changed",
+        "updates to",
+        "cannot be changed",
+    ];
+    let fixed = error
+        .causes()
+        .iter()
+        .filter(|cause| SIGNS.iter().any(|sign| cause.message.contains(sign)));
+    let mut fields: Vec<_> = fixed.map(|cause| cause.field.as_str()).collect();
+    fields.dedup();
+    fields
+}
+
+fn holds_no_data(resource: &Resource) -> bool {
+    matches!(
+        (resource.group(), resource.kind()),
+        ("", "Service")
+            | ("apps", "Deployment" | "DaemonSet")
+            | ("batch", "Job")
+            | ("networking.k8s.io", "IngressClass")
+            | ("node.k8s.io", "RuntimeClass")
+            | (
+                "rbac.authorization.k8s.io",
+                "RoleBinding" | "ClusterRoleBinding"
+            )
+            | ("scheduling.k8s.io", "PriorityClass")
+            | ("storage.k8s.io", "StorageClass" | "CSIDriver")
+    )
+}
