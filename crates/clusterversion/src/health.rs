@@ -2,8 +2,10 @@
 
 use jiff::Timestamp;
 use plimsoll_api::{ClusterOperator, OperandVersion};
+use plimsoll_apply::{Live, Readiness};
+use plimsoll_manifest::ObjectId;
 
-use crate::{Cause, Effect, Issue, status::Mode};
+use crate::{Cause, Effect, Issue, issue::path, status::Mode};
 
 /// What is wrong with the ClusterOperator `name`, whose manifest expects these versions.
 /// `live` is `None` if it does not exist.
@@ -58,4 +60,79 @@ pub fn operator(
         list.join(", ")
     );
     Some(issue(Cause::OperatorUpdating, effect).with_detail(detail))
+}
+
+/// Whether [`object`] has anything to say about objects of this kind.
+pub fn is_checked(id: &ObjectId) -> bool {
+    matches!(
+        (id.group(), id.kind()),
+        ("apps", "Deployment" | "DaemonSet")
+            | ("batch", "Job")
+            | ("apiextensions.k8s.io", "CustomResourceDefinition")
+    )
+}
+
+/// What is wrong with a workload or a CRD, which is manifest `place.0` of `place.1`. A rollout or a
+/// Job that is merely under way is not waited for: its operator's ClusterOperator is.
+pub fn object(id: &ObjectId, live: &Live, place: (usize, usize), now: Timestamp) -> Option<Issue> {
+    let plain = |effect, detail: &str| {
+        Issue::object(Cause::Other, effect, id, place, now).with_detail(detail)
+    };
+    match id.kind() {
+        _ if !is_checked(id) => None,
+        "CustomResourceDefinition" => match live.readiness() {
+            Readiness::Waiting(why) => Some(plain(Effect::FailAfterGrace, &why)),
+            Readiness::Failed(why) => Some(plain(Effect::Fail, &why)),
+            _ => None,
+        },
+        "Job" => {
+            let (active, succeeded, failed) = live.job_pods();
+            let gave_up = live.condition("Failed").filter(|c| c.status == "True");
+            match gave_up {
+                _ if active + succeeded > 0 => None,
+                Some(c) => Some(plain(Effect::Fail, &format!("{}: {}", c.reason, c.message))),
+                // Its controller is between two attempts.
+                None if failed > 0 => Some(plain(Effect::FailAfterGrace, "its pods have failed")),
+                None => None,
+            }
+        }
+        _ if live.is_terminating() => Some(plain(Effect::FailAfterGrace, "it is being deleted")),
+        // Until then its conditions are about the template that we replaced.
+        "Deployment" if live.is_observed() => deployment(&path(id), live, now),
+        _ => None,
+    }
+}
+
+fn deployment(name: &str, live: &Live, now: Timestamp) -> Option<Issue> {
+    let with = |type_, status: &str| live.condition(type_).filter(|c| c.status == status);
+    let troubles = (
+        with("ReplicaFailure", "True"),
+        with("Available", "False"),
+        with("Progressing", "False"),
+    );
+    let (cause, state) = match troubles {
+        (Some(c), _, _) => (
+            Cause::WorkloadNotProgressing,
+            format!("has a replica failure {}: {}", c.reason, c.message),
+        ),
+        (_, Some(a), Some(p)) => (
+            Cause::WorkloadNotAvailable,
+            format!(
+                "is not available {} ({}) or progressing {} ({})",
+                a.reason, a.message, p.reason, p.message
+            ),
+        ),
+        (_, _, Some(p)) if p.reason == "ProgressDeadlineExceeded" => (
+            Cause::WorkloadNotProgressing,
+            format!("is Progressing=False: {}: {}", p.reason, p.message),
+        ),
+        _ => return None,
+    };
+    Some(Issue::new(
+        cause,
+        Effect::Fail,
+        name,
+        format!("deployment {name} {state}"),
+        now,
+    ))
 }

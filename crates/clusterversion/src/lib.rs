@@ -1,12 +1,18 @@
 #![doc = include_str!("../README.md")]
 
 mod args;
+pub mod cluster;
+mod flags;
 pub mod health;
 mod issue;
+mod metrics;
+mod operator;
 pub mod preconditions;
 pub mod prepare;
 mod render;
 pub mod request;
+mod rollout;
+mod start;
 pub mod status;
 pub mod upgradeable;
 pub mod waits;
@@ -27,7 +33,7 @@ pub const NAMESPACE: &str = "openshift-cluster-version";
 /// Runs a command to its end.
 pub async fn run(args: Args) -> Result<(), Error> {
     let text = match args.command {
-        Command::Start(args) => return Err(Error::usage(format!("{args:?}"))),
+        Command::Start(args) => return start::start(*args).await,
         Command::Render(args) => return render::render(&args),
         // With no newline, since the installer's scripts use it as it is.
         Command::Image(args) => render::image(&args)?,

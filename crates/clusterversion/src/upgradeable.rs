@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_api::{ClusterOperator, ClusterVersionSpec};
-use plimsoll_conditions::{Reason, Update};
+use plimsoll_conditions::{Reason, Status, Update};
 use plimsoll_manifest::ObjectId;
 
 use crate::{issue::describe, status::condition::UPGRADEABLE};
@@ -29,9 +29,22 @@ pub struct Risks {
     deletions: Option<Risk>,
     admin_gates: Option<Risk>,
     operators: Option<Risk>,
+    unknown: Option<String>,
 }
 
 impl Risks {
+    /// The risks cannot be read, for this cause.
+    pub fn unknown(error: impl Into<String>) -> Self {
+        Self {
+            unknown: Some(error.into()),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn is_known(&self) -> bool {
+        self.unknown.is_none()
+    }
+
     /// Adds the objects that a release deleted and that are still there.
     pub fn with_deletions<'a>(mut self, objects: impl IntoIterator<Item = &'a ObjectId>) -> Self {
         let objects = Vec::from_iter(BTreeSet::from_iter(objects.into_iter().map(describe)));
@@ -119,7 +132,11 @@ impl Risks {
             .map(|risk| risk.as_ref().map(|(r, m)| (r.as_str(), m.as_str())));
         let risks = [updating, overrides].into_iter().chain(outside).flatten();
         let (reason, message) = match Vec::from_iter(risks).as_slice() {
-            [] => return None,
+            [] => {
+                let unknown = Update::new(UPGRADEABLE, Status::Unknown)
+                    .with_reason(Reason::from_static("EvaluationFailed"));
+                return Some(unknown.with_message(self.unknown.clone()?));
+            }
             [(reason, message)] => (*reason, (*message).to_owned()),
             several => {
                 let lead = "Cluster should not be upgraded between minor or major versions for \

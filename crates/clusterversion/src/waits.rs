@@ -1,6 +1,6 @@
 //! The start of each long wait, kept in an annotation so that a restart resets no deadline.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use plimsoll_api::ClusterVersion;
@@ -17,11 +17,18 @@ const WORTH_KEEPING: SignedDuration = SignedDuration::from_secs(5);
 /// An object's annotations may hold 256 KiB in all.
 const MAX_WAITS: usize = 200;
 
-/// The waits of one release.
+/// The waits of one release, and the Jobs of it that have run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Waits {
     image: String,
     waits: BTreeMap<String, Wait>,
+    /// Jobs that their TTL may remove, which must not then be run again.
+    #[serde(
+        default,
+        rename = "finishedJobs",
+        skip_serializing_if = "BTreeSet::is_empty"
+    )]
+    finished_jobs: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,7 +46,7 @@ impl Waits {
         let stored = text.and_then(|text| serde_json::from_str::<Self>(text).ok());
         stored.filter(|s| s.image == image).unwrap_or_else(|| Self {
             image: image.into(),
-            waits: BTreeMap::new(),
+            ..Self::default()
         })
     }
 
@@ -58,7 +65,11 @@ impl Waits {
             });
         }
         let image = image.into();
-        Self { image, waits }
+        Self {
+            image,
+            waits,
+            ..Self::default()
+        }
     }
 
     /// The next moment at which [`of`](Self::of) gives another answer for the same issues.
@@ -76,15 +87,29 @@ impl Waits {
 
     /// Adds the waits of `other` for objects that this has none for.
     pub fn extend(&mut self, other: &Self) {
+        self.finished_jobs
+            .extend(other.finished_jobs.iter().cloned());
         for (id, wait) in &other.waits {
             (self.waits.entry(id.clone())).or_insert_with(|| wait.clone());
         }
     }
 
-    /// The annotation's value, which is absent when nothing waits.
+    pub(crate) fn clear_waits(&mut self) {
+        self.waits.clear();
+    }
+
+    pub(crate) fn note_finished(&mut self, job: &ObjectId) {
+        self.finished_jobs.insert(job.to_string());
+    }
+
+    pub(crate) fn has_finished(&self, job: &ObjectId) -> bool {
+        !self.finished_jobs.is_empty() && self.finished_jobs.contains(&job.to_string())
+    }
+
+    /// The annotation's value, which is absent when there is nothing to keep.
     pub fn annotation(&self) -> Option<String> {
         let text = serde_json::to_string(self).ok();
-        text.filter(|_| !self.waits.is_empty())
+        text.filter(|_| !self.waits.is_empty() || !self.finished_jobs.is_empty())
     }
 }
 

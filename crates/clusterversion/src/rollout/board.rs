@@ -1,0 +1,200 @@
+//! Where each manifest of a rollout stands. It does no I/O and reads no clock.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use plimsoll_manifest::{Manifest, ObjectId};
+
+use crate::{
+    Cause, Issue,
+    prepare::{Action, Step},
+    status::{Mode, Progress},
+    waits::Waits,
+};
+
+/// What the status needs to know of a rollout.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Report {
+    pub(crate) progress: Progress,
+    /// The objects that were deleted and are still there.
+    pub(crate) deleting: Vec<ObjectId>,
+    /// The Jobs that have run, and the recorded waits for manifests that are yet to be reached.
+    pub(crate) carried: Waits,
+    /// The manifests that are to be applied and are not done.
+    pub(crate) pending: usize,
+    /// How many visits have ended in an error.
+    pub(crate) errors: usize,
+}
+
+/// How one visit to a manifest ended.
+#[derive(Debug)]
+pub(super) enum Visit {
+    Done,
+    /// The object was deleted, and a finalizer holds it. Nothing waits for that.
+    Deleting,
+    /// The object is as the manifest says, and does not work. An event will tell when it does.
+    Unhealthy(Issue),
+    /// The manifest cannot be applied as it is.
+    Refused(Issue),
+    /// A request failed, and is to be tried again.
+    Failed(Issue),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Place {
+    /// Its node has not come to it, or is about to come back to it.
+    #[default]
+    Ahead,
+    /// It is being visited. `stale` says that something changed after the visit began.
+    Busy { stale: bool },
+    /// Its node has stopped at it.
+    Blocking,
+    /// Its node has gone on.
+    Behind,
+}
+
+/// What a change to a manifest's object calls for.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Wake {
+    Nothing,
+    ResumeNode,
+    Repair,
+}
+
+pub(super) struct Board {
+    mode: Mode,
+    places: Vec<Place>,
+    passed: Vec<bool>,
+    done: usize,
+    included: usize,
+    errors: usize,
+    issues: BTreeMap<usize, Issue>,
+    deleting: BTreeSet<ObjectId>,
+    pub(super) carried: Waits,
+    catching_up: bool,
+}
+
+impl Board {
+    /// `resumed` says that the status already reports on this release.
+    pub(super) fn new(steps: &[Step], mode: Mode, waits: Waits, resumed: bool) -> Self {
+        Self {
+            mode,
+            places: vec![Place::Ahead; steps.len()],
+            passed: vec![false; steps.len()],
+            done: 0,
+            included: steps.iter().filter(|s| s.action != Action::Skip).count(),
+            errors: 0,
+            issues: BTreeMap::new(),
+            deleting: BTreeSet::new(),
+            carried: waits,
+            catching_up: resumed,
+        }
+    }
+
+    pub(super) fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub(super) fn has_passed(&self, index: usize) -> bool {
+        self.passed[index]
+    }
+
+    pub(super) fn has_issue(&self, index: usize) -> bool {
+        self.issues.contains_key(&index)
+    }
+
+    pub(super) fn wake(&mut self, index: usize) -> Wake {
+        let (place, wake) = match self.places[index] {
+            Place::Ahead => (Place::Ahead, Wake::Nothing),
+            Place::Busy { .. } => (Place::Busy { stale: true }, Wake::Nothing),
+            Place::Blocking => (Place::Ahead, Wake::ResumeNode),
+            Place::Behind => (Place::Busy { stale: false }, Wake::Repair),
+        };
+        self.places[index] = place;
+        wake
+    }
+
+    pub(super) fn enter(&mut self, index: usize) {
+        self.places[index] = Place::Busy { stale: false };
+    }
+
+    /// Records a visit, and says whether something changed while it lasted.
+    pub(super) fn leave(&mut self, index: usize, manifest: &Manifest, visit: Visit) -> bool {
+        let id = manifest.id();
+        let recorded = self.carried.take(id);
+        let before = self.issues.remove(&index).map(|issue| issue.since);
+        if matches!(visit, Visit::Deleting) {
+            self.deleting.insert(id.clone());
+        } else if matches!(visit, Visit::Done) {
+            self.deleting.remove(id);
+        }
+        let (passes, issue) = match visit {
+            Visit::Done | Visit::Deleting => (true, None),
+            // A sick operator may need the very manifests that follow it put right.
+            Visit::Unhealthy(issue) => (
+                !issue.blocks() || self.mode == Mode::Reconciling,
+                Some(issue),
+            ),
+            Visit::Failed(issue) | Visit::Refused(issue) => {
+                self.errors += 1;
+                (false, Some(issue))
+            }
+        };
+        if let Some(mut issue) = issue {
+            issue.since = before.or(recorded).unwrap_or(issue.since);
+            self.issues.insert(index, issue.with_manifest(manifest));
+        }
+        if passes && !std::mem::replace(&mut self.passed[index], true) {
+            self.done += 1;
+        }
+        let stale = self.places[index] == Place::Busy { stale: true };
+        self.places[index] = match self.passed[index] {
+            true => Place::Behind,
+            false => Place::Blocking,
+        };
+        stale
+    }
+
+    /// Whether a run level that starts at `index` must wait, because an earlier one has fallen ill
+    /// since it was passed.
+    pub(super) fn holds(&self, index: usize) -> bool {
+        self.mode == Mode::Updating && self.issues.range(..index).any(|(_, issue)| issue.blocks())
+    }
+
+    /// Notes that nothing is being visited, and says whether the rollout has just completed.
+    pub(super) fn settle(&mut self) -> bool {
+        // Behind a request that failed in passing, there may be trouble that we have yet to meet.
+        let passing = |issue: &Issue| {
+            use Cause::{ClusterDown, ClusterError, Conflict, Overloaded};
+            matches!(
+                issue.cause,
+                ClusterDown | ClusterError | Conflict | Overloaded
+            )
+        };
+        self.catching_up &= self.issues.values().any(passing);
+        if self.done < self.included {
+            return false;
+        }
+        self.carried.clear_waits();
+        let completes = self.mode != Mode::Reconciling && !self.issues.values().any(Issue::blocks);
+        if completes {
+            self.mode = Mode::Reconciling;
+        }
+        completes
+    }
+
+    pub(super) fn report(&self) -> Report {
+        Report {
+            progress: Progress {
+                mode: self.mode,
+                done: self.done,
+                total: self.places.len(),
+                issues: self.issues.values().cloned().collect(),
+                catching_up: self.catching_up,
+            },
+            deleting: self.deleting.iter().cloned().collect(),
+            carried: self.carried.clone(),
+            pending: self.included - self.done,
+            errors: self.errors,
+        }
+    }
+}

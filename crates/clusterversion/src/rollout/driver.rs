@@ -1,0 +1,220 @@
+//! Runs the graph, and sends each event to the manifests that it concerns.
+
+use std::{collections::HashMap, ops::Range, sync::Arc};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use plimsoll_manifest::ObjectId;
+use plimsoll_tasks::{Graph, NodeId, Outcome, Wait};
+use tokio::time::{Instant, sleep_until};
+
+use super::{
+    Tools, Topic, Work,
+    board::{Visit, Wake},
+};
+use crate::prepare::{Action, settings_used};
+
+/// A node of the graph. One with no manifests joins a stage to the next.
+struct Node {
+    id: NodeId,
+    manifests: Range<usize>,
+    /// The first manifest of its stage.
+    stage: usize,
+}
+
+pub(super) async fn drive(work: Arc<Work>) {
+    let (graph, nodes) = plan(&work);
+    let index = Index::new(&work);
+    let (work, nodes, graph) = (&*work, &nodes, &graph);
+    let Tools {
+        applier,
+        drift,
+        signals,
+        ..
+    } = &work.tools;
+    let is_applied =
+        |&at: &usize| matches!(work.steps[at].action, Action::Apply | Action::CreateOnly);
+    applier.retain(|id| index.of(id).iter().any(is_applied));
+
+    let mut run = graph.start(|id| run_node(work, graph.name(id), &nodes[id.index()]));
+    let mut repairs = FuturesUnordered::new();
+    // Nodes that wait for an earlier run level to recover.
+    let mut held = Vec::new();
+    loop {
+        let mut changed = Vec::new();
+        if run.is_idle() && repairs.is_empty() {
+            let completed = work.board.lock().settle();
+            if completed {
+                // The checks that an install leaves out apply from here on.
+                changed.extend(&index.checked);
+                signals.urgent.fire();
+            }
+            signals.paced.fire();
+        }
+        let (retry, mut due) = (work.retries.lock().next_due(), Vec::new());
+        if changed.is_empty() {
+            tokio::select! {
+                Some((id, outcome)) = run.next(), if !run.is_idle() => {
+                    if outcome == held_back() {
+                        held.push(id);
+                    }
+                }
+                Some(_) = repairs.next() => held.drain(..).for_each(|id| run.retry(id)),
+                () = drift.fired() => {
+                    changed.extend(applier.take_changed().iter().flat_map(|id| index.of(id)));
+                }
+                topics = signals.next_topics() => {
+                    changed.extend(topics.iter().flat_map(|topic| index.concerned(work, topic)));
+                }
+                () = sleep_until(retry.unwrap_or_else(Instant::now)), if retry.is_some() => {
+                    due = work.retries.lock().take_due();
+                }
+            }
+        }
+        changed.iter().for_each(|&at| work.retries.lock().reset(at));
+        for at in changed.into_iter().chain(due) {
+            let wake = work.board.lock().wake(at);
+            match wake {
+                Wake::Nothing => {}
+                Wake::Repair => repairs.push(visit(work, at)),
+                Wake::ResumeNode => {
+                    let node = nodes.partition_point(|node| node.manifests.end <= at);
+                    run.retry(nodes[node].id);
+                }
+            }
+        }
+    }
+}
+
+fn held_back() -> Outcome {
+    Wait::new("an earlier run level").into()
+}
+
+fn plan(work: &Work) -> (Graph, Vec<Node>) {
+    let (mut graph, mut nodes, mut join) = (Graph::new(), Vec::<Node>::new(), None);
+    for stage in &work.stages {
+        let start = nodes.last().map_or(0, |node| node.manifests.end);
+        let first = nodes.len();
+        nodes.extend(stage.nodes().iter().map(|node| Node {
+            id: graph.add(node.name(), join),
+            manifests: node.range(),
+            stage: start,
+        }));
+        let end = nodes.last().map_or(0, |node| node.manifests.end);
+        let id = graph.add("", nodes[first..].iter().map(|node| node.id));
+        nodes.push(Node {
+            id,
+            manifests: end..end,
+            stage: 0,
+        });
+        join = Some(id);
+    }
+    (graph, nodes)
+}
+
+/// Takes the node's manifests in turn, from where it last stopped.
+async fn run_node(work: &Work, name: &str, node: &Node) -> Outcome {
+    let has_passed = |at| work.board.lock().has_passed(at);
+    let is_left = |&at: &usize| work.steps[at].action != Action::Skip && !has_passed(at);
+    let left = Vec::from_iter(node.manifests.clone().filter(is_left));
+    let Some(&first) = left.first() else {
+        return Outcome::Done;
+    };
+    if !work.board.lock().has_issue(first) {
+        if work.board.lock().holds(node.stage) {
+            return held_back();
+        }
+        // First, so that diagnostics find each operator even if its Deployment never starts.
+        for &at in left
+            .iter()
+            .filter(|&&at| work.steps[at].action == Action::AwaitOperator)
+        {
+            Box::pin(work.precreate(at)).await;
+        }
+    }
+    let (began, mut outcome, mut failed) = (Instant::now(), Outcome::Done, false);
+    for at in left {
+        failed = visit(work, at).await;
+        if !has_passed(at) {
+            outcome = Wait::new(work.steps[at].manifest.id().to_string()).into();
+            break;
+        }
+    }
+    (work.tools.client.metrics()).observe_task(name, began.elapsed(), failed);
+    outcome
+}
+
+/// Visits a manifest until nothing has changed under the visit, and says whether a request failed.
+async fn visit(work: &Work, at: usize) -> bool {
+    let step = &work.steps[at];
+    loop {
+        work.board.lock().enter(at);
+        // Boxed, so that a node at rest holds no room for a request.
+        let visit = match step.action {
+            Action::AwaitOperator => Box::pin(work.visit_operator(at)).await,
+            _ => Box::pin(work.visit_object(at)).await,
+        };
+        let failure = match &visit {
+            Visit::Failed(issue) => Some(issue.cause()),
+            _ => None,
+        };
+        work.retries.lock().note(at, failure);
+        let stale = work.board.lock().leave(at, &step.manifest, visit);
+        work.tools.signals.paced.fire();
+        if !stale || failure.is_some() {
+            return failure.is_some();
+        }
+    }
+}
+
+/// Which manifests each topic concerns.
+#[derive(Default)]
+struct Index {
+    objects: HashMap<ObjectId, Vec<usize>>,
+    operators: HashMap<String, Vec<usize>>,
+    with_settings: Vec<usize>,
+    /// Those whose health is judged.
+    checked: Vec<usize>,
+}
+
+impl Index {
+    fn new(work: &Work) -> Self {
+        let mut index = Self::default();
+        for (at, step) in work.steps.iter().enumerate() {
+            let id = step.manifest.id();
+            index.objects.entry(id.clone()).or_default().push(at);
+            if step.action == Action::AwaitOperator {
+                index
+                    .operators
+                    .entry(id.name().into())
+                    .or_default()
+                    .push(at);
+            }
+            if step.action == Action::AwaitOperator || crate::health::is_checked(id) {
+                index.checked.push(at);
+            }
+            if settings_used(&step.manifest).next().is_some() {
+                index.with_settings.push(at);
+            }
+        }
+        index
+    }
+
+    fn of(&self, id: &ObjectId) -> &[usize] {
+        self.objects.get(id).map_or(&[], Vec::as_slice)
+    }
+
+    fn concerned(&self, work: &Work, topic: &Topic) -> Vec<usize> {
+        match topic {
+            Topic::Operator(name) => self.operators.get(name).cloned().unwrap_or_default(),
+            Topic::EveryOperator => self.operators.values().flatten().copied().collect(),
+            Topic::Settings => self.with_settings.clone(),
+            Topic::Arrival(name) => {
+                let needs = |&at: &usize| {
+                    let id = work.steps[at].manifest.id();
+                    id.namespace() == name || id.group() == name
+                };
+                work.retries.lock().lacking().filter(needs).collect()
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Applies one selection of one release, and keeps it applied.
+//!
+//! A graph of nodes takes each manifest through its first attempt, in order. From then on a
+//! manifest is visited again only when an event names it, or its retry is due.
+
+mod board;
+mod driver;
+mod objects;
+mod operators;
+mod retries;
+mod settings;
+mod signals;
+
+use std::sync::{Arc, OnceLock};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use parking_lot::Mutex;
+use plimsoll_api::{ClusterOperator, ClusterVersion, Release};
+use plimsoll_apply::{Applier, Options};
+use plimsoll_payload::{Order, Selection, Stage};
+use plimsoll_runtime::{Client, Trigger, Watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use self::{board::Board, retries::Retries, settings::SettingsWatch};
+pub(crate) use self::{
+    board::Report,
+    signals::{Signals, Topic},
+};
+use crate::{
+    StartArgs, cluster,
+    prepare::Step,
+    status::{self, Mode},
+    waits::Waits,
+};
+
+/// What outlasts a rollout.
+#[derive(Clone)]
+pub(crate) struct Tools {
+    client: Client,
+    operators: Watch<ClusterOperator>,
+    signals: Signals,
+    applier: Applier,
+    /// Fires when the applier has seen a change.
+    drift: Trigger,
+}
+
+impl Tools {
+    pub(crate) fn new(
+        client: &Client,
+        args: &StartArgs,
+        operators: &Watch<ClusterOperator>,
+        signals: &Signals,
+    ) -> Self {
+        let drift = Trigger::new();
+        Self {
+            client: client.clone(),
+            operators: operators.clone(),
+            signals: signals.clone(),
+            applier: Applier::new(client, cluster::apply_settings(&args.namespace), &drift),
+            drift,
+        }
+    }
+}
+
+/// What the nodes and repairs of one rollout share.
+struct Work {
+    tools: Tools,
+    steps: Vec<Step>,
+    stages: Vec<Stage>,
+    settings: SettingsWatch,
+    /// The ClusterVersion, as the owner of what is created.
+    owner: OwnerReference,
+    options: Options,
+    retries: Mutex<Retries>,
+    board: Mutex<Board>,
+}
+
+/// It starts when it is told to, and stops when it is dropped.
+pub(crate) struct Rollout {
+    work: Arc<Work>,
+    task: OnceLock<Option<AbortOnDropHandle<()>>>,
+}
+
+impl Rollout {
+    pub(crate) fn new(
+        tools: &Tools,
+        cluster_version: &ClusterVersion,
+        release: &Release,
+        selection: &Selection,
+        steps: Vec<Step>,
+        mode: Mode,
+    ) -> Self {
+        let order = match mode {
+            Mode::Updating => Order::ByRunLevel,
+            Mode::Initializing | Mode::Reconciling => Order::Parallel,
+        };
+        let waits = Waits::read(cluster_version, &release.image);
+        let resumed = status::is_recorded(&cluster_version.status, release);
+        let work = Work {
+            board: Mutex::new(Board::new(&steps, mode, waits, resumed)),
+            settings: SettingsWatch::new(&tools.client, &steps, &tools.signals),
+            stages: selection.stages(order),
+            owner: cluster::owner_reference(cluster_version),
+            options: cluster::apply_options(cluster_version),
+            retries: Mutex::new(Retries::new(&tools.client, &tools.signals)),
+            tools: tools.clone(),
+            steps,
+        };
+        Self {
+            work: Arc::new(work),
+            task: OnceLock::new(),
+        }
+    }
+
+    /// Starts, unless it has started or been halted.
+    pub(crate) fn begin(&self) {
+        let drive = || tokio::spawn(driver::drive(self.work.clone()));
+        self.task
+            .get_or_init(|| Some(AbortOnDropHandle::new(drive())));
+    }
+
+    pub(crate) fn halt(&self) {
+        if let Some(task) = self.task.get_or_init(|| None) {
+            task.abort();
+        }
+    }
+
+    pub(crate) fn report(&self) -> Report {
+        self.work.board.lock().report()
+    }
+}
