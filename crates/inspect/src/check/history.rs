@@ -19,7 +19,7 @@ const FLAP_CHANGES: usize = 5;
 const FLAP_CHANGES_PROGRESSING: usize = 9;
 const FLAP_SECONDS: i64 = 300;
 
-/// Times have whole seconds, and events arrive late: a change this soon may share the old time.
+/// Times have whole seconds, and clocks differ: a change this soon may share the old time.
 const SAME_TIME_SECONDS: i64 = 10;
 
 /// What is remembered of one operator's writes. It does not grow with their number.
@@ -71,10 +71,20 @@ impl History {
         let before = std::mem::replace(&mut self.last, operator);
         let mut found = Vec::from_iter(substance::empty_write(&before, &self.last));
         let (old, new) = (&before.status, self.last.status.clone());
+        // The server's record of when the write came does not depend on how late its event is.
+        let managers = self.last.metadata.managed_fields.iter().flatten();
+        let written = managers
+            .filter_map(|entry| Some(entry.time.as_ref()?.0))
+            .max();
         self.versions(old, &new, snapshot.now, &mut found);
         for condition in &new.conditions {
             if let Some(previous) = old.condition(&condition.type_) {
-                self.transition(previous, condition, snapshot.now, &mut found);
+                self.transition(
+                    previous,
+                    condition,
+                    written.unwrap_or(snapshot.now),
+                    &mut found,
+                );
             }
         }
         self.availability(old, &new, snapshot, &mut found);

@@ -58,10 +58,9 @@ pub(super) fn of_write(status: &ClusterOperatorStatus) -> Breaches {
     if let Some(progressing) = status.condition("Progressing").filter(|c| c.is_false()) {
         let claimed = progressing.message.strip_prefix("Cluster version is ");
         if let (Some(claimed), Some(version)) = (claimed, version)
-            && claimed
-                .split_whitespace()
-                .next()
-                .is_some_and(|word| word.trim_end_matches('.') != version)
+            && !claimed
+                .split([' ', ',', ';', '"'])
+                .any(|word| word.trim_end_matches('.') == version)
         {
             let message = quoted(&progressing.message);
             found.push((

@@ -14,7 +14,7 @@ const RUNBOOKS: &str =
 /// The cluster-version operator gives a degraded operator this long before it fails an update.
 const DEGRADED_PATIENCE_SECONDS: i64 = 40 * 60;
 
-/// A node that reboots is not ready for about this long.
+/// A node that reboots is not ready for about this long, and nor is what runs only on it.
 const REBOOT_SECONDS: i64 = 5 * 60;
 
 pub(super) fn problems(
@@ -126,7 +126,7 @@ fn of_release(cluster: &ClusterVersion, release: &Release) -> Vec<Problem> {
             None,
             &format!("the update to {from} never completed"),
         );
-        problem.since = release.started;
+
         problem.message = format!(
             "The update to {} began while it was in progress. The last complete release is {}.",
             release.version,
@@ -151,6 +151,18 @@ fn of_operator(snapshot: &Snapshot, operator: &ClusterOperator) -> Vec<Problem> 
     let condition = |type_| operator.status.condition(type_);
     let mut found = Vec::new();
     let available = condition("Available");
+    let updating = snapshot.cluster_version.iter().any(|cluster| {
+        cluster
+            .status
+            .history
+            .first()
+            .is_some_and(|entry| !entry.is_completed())
+    });
+    let blip = |c: &Condition| {
+        updating
+            && c.last_transition_time
+                .is_some_and(|time| snapshot.age(time) <= REBOOT_SECONDS)
+    };
     if !available.is_some_and(Condition::is_true) {
         // One that has never reported a version is being installed; nothing has gone down.
         let (level, state) = match available {
@@ -158,6 +170,7 @@ fn of_operator(snapshot: &Snapshot, operator: &ClusterOperator) -> Vec<Problem> 
             Some(_) if operator.status.versions.is_empty() => {
                 (Level::Warning, "is not available yet")
             }
+            Some(c) if c.is_false() && blip(c) => (Level::Warning, "is unavailable"),
             Some(c) if c.is_false() => (Level::Error, "is unavailable"),
             Some(_) => (Level::Error, "may be unavailable"),
         };

@@ -3,7 +3,7 @@
 use super::{Impact, Level, Pool, PoolState, Problem, Release, Report, State, Wait};
 use crate::{
     source::{Cause, Kind, Missing},
-    term::count,
+    term::{count, gist},
 };
 
 /// Judges a report whose other fields are filled in.
@@ -87,8 +87,11 @@ fn applying(report: &Report, release: &Release) -> (State, String) {
             == (Kind::ClusterVersion, Level::Error, Impact::UpdateStalled)
     });
     if let Some(failing) = failing {
-        let cause = failing.message.lines().next().unwrap_or(&failing.reason);
-        let cause: String = cause.trim_end_matches(':').chars().take(160).collect();
+        let mut texts = [&failing.message, &failing.reason, &failing.summary].into_iter();
+        let cause = texts
+            .find(|text| !text.is_empty())
+            .map(|text| gist(text))
+            .unwrap_or_default();
         // Operators come up in any order during an install, so failures are part of a normal one.
         return match state {
             State::Installing => (

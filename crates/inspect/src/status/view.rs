@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Impact, Level, Problem, Release, Report, State, pool_view};
 use crate::{
     source::{Kind, Missing},
-    term::{Line, Page, Style, span},
+    term::{Line, Page, Style, gist, span},
 };
 
 const BAR: usize = 20;
@@ -115,13 +115,7 @@ impl View<'_> {
                 );
             }
             if !release.applied && release.manifests.is_none() && !release.message.is_empty() {
-                row(
-                    "",
-                    Line::styled(
-                        Style::Dim,
-                        release.message.chars().take(MESSAGE.1).collect::<String>(),
-                    ),
-                );
+                row("", Line::styled(Style::Dim, gist(&release.message)));
             }
             if !release.available_updates.is_empty() && release.applied {
                 let versions = release.available_updates.join(", ");
@@ -276,7 +270,10 @@ impl View<'_> {
         if report.saved {
             notes.line(Line::styled(
                 Style::Dim,
-                format!("From saved files, as of {}.", report.now),
+                format!(
+                    "From saved files, as of {}; --now sets another time.",
+                    report.now
+                ),
             ));
         }
         if !notes.is_empty() {

@@ -70,9 +70,9 @@ fn frame(
 impl Report {
     /// The report as lines that hold no age, so that a new line means that something happened.
     fn facts(&self) -> Vec<String> {
-        let gist = |message: &str| match message.lines().next() {
-            Some(line) => format!(": {}", line.chars().take(200).collect::<String>()),
-            None => String::new(),
+        let gist = |message: &str| match message {
+            "" => String::new(),
+            message => format!(": {}", crate::term::gist(message)),
         };
         let mut facts = vec![self.verdict.clone()];
         facts.extend(

@@ -11,4 +11,4 @@ mod words;
 pub use line::{Line, Style, inert};
 pub use page::Page;
 pub use terminal::{Format, OutputArgs, Terminal, json, note, print};
-pub use words::{count, span};
+pub use words::{count, gist, span};

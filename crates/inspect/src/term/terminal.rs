@@ -62,17 +62,20 @@ impl Terminal {
         Self::default()
     }
 
-    /// Standard output as it is now. `COLUMNS` gives the width of anything but a terminal.
+    /// Standard output as it is now. Off a terminal, `COLUMNS` and `CLICOLOR_FORCE` stand in for one.
     pub fn stdout() -> Self {
         let stdout = io::stdout();
         let capable = stdout.is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb");
+        let forced =
+            env::var_os("CLICOLOR_FORCE").is_some_and(|value| !value.is_empty() && value != "0");
         let size = terminal_size::terminal_size_of(&stdout);
         let columns = env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
         let width = size.map(|(width, _)| usize::from(width.0)).or(columns);
         Self {
             width: width.filter(|width| *width > 0),
             height: capable.then(|| size.map_or(24, |(_, height)| height.0.into())),
-            colour: capable && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            colour: (capable || forced)
+                && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
         }
     }
 

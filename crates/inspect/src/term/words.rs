@@ -1,4 +1,4 @@
-//! Numbers and durations as people say them.
+//! Numbers, durations and long messages, as people would say them.
 
 /// `1 node`, `2 nodes`.
 pub fn count(number: usize, noun: &str) -> String {
@@ -19,5 +19,22 @@ pub fn span(seconds: i64) -> String {
     match small {
         0 => format!("{large}{unit}"),
         _ => format!("{large}{unit}{small}{small_unit}"),
+    }
+}
+
+/// The start of a message's first line, with `…` if that is not all of it.
+pub fn gist(message: &str) -> String {
+    let message = message.trim();
+    let start: String = message
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .chars()
+        .take(200)
+        .collect();
+    if start.len() < message.len() {
+        format!("{} …", start.trim_end())
+    } else {
+        start
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::{
     source::{Kind, Snapshot},
     status::{Level, PoolState, Report, Stage},
+    term::gist,
 };
 
 /// One thing that has not settled.
@@ -127,8 +128,8 @@ fn is_marked(snapshot: &Snapshot, name: &str) -> bool {
 }
 
 fn explained(state: &str, message: &str) -> String {
-    match message.lines().next() {
-        Some(line) => format!("{state} ({})", line.chars().take(200).collect::<String>()),
-        None => state.to_owned(),
+    match gist(message).as_str() {
+        "" => state.to_owned(),
+        gist => format!("{state} ({gist})"),
     }
 }

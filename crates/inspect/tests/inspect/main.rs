@@ -1,0 +1,11 @@
+//! Reports from saved files and from made-up states. Tests on a live cluster run the binary.
+
+mod check;
+mod check_watch;
+mod dump;
+mod gates;
+mod given;
+mod real;
+mod status;
+mod term;
+mod wait;

@@ -1,0 +1,258 @@
+//! The verdict, and the page, for each state of a cluster.
+
+use insta::assert_snapshot;
+use plimsoll_inspect::{
+    source::Kind,
+    status::{PoolState, Report, State},
+    term::{Terminal, json},
+};
+use serde_json::json;
+
+use crate::given::{Cluster, example_dir, read, text};
+
+fn report(cluster: &Cluster) -> Report {
+    Report::new(&cluster.snapshot())
+}
+
+#[test]
+fn an_update_in_each_form() {
+    let report = Report::new(&read(&example_dir()));
+    assert_snapshot!("updating", text(&report.page(false)));
+    assert_snapshot!("updating_details", text(&report.page(true)));
+    assert_snapshot!(
+        "updating_narrow",
+        Terminal::plain().with_width(48).draw(&report.page(false))
+    );
+    assert_snapshot!("updating_json", json(&report, true).unwrap());
+}
+
+#[test]
+fn a_healthy_cluster_takes_a_few_lines() {
+    assert_snapshot!("healthy", text(&report(&Cluster::at_rest()).page(false)));
+}
+
+#[test]
+fn nodes_that_fail_alike_are_told_of_once() {
+    let mut cluster = Cluster::control_plane_done();
+    for node in ["worker-2", "worker-3"] {
+        cluster.annotate(node, "currentConfig", "rendered-worker-old");
+        cluster.annotate(node, "desiredDrain", "drain-rendered-worker-new");
+        cluster.annotate(node, "state", "Degraded");
+        cluster.annotate(
+            node,
+            "reason",
+            &format!("cannot drain {node}: a pod may not be evicted"),
+        );
+    }
+    assert_snapshot!("drain_blocked", text(&report(&cluster).page(false)));
+}
+
+#[test]
+fn plain_kubernetes_has_only_operators() {
+    let cluster = Cluster::updating().without(&[
+        Kind::ClusterVersion,
+        Kind::MachineConfigPool,
+        Kind::MachineConfig,
+        Kind::Node,
+    ]);
+    assert_snapshot!("only_operators", text(&report(&cluster).page(false)));
+}
+
+#[test]
+fn the_verdict_is_never_better_than_the_truth() {
+    type Case = (fn() -> Cluster, fn(&mut Cluster), State, &'static str);
+    let cases: [Case; 13] = [
+        (
+            Cluster::control_plane_done,
+            |_| {},
+            State::UpdatingNodes,
+            "Updating to 4.22.0: the control plane is done, 3 nodes to go",
+        ),
+        (
+            Cluster::control_plane_done,
+            |c| c.get("gpu")["spec"]["paused"] = true.into(),
+            State::Stalled,
+            "Update to 4.22.0 is stalled with 3 nodes to go: pool gpu is paused",
+        ),
+        (
+            Cluster::updating,
+            |c| {
+                c.set(
+                    "version",
+                    "Failing",
+                    "True",
+                    "Cluster operator etcd is degraded",
+                )
+            },
+            State::Stalled,
+            "Update to 4.22.0 is stalled: Cluster operator etcd is degraded",
+        ),
+        (
+            Cluster::updating,
+            |c| {
+                c.get("version")["status"]["history"][0]["startedTime"] =
+                    "2026-03-12T12:00:00Z".into()
+            },
+            State::Updating,
+            "Updating to 4.22.0: 85% applied, waiting on machine-config, slower than expected, 2 problems",
+        ),
+        (
+            Cluster::updating,
+            |c| {
+                c.get("version")["status"]["history"]
+                    .as_array_mut()
+                    .unwrap()
+                    .truncate(1)
+            },
+            State::Installing,
+            "Installing 4.22.0: 85% applied, waiting on machine-config, 2 problems",
+        ),
+        (
+            Cluster::at_rest,
+            |c| c.set("dns", "Available", "False", "No pods"),
+            State::Degraded,
+            "Degraded at 4.22.0: operator dns is unavailable",
+        ),
+        (
+            Cluster::at_rest,
+            |c| c.set("dns", "Progressing", "True", "New config"),
+            State::Progressing,
+            "Progressing at 4.22.0: waiting on dns",
+        ),
+        (
+            Cluster::at_rest,
+            |c| c.get("version")["spec"]["desiredUpdate"] = json!({"version": "4.23.0"}),
+            State::Progressing,
+            "Progressing at 4.22.0: waiting on release 4.23.0",
+        ),
+        (
+            Cluster::at_rest,
+            |c| {
+                c.get("version")["spec"]["desiredUpdate"] = json!({"version": "4.23.0"});
+                c.set(
+                    "version",
+                    "ReleaseAccepted",
+                    "False",
+                    "Preconditions failed",
+                );
+            },
+            State::Degraded,
+            "Degraded at 4.22.0: the update to 4.23.0 is refused",
+        ),
+        (
+            Cluster::at_rest,
+            |c| c.get("worker")["spec"]["configuration"]["name"] = "rendered-worker-tuned".into(),
+            State::Progressing,
+            "Progressing at 4.22.0: waiting on pool worker",
+        ),
+        (
+            Cluster::at_rest,
+            |c| c.get("gpu")["spec"]["paused"] = true.into(),
+            State::Healthy,
+            "Healthy at 4.22.0: nothing is updating",
+        ),
+        (
+            Cluster::at_rest,
+            |c| c.get("dns")["status"]["conditions"] = 7.into(),
+            State::Unknown,
+            "Unknown at 4.22.0: cannot read clusteroperators",
+        ),
+        (
+            Cluster::at_rest,
+            |c| c.0.clear(),
+            State::Unknown,
+            "Unknown: no ClusterOperator reports",
+        ),
+    ];
+    for (start, change, state, verdict) in cases {
+        let mut cluster = start();
+        change(&mut cluster);
+        let report = report(&cluster);
+        assert_eq!((report.state, report.verdict.as_str()), (state, verdict));
+    }
+}
+
+#[test]
+fn lagging_workers_are_noticed_with_whatever_is_left_to_read() {
+    for gone in [
+        &[Kind::Node][..],
+        &[Kind::MachineConfig],
+        &[Kind::Node, Kind::MachineConfig],
+    ] {
+        let report = report(&Cluster::control_plane_done().without(gone));
+        assert_eq!(
+            report.verdict, "Updating to 4.22.0: the control plane is done, 3 nodes to go",
+            "{gone:?}"
+        );
+        assert_eq!(report.missing.len(), gone.len());
+        assert_eq!(
+            self::report(&Cluster::at_rest().without(gone)).state,
+            State::Healthy
+        );
+    }
+}
+
+#[test]
+fn pools_that_still_say_updated_from_the_old_release_are_not() {
+    for gone in [
+        &[][..],
+        &[Kind::Node],
+        &[Kind::MachineConfig],
+        &[Kind::Node, Kind::MachineConfig],
+    ] {
+        let mut cluster = Cluster::at_rest();
+        let status = &mut cluster.get("version")["status"];
+        status["desired"]["version"] = "4.22.1".into();
+        let entry =
+            json!({"state": "Partial", "version": "4.22.1", "startedTime": "2026-03-12T14:53:00Z"});
+        status["history"].as_array_mut().unwrap().insert(0, entry);
+        let pools = report(&cluster.without(gone)).pools;
+        let states: Vec<_> = pools
+            .iter()
+            .map(|pool| (pool.state, pool.updated))
+            .collect();
+        assert_eq!(states, [(PoolState::Pending, 0); 3], "{gone:?}");
+    }
+}
+
+#[test]
+fn each_wording_of_a_wait_names_its_operators() {
+    for message in [
+        "Working towards 4.22.0: 5 of 9 done (55% complete), waiting on dns, machine-config",
+        "Working towards 4.22.0: 5 of 9 done (55% complete), waiting up to 40 minutes on dns, machine-config",
+        "Working towards 4.22.0: waiting on dns over 30 minutes and machine-config over 90 minutes which is longer than expected",
+        "Unable to apply 4.22.0: wait has exceeded 40 minutes for these operators: dns, machine-config",
+    ] {
+        let mut cluster = Cluster::updating().without(&[Kind::MachineConfigPool]);
+        cluster.set("version", "Progressing", "True", message);
+        let names: Vec<_> = report(&cluster)
+            .waiting_for
+            .into_iter()
+            .map(|wait| wait.name)
+            .collect();
+        assert_eq!(names, ["dns", "machine-config"], "{message}");
+    }
+}
+
+#[test]
+fn recorded_waits_count_only_for_their_own_release() {
+    for (image, expected) in [
+        ("registry.example.com/release:4.22.0", true),
+        ("another", false),
+    ] {
+        let mut cluster = Cluster::updating();
+        let waits = json!({"image": image, "waits": {
+            "ClusterOperator.config.openshift.io machine-config": {"since": "2026-03-12T14:34:00Z"},
+            "Job.batch etcd/backup": {"since": "2026-03-12T14:51:00Z", "waitingFor": "The job is running"},
+        }});
+        cluster.get("version")["metadata"]["annotations"] =
+            json!({"plimsoll.dev/waits": waits.to_string()});
+        let page = text(&report(&cluster).page(false));
+        for line in [
+            "machine-config: updating for 20m",
+            "job etcd/backup: awaited for 3m\n    The job is running",
+        ] {
+            assert_eq!(page.contains(line), expected, "{page}");
+        }
+    }
+}
