@@ -19,4 +19,4 @@ pub use delete::Deletion;
 pub use live::{Live, LiveCondition, Readiness};
 pub use preview::Preview;
 pub use settings::{CREATE_ONLY, DELETE, LABEL, Options, Settings};
-pub use write::Action;
+pub use write::{Action, is_recreatable};

@@ -161,6 +161,11 @@ impl Live {
         !matches!(self.kind, Kind::Job | Kind::Crd)
     }
 
+    /// Whether this is a Job.
+    pub fn is_job(&self) -> bool {
+        self.kind == Kind::Job
+    }
+
     /// Whether it should have pods and none is ready.
     pub fn is_down(&self) -> bool {
         self.runs_replicas() && self.wanted() > 0 && self.status.ready_replicas == 0

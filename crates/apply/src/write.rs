@@ -1,7 +1,7 @@
 //! The requests that make one object match its manifest. Nearly always there is just one.
 
 use plimsoll_manifest::{Manifest, ObjectId};
-use plimsoll_runtime::{ApiError, Client, ErrorKind, Reply, Request, Resource};
+use plimsoll_runtime::{ApiError, Client, ErrorKind, Reply, Request};
 use serde_json::{Value, json};
 
 use crate::{LABEL, Settings, Target, mend, ownership::Metadata, prepare::Body};
@@ -163,7 +163,9 @@ impl Writer<'_> {
         if fields.is_empty() {
             return Err(error.clone());
         }
-        if !holds_no_data(resource) || self.settings.own_deployment.as_ref() == Some(&id) {
+        if !is_recreatable(resource.group(), resource.kind())
+            || self.settings.own_deployment.as_ref() == Some(&id)
+        {
             return Err(error.clone().context(format_args!(
                 "{fields} cannot be changed, and this object is never recreated"
             )));
@@ -301,9 +303,10 @@ fn immutable_fields(error: &ApiError) -> Vec<&str> {
     fields
 }
 
-fn holds_no_data(resource: &Resource) -> bool {
+/// Whether objects of this kind hold no data, and so may be recreated to change an immutable field.
+pub fn is_recreatable(group: &str, kind: &str) -> bool {
     matches!(
-        (resource.group(), resource.kind()),
+        (group, kind),
         ("", "Service")
             | ("apps", "Deployment" | "DaemonSet")
             | ("batch", "Job")

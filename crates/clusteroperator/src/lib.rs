@@ -1,1 +1,12 @@
-//! The ClusterOperator status machine and its one writer.
+#![doc = include_str!("../README.md")]
+
+mod events;
+mod machine;
+mod pass;
+mod reporter;
+mod state;
+
+pub use machine::next_status;
+pub use pass::Pass;
+pub use reporter::Reporter;
+pub use state::{LAST_SYNC_ERROR, STATE_KEY, State};

@@ -1,1 +1,15 @@
-//! The loop of an operator that rolls operands out in named tasks.
+#![doc = include_str!("../README.md")]
+
+mod batch;
+mod context;
+mod kinds;
+mod operator;
+mod permissions;
+mod runner;
+mod verdict;
+
+pub use batch::{Batch, DEFAULT_TIMEOUT};
+pub use context::Context;
+pub use operator::{Operator, Plan, RENDER_CONFIG};
+pub use permissions::Permissions;
+pub use runner::Runner;

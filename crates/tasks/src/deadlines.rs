@@ -120,6 +120,16 @@ impl Deadlines {
         self.retries.retain(|task, _| keep(task));
     }
 
+    /// Forget transient trouble that began after `time`, which may pass before it is worth storing.
+    pub fn forget_retries_after(&mut self, time: Timestamp) {
+        self.retries.retain(|_, standing| standing.since <= time);
+    }
+
+    /// The wait that began first, transient trouble aside.
+    pub fn oldest_wait(&self) -> Option<&Standing> {
+        self.waits.values().min_by_key(|standing| standing.since)
+    }
+
     /// Whether no task is waiting.
     pub fn is_empty(&self) -> bool {
         self.waits.is_empty() && self.retries.is_empty()

@@ -1,0 +1,253 @@
+//! The one writer of a ClusterOperator's status.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use plimsoll_api::{ClusterOperator, ClusterOperatorStatus};
+use plimsoll_conditions::Condition as _;
+use plimsoll_runtime::{ApiError, Client, ErrorKind, Query, Recorder, Trigger, Watch};
+use plimsoll_versionstore::Versions;
+
+use crate::{
+    Pass, State,
+    events::{Announcement, announce},
+    machine::OWN_CONDITIONS,
+    next_status,
+    state::extension_of,
+};
+
+const CONFLICT_RETRIES: usize = 4;
+/// Most lost connections and conflicts are over before a write about them would be read.
+const WORTH_TELLING: Duration = Duration::from_secs(5);
+
+/// Decides a ClusterOperator's status from each [`Pass`], and writes it if it differs.
+///
+/// It reads the stored status once, and remembers its own decisions after that. So a status that could not be
+/// written is not lost, and an object that is edited or deleted is put back as it was.
+pub struct Reporter {
+    client: Client,
+    name: String,
+    watch: Watch<ClusterOperator>,
+    recorder: Recorder,
+    decided: ClusterOperatorStatus,
+    /// What the cluster last heard from us or a predecessor; `None` until the object has been read.
+    published: Option<ClusterOperatorStatus>,
+    /// The versions and extra conditions of the last pass.
+    target: Option<(Versions, Vec<String>)>,
+    owns_extension: bool,
+    said_no_crd: bool,
+}
+
+impl Reporter {
+    /// A reporter for the ClusterOperator `name`. When `trigger` fires, the object has changed: report again.
+    pub fn new(client: &Client, name: &str, recorder: &Recorder, trigger: &Trigger) -> Self {
+        Self {
+            client: client.clone(),
+            name: name.to_owned(),
+            watch: Watch::start(client, Query::of::<ClusterOperator>().name(name), trigger),
+            recorder: recorder.clone(),
+            decided: ClusterOperatorStatus::default(),
+            published: None,
+            target: None,
+            owns_extension: false,
+            said_no_crd: false,
+        }
+    }
+
+    /// The status as last decided, or at first as stored. It fails if the object has never been read.
+    pub async fn status(&mut self) -> Result<&ClusterOperatorStatus, ApiError> {
+        if self.published.is_none() {
+            self.watch.settled().await;
+            let stored = self
+                .watch
+                .get("", &self.name)?
+                .map(|live| live.status.clone())
+                .unwrap_or_default();
+            if self.watch.is_served() {
+                if !stored.conditions.is_empty() || self.target.is_none() {
+                    self.decided = stored.clone();
+                }
+                self.published = Some(stored);
+            }
+        }
+        Ok(&self.decided)
+    }
+
+    /// The waits, failures and notes that stand.
+    pub fn state(&self) -> State {
+        State::of(&self.decided)
+    }
+
+    /// Decide the status and write it. After an error, call this or [`flush`](Self::flush) again.
+    pub async fn report(&mut self, pass: &Pass) -> Result<(), ApiError> {
+        let read = self.status().await.map(drop);
+        let next = next_status(&self.decided, pass, Timestamp::now());
+        log_changes(&self.decided, &next);
+        self.decided = next;
+        self.target = Some((
+            pass.versions.clone(),
+            pass.conditions
+                .iter()
+                .map(|update| update.type_().to_owned())
+                .collect(),
+        ));
+        self.owns_extension |= pass.extension.is_some();
+        read?;
+        self.flush().await
+    }
+
+    /// Write the last decision, unless the cluster has it already.
+    pub async fn flush(&mut self) -> Result<(), ApiError> {
+        if !self.watch.is_served() {
+            if !std::mem::replace(&mut self.said_no_crd, true) {
+                tracing::info!(
+                    "no status is reported, because the cluster has no ClusterOperator CRD"
+                );
+            }
+            return Ok(());
+        }
+        if self.target.is_none() || self.published.is_none() {
+            return Ok(());
+        }
+        // An object that does not decode is read again, to give the same error or a mended object.
+        let mut live = self
+            .watch
+            .get("", &self.name)
+            .map(|live| live.as_deref().cloned())
+            .ok();
+        let mut retries = 0;
+        loop {
+            match self.write(live.take()).await {
+                Err(error) if is_stale(&error) && retries < CONFLICT_RETRIES => retries += 1,
+                other => {
+                    return other.map_err(|error| {
+                        error.context(format_args!("cannot write ClusterOperator {}", self.name))
+                    });
+                }
+            }
+        }
+    }
+
+    async fn write(&mut self, cached: Option<Option<ClusterOperator>>) -> Result<(), ApiError> {
+        let live = match cached {
+            Some(live) => live,
+            None => self.client.get::<ClusterOperator>("", &self.name).await?,
+        };
+        let mut object = match live {
+            Some(live) => live,
+            None => {
+                self.client
+                    .create(&ClusterOperator::new(&self.name))
+                    .await?
+            }
+        };
+        let status = self.merge(&object.status, Timestamp::now());
+        if status != object.status {
+            object.status = status;
+            object = self.client.replace_status(&object).await?;
+        }
+        if let (Some(before), Some((versions, _))) =
+            (self.published.replace(object.status.clone()), &self.target)
+        {
+            for event in announce(&self.name, &before, &object.status, versions) {
+                match event {
+                    Announcement::Version(message) => {
+                        self.recorder
+                            .normal(&object, "OperatorVersionChanged", &message)
+                    }
+                    Announcement::Degraded { reason, message } => {
+                        self.recorder.warning(&object, &reason, &message)
+                    }
+                }
+            }
+        }
+        self.watch.record(object);
+        Ok(())
+    }
+
+    /// Our decision, with whatever other writers keep in the live status.
+    fn merge(&self, live: &ClusterOperatorStatus, now: Timestamp) -> ClusterOperatorStatus {
+        let mut status = live.clone();
+        let extra = self
+            .target
+            .iter()
+            .flat_map(|(_, types)| types)
+            .map(String::as_str);
+        for decided in OWN_CONDITIONS
+            .into_iter()
+            .chain(extra)
+            .filter_map(|r#type| self.decided.condition(r#type))
+        {
+            let Some(current) = status
+                .conditions
+                .iter_mut()
+                .find(|current| current.type_ == decided.type_)
+            else {
+                status.conditions.push(decided.clone());
+                continue;
+            };
+            // The time follows the stored status, which may have missed a decision or been edited.
+            if current.status() != decided.status() {
+                let later = decided.last_transition_time >= current.last_transition_time;
+                current.last_transition_time = if later {
+                    decided.last_transition_time
+                } else {
+                    Some(plimsoll_api::whole_seconds(now))
+                };
+            }
+            (current.status, current.reason, current.message) = (
+                decided.status.clone(),
+                decided.reason.clone(),
+                decided.message.clone(),
+            );
+        }
+        status.versions.clone_from(&self.decided.versions);
+        status
+            .related_objects
+            .clone_from(&self.decided.related_objects);
+        status.extension = Some(
+            extension_of(if self.owns_extension {
+                &self.decided
+            } else {
+                live
+            })
+            .into(),
+        );
+        let mut state = self.state();
+        state
+            .deadlines
+            .forget_retries_after(now.saturating_sub(WORTH_TELLING).unwrap_or(now));
+        state.store(&mut status);
+        status
+    }
+}
+
+fn is_stale(error: &ApiError) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::Conflict | ErrorKind::AlreadyExists | ErrorKind::NotFound
+    )
+}
+
+fn log_changes(before: &ClusterOperatorStatus, after: &ClusterOperatorStatus) {
+    for condition in after
+        .conditions
+        .iter()
+        .filter(|condition| before.condition(&condition.type_) != Some(condition))
+    {
+        let colon = if condition.message.is_empty() {
+            ""
+        } else {
+            ": "
+        };
+        let text = format!(
+            "{}={}{colon}{}",
+            condition.type_, condition.status, condition.message
+        );
+        if condition.type_ == "Degraded" && condition.is_true() {
+            tracing::warn!(reason = condition.reason, "{text}");
+        } else {
+            tracing::info!("{text}");
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Applying a task's manifests, and judging them.
+
+use std::{borrow::Cow, time::Duration};
+
+use futures::future::join_all;
+use plimsoll_apply::{DELETE, Options, has_ttl};
+use plimsoll_manifest::Manifest;
+use plimsoll_runtime::ApiError;
+use plimsoll_tasks::{Failure, GRACE, Outcome, Wait};
+
+use crate::{
+    Context,
+    verdict::{Mark, Verdict, judge},
+};
+
+/// How long a task may wait, unless it says otherwise.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+/// A message names this many objects, and counts the rest.
+const NAMED: usize = 10;
+
+/// The manifests of one task.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Batch<'m> {
+    manifests: Cow<'m, [Manifest]>,
+    timeout: Duration,
+    create_only: bool,
+}
+
+impl<'m> Batch<'m> {
+    /// A batch with the [`DEFAULT_TIMEOUT`].
+    pub fn new(manifests: impl Into<Cow<'m, [Manifest]>>) -> Self {
+        Self {
+            manifests: manifests.into(),
+            timeout: DEFAULT_TIMEOUT,
+            create_only: false,
+        }
+    }
+
+    /// Fail if the objects are not ready this long after the manifests last changed.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Leave objects that exist as they are.
+    pub fn create_only(mut self) -> Self {
+        self.create_only = true;
+        self
+    }
+}
+
+/// What others need goes first: so no pod starts before its configuration and rights are there.
+fn wave(manifest: &Manifest) -> u8 {
+    match manifest.id().kind() {
+        _ if is_deletion(manifest) => 4,
+        "Namespace" | "CustomResourceDefinition" => 0,
+        "RoleBinding" | "ClusterRoleBinding" => 2,
+        "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet" | "Job" | "CronJob" | "Pod" => 3,
+        // A webhook that is registered before its pods exist could refuse them.
+        "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" | "APIService" => 4,
+        _ => 1,
+    }
+}
+
+pub(crate) fn is_deletion(manifest: &Manifest) -> bool {
+    manifest.annotation(DELETE) == Some("true")
+}
+
+impl Context {
+    /// Apply a batch, as concurrently as its kinds allow, and say how the task stands.
+    ///
+    /// A workload is awaited if we changed its pods, or once in each change of version. Otherwise it may be short of
+    /// pods, but not without any.
+    pub async fn roll_out(&self, batch: &Batch<'_>) -> Outcome {
+        let mut verdicts = Vec::new();
+        for number in 0..=4 {
+            let members = batch
+                .manifests
+                .iter()
+                .filter(|manifest| wave(manifest) == number);
+            verdicts.extend(
+                join_all(
+                    members.map(async |manifest| (manifest, self.converge(manifest, batch).await)),
+                )
+                .await,
+            );
+            // What follows may depend on what is missing; but not on a workload's readiness.
+            if verdicts.iter().any(|(_, verdict)| {
+                verdict.is_err() || number == 0 && !matches!(verdict, Ok(Verdict::Fine))
+            }) {
+                break;
+            }
+        }
+        summarise(&verdicts, batch)
+    }
+
+    async fn converge(&self, manifest: &Manifest, batch: &Batch<'_>) -> Result<Verdict, ApiError> {
+        if is_deletion(manifest) {
+            return self.applier().delete(manifest).await.map(|_| Verdict::Fine);
+        }
+        let key = manifest.id().to_string();
+        let mark = self.note(&key).and_then(Mark::read);
+        let finished = Mark::Finished(format!("{:016x}", manifest.digest()));
+        let options = Options::new()
+            .create_only(batch.create_only)
+            .job_has_finished(mark.as_ref() == Some(&finished));
+        let applied = self.applier().apply(manifest, &options).await?;
+        self.relate(&self.applier().locate(manifest).await?);
+        let Some(live) = applied.live() else {
+            return Ok(Verdict::Fine);
+        };
+        let (verdict, mut mark) = judge(&applied, live, mark, self.changing_version);
+        if verdict == Verdict::Fine && has_ttl(manifest) {
+            mark = Some(finished);
+        }
+        if mark == Some(Mark::RollingOut) {
+            self.set_rolling_out();
+        }
+        self.set_note(&key, mark.map(Mark::write));
+        Ok(verdict)
+    }
+}
+
+type Judged<'m> = (&'m Manifest, Result<Verdict, ApiError>);
+
+/// The gravest kind of trouble decides, and every object that has it is named.
+fn summarise(verdicts: &[Judged<'_>], batch: &Batch<'_>) -> Outcome {
+    let texts = |pick: fn(&Result<Verdict, ApiError>) -> Option<&str>| {
+        let describe = |(manifest, verdict): &Judged<'_>| {
+            let doing = if verdict.is_ok() {
+                ""
+            } else if is_deletion(manifest) {
+                "cannot delete "
+            } else {
+                "cannot apply "
+            };
+            Some(format!("{doing}{}: {}", manifest.id(), pick(verdict)?))
+        };
+        join(verdicts.iter().filter_map(describe).collect())
+    };
+    if let Some(text) = texts(|verdict| match verdict {
+        Err(error) if !error.is_transient() => Some(error.message()),
+        Ok(Verdict::Failed(text)) => Some(text),
+        _ => None,
+    }) {
+        return Failure::new(text).into();
+    }
+    if let Some(text) = texts(|verdict| verdict.as_ref().err().map(ApiError::message)) {
+        return Wait::transient(text).into();
+    }
+    if let Some(text) = texts(|verdict| {
+        if let Ok(Verdict::Awaited(text)) = verdict {
+            Some(text)
+        } else {
+            None
+        }
+    }) {
+        let awaited = verdicts
+            .iter()
+            .find(|(_, verdict)| matches!(verdict, Ok(Verdict::Awaited(_))));
+        let step = awaited.map_or("", |(manifest, _)| step(manifest.id().kind()));
+        let content = batch
+            .manifests
+            .iter()
+            .fold(0_u64, |sum, manifest| sum.wrapping_add(manifest.digest()));
+        return Wait::new(text)
+            .with_limit(batch.timeout)
+            .with_step(step)
+            .with_progress(format!("{content:016x}"))
+            .into();
+    }
+    match texts(|verdict| {
+        (verdict.as_ref().ok() == Some(&Verdict::Down)).then_some("no pod is ready")
+    }) {
+        Some(text) => Wait::new(text).with_limit(GRACE).into(),
+        None => Outcome::Done,
+    }
+}
+
+fn step(kind: &str) -> &'static str {
+    match kind {
+        "Deployment" => "waitForDeploymentRollout",
+        "DaemonSet" => "waitForDaemonsetRollout",
+        "StatefulSet" => "waitForStatefulSetRollout",
+        "Job" => "waitForJobCompletion",
+        _ => "waitForCustomResourceDefinition",
+    }
+}
+
+/// Sorted, so that the same problems in another order give the same message.
+fn join(mut texts: Vec<String>) -> Option<String> {
+    texts.sort();
+    if texts.len() > NAMED {
+        let more = texts.split_off(NAMED).len();
+        texts.push(format!("and {more} more"));
+    }
+    (!texts.is_empty()).then(|| texts.join("; "))
+}

@@ -1,0 +1,188 @@
+//! The least RBAC with which an operator can run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use plimsoll_apply::{CREATE_ONLY, is_recreatable};
+use plimsoll_manifest::Manifest;
+use serde_json::{Value, json};
+
+use crate::{batch::is_deletion, kinds::Kinds};
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+/// Namespace (empty for the whole cluster), group, resource and verb; then the names, where none means any.
+type Grants = BTreeMap<(String, String, String, &'static str), Option<BTreeSet<String>>>;
+
+/// A set of rights, worked out without a cluster.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Permissions(Grants);
+
+impl Permissions {
+    /// What a [`Runner`](crate::Runner) needs for its ClusterOperator `name`, its events, and the lease
+    /// `namespace/lease`.
+    pub fn for_runner(name: &str, namespace: &str, lease: &str) -> Self {
+        let (config, crds) = ("config.openshift.io", "customresourcedefinitions");
+        Self::default()
+            .allow(namespace, "coordination.k8s.io", "leases", "", &["create"])
+            .allow(
+                namespace,
+                "coordination.k8s.io",
+                "leases",
+                lease,
+                &["get", "list", "watch", "update"],
+            )
+            .allow("default", "", "events", "", &["create"])
+            .allow("", config, "clusteroperators", "", &["create"])
+            .allow(
+                "",
+                config,
+                "clusteroperators",
+                name,
+                &["get", "list", "watch"],
+            )
+            .allow("", config, "clusteroperators/status", name, &["update"])
+            .allow(
+                "",
+                "apiextensions.k8s.io",
+                crds,
+                "clusteroperators.config.openshift.io",
+                &["watch"],
+            )
+    }
+
+    /// Add verbs on one object, or with an empty name on all. An empty namespace means the whole cluster.
+    pub fn allow(
+        mut self,
+        namespace: &str,
+        group: &str,
+        resource: &str,
+        name: &str,
+        verbs: &[&'static str],
+    ) -> Self {
+        for verb in verbs {
+            let key = (
+                namespace.to_owned(),
+                group.to_owned(),
+                resource.to_owned(),
+                *verb,
+            );
+            let names = self.0.entry(key).or_insert_with(|| Some(BTreeSet::new()));
+            match names {
+                Some(names) if !name.is_empty() => drop(names.insert(name.to_owned())),
+                _ => *names = None,
+            }
+        }
+        self
+    }
+
+    /// Add what it takes to roll these manifests out. `namespace` is that of manifests that name none.
+    ///
+    /// The plural of a custom resource whose CRD is not among them is guessed from its kind.
+    pub fn allow_manifests(mut self, manifests: &[Manifest], namespace: &str) -> Self {
+        let kinds = Kinds::new(manifests);
+        for manifest in manifests {
+            let (id, (plural, namespaced)) = (manifest.id(), kinds.find(manifest.id()));
+            let home = if id.namespace().is_empty() {
+                namespace
+            } else {
+                id.namespace()
+            };
+            let (place, group, name) = (if namespaced { home } else { "" }, id.group(), id.name());
+            if is_deletion(manifest) {
+                self = self.allow(
+                    place,
+                    group,
+                    &plural,
+                    name,
+                    &["get", "list", "watch", "delete"],
+                );
+                continue;
+            }
+            // An apply that creates names its object, so even `create` can be held to that name. A plain create cannot.
+            self = self
+                .allow(place, group, &plural, "", &["list", "watch"])
+                .allow(place, group, &plural, name, &["get", "create", "patch"]);
+            let (create_only, recreatable) = (
+                manifest.annotation(CREATE_ONLY).is_some(),
+                is_recreatable(group, id.kind()),
+            );
+            if create_only || recreatable {
+                self = self.allow(place, group, &plural, "", &["create"]);
+            }
+            if recreatable {
+                self = self.allow(place, group, &plural, name, &["delete"]);
+            }
+            // Without these, the server wants the operator itself to hold every right that it hands out.
+            match (group, id.kind()) {
+                (RBAC, "Role" | "ClusterRole") => {
+                    self = self.allow(
+                        place,
+                        RBAC,
+                        &plural,
+                        if create_only { "" } else { name },
+                        &["escalate"],
+                    )
+                }
+                (RBAC, "RoleBinding" | "ClusterRoleBinding") => {
+                    let role = manifest.to_value()["roleRef"].take();
+                    let roles = if role["kind"] == "Role" {
+                        "roles"
+                    } else {
+                        "clusterroles"
+                    };
+                    self = self.allow(
+                        place,
+                        RBAC,
+                        roles,
+                        role["name"].as_str().unwrap_or(name),
+                        &["bind"],
+                    );
+                }
+                _ => {}
+            }
+        }
+        self
+    }
+
+    /// The `PolicyRule`s of a Role in each namespace, and under the empty name those of a ClusterRole.
+    pub fn rules(&self) -> BTreeMap<String, Vec<Value>> {
+        let mut verbs = BTreeMap::<_, Vec<_>>::new();
+        for ((namespace, group, resource, verb), names) in &self.0 {
+            verbs
+                .entry((namespace, group, resource, names))
+                .or_default()
+                .push(*verb);
+        }
+        let mut rules = BTreeMap::<_, Vec<_>>::new();
+        for ((namespace, group, resource, names), verbs) in verbs {
+            let mut rule = json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
+            if let Some(names) = names {
+                rule["resourceNames"] = json!(names);
+            }
+            rules.entry(namespace.clone()).or_default().push(rule);
+        }
+        rules
+    }
+
+    /// Roles, and bindings that give them to the ServiceAccount `namespace/account`. All are named `role`.
+    pub fn objects(&self, role: &str, namespace: &str, account: &str) -> Vec<Value> {
+        let mut objects = Vec::new();
+        for (place, rules) in self.rules() {
+            let (kind, metadata) = match place.as_str() {
+                "" => ("ClusterRole", json!({"name": role})),
+                place => ("Role", json!({"name": role, "namespace": place})),
+            };
+            let api_version = format!("{RBAC}/v1");
+            objects.push(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "rules": rules}));
+            objects.push(json!({
+                "apiVersion": api_version,
+                "kind": format!("{kind}Binding"),
+                "metadata": metadata,
+                "roleRef": {"apiGroup": RBAC, "kind": kind, "name": role},
+                "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
+            }));
+        }
+        objects
+    }
+}

@@ -1,0 +1,251 @@
+//! The loop: a pass on each event or deadline, and none otherwise.
+
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use plimsoll_api::RelatedObject;
+use plimsoll_apply::{Applier, CREATE_ONLY, Settings};
+use plimsoll_clusteroperator::{Pass, Reporter};
+use plimsoll_runtime::{Process, Trigger};
+use plimsoll_tasks::{Backoff, Outcome, Sequence};
+use tokio::time::{sleep, timeout};
+
+use crate::{Context, Operator, Plan, RENDER_CONFIG, batch::is_deletion, verdict::Mark};
+
+/// Runs an [`Operator`] and reports on it.
+pub struct Runner<'p> {
+    process: &'p Process,
+    version: String,
+    namespace: String,
+    trigger: Trigger,
+    applier: Applier,
+    reporter: Reporter,
+    /// The last plan that could be made.
+    plan: Plan,
+    /// What was last logged about a wait, and about a status that could not be written.
+    said: [String; 2],
+}
+
+/// Whether a pass must be repeated though no event comes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Retry {
+    No,
+    /// A refusal ends when someone grants a right or mends a webhook, which we do not see.
+    Rarely,
+    Soon,
+}
+
+impl<'p> Runner<'p> {
+    /// A runner for the ClusterOperator `name`, whose own namespace is `namespace`, at `version`.
+    ///
+    /// Make it inside [`Process::lead`]. A pass starts whenever `trigger` fires, so give it to the operator's watches.
+    pub fn new(
+        process: &'p Process,
+        name: &str,
+        namespace: &str,
+        version: &str,
+        settings: Settings,
+        trigger: &Trigger,
+    ) -> Self {
+        Self {
+            process,
+            version: version.to_owned(),
+            namespace: namespace.to_owned(),
+            trigger: trigger.clone(),
+            applier: Applier::new(
+                process.client(),
+                settings.default_namespace(namespace),
+                trigger,
+            ),
+            reporter: Reporter::new(process.client(), name, process.recorder(), trigger),
+            plan: Plan::new(),
+            said: Default::default(),
+        }
+    }
+
+    /// Run until the process stops or the operator must restart, then write the last status.
+    pub async fn run(mut self, operator: &mut impl Operator) {
+        let process = self.process;
+        tokio::select! {
+            biased;
+            () = process.stopping() => {}
+            () = self.repeat(operator) => process.stop(),
+        }
+        let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
+        while self
+            .reporter
+            .flush()
+            .await
+            .is_err_and(|error| error.is_transient())
+        {
+            sleep(backoff.next_delay()).await;
+        }
+    }
+
+    async fn repeat(&mut self, operator: &mut impl Operator) {
+        let mut soon = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
+        let mut rarely = Backoff::new(Duration::from_millis(250), Duration::from_secs(30));
+        while !operator.must_restart() {
+            let began = Timestamp::now();
+            let retry = match self.pass(operator).await {
+                Retry::Soon => soon.next_delay(),
+                Retry::Rarely => rarely.next_delay(),
+                Retry::No => {
+                    soon.reset();
+                    rarely.reset();
+                    Duration::MAX
+                }
+            };
+            let deadline = self.reporter.state().next_deadline(began);
+            let until = deadline.map_or(Duration::MAX, |deadline| {
+                Timestamp::now()
+                    .duration_until(deadline)
+                    .try_into()
+                    .unwrap_or_default()
+            });
+            let _ = timeout(retry.min(until), self.trigger.fired()).await;
+        }
+    }
+
+    async fn pass(&mut self, operator: &mut impl Operator) -> Retry {
+        self.applier.take_changed();
+        let mut context = match self.reporter.status().await {
+            Ok(status) => Context::new(&self.applier, status.clone()),
+            // Without the stored status, an update would read as an install.
+            Err(error) if error.is_transient() => return Retry::Soon,
+            Err(_) => Context::new(&self.applier, Default::default()),
+        };
+        let started = Instant::now();
+        let rendered = operator
+            .render(&context)
+            .await
+            .map(|plan| self.adopt(plan, &mut context));
+        let mut pass = Pass::new(self.plan.versions(&self.version));
+        pass.relate([RelatedObject::new("", "namespaces", "", &self.namespace)]);
+
+        let (operator, context, names) = (&*operator, &context, self.plan.tasks.clone());
+        let mut tasks = Sequence::new();
+        if rendered.is_ok() {
+            pass.set_tasks(
+                [RENDER_CONFIG]
+                    .into_iter()
+                    .chain(names.iter().map(String::as_str)),
+            );
+            tasks = names.iter().fold(tasks, |tasks, name| {
+                tasks.task(name, operator.run(name, context))
+            });
+        }
+        let mut step = Some((
+            RENDER_CONFIG.to_owned(),
+            rendered.err().unwrap_or(Outcome::Done),
+            started,
+        ));
+        let mut retry = Retry::No;
+        while let Some((task, outcome, started)) = step {
+            self.process.metrics().observe_task(
+                &task,
+                started.elapsed(),
+                matches!(outcome, Outcome::Failed(_)),
+            );
+            pass.record(task, outcome);
+            retry = self.report(&mut pass, operator, context).await;
+            let started = Instant::now();
+            step = tasks
+                .next()
+                .await
+                .map(|(task, outcome)| (task, outcome, started));
+        }
+        let (wait, again) = match pass.stop() {
+            Some((task, Outcome::Waiting(wait))) => (
+                format!("{task} is waiting: {wait}"),
+                if wait.is_transient() {
+                    Retry::Soon
+                } else {
+                    Retry::No
+                },
+            ),
+            Some(_) => (String::new(), Retry::Rarely),
+            None => (String::new(), Retry::No),
+        };
+        if is_news(&mut self.said[0], wait) {
+            tracing::info!("{}", self.said[0]);
+        }
+        retry.max(again)
+    }
+
+    fn adopt(&mut self, plan: Plan, context: &mut Context) {
+        let ids: HashSet<_> = plan
+            .manifests
+            .iter()
+            .map(|manifest| manifest.id())
+            .collect();
+        self.applier.retain(|id| ids.contains(id));
+        let names: HashSet<_> = ids.iter().map(ToString::to_string).collect();
+        context.retain_notes(|key, note| names.contains(key) || Mark::read(note.clone()).is_none());
+        let reported = |(name, version)| context.reported().version(name) == Some(version);
+        context.changing_version = !plan.versions(&self.version).iter().all(reported);
+        self.plan = plan;
+    }
+
+    async fn report(
+        &mut self,
+        pass: &mut Pass,
+        operator: &impl Operator,
+        context: &Context,
+    ) -> Retry {
+        if pass.is_complete() {
+            context.retain_notes(|_, note| {
+                !matches!(Mark::read(note.clone()), Some(Mark::RolledOut(_)))
+            });
+        } else if pass.stop().is_some()
+            && let Some(down) = self.operands_down().await
+        {
+            pass.set_down(down);
+        }
+        context.fill(pass);
+        operator.annotate(pass);
+        let error = self.reporter.report(pass).await.err();
+        if is_news(
+            &mut self.said[1],
+            error.as_ref().map(ToString::to_string).unwrap_or_default(),
+        ) {
+            tracing::warn!("{}", self.said[1]);
+        }
+        error.map_or(Retry::No, |error| {
+            if error.is_transient() {
+                Retry::Soon
+            } else {
+                Retry::Rarely
+            }
+        })
+    }
+
+    /// Of all tasks, also those that the pass did not reach. `None` if that cannot be known.
+    async fn operands_down(&self) -> Option<Vec<String>> {
+        let mut down = Vec::new();
+        for manifest in &self.plan.manifests {
+            let id = manifest.id();
+            let judged = !is_deletion(manifest) && manifest.annotation(CREATE_ONLY).is_none();
+            if judged
+                && id.group() == "apps"
+                && matches!(id.kind(), "Deployment" | "DaemonSet" | "StatefulSet")
+                && self
+                    .applier
+                    .observe(manifest)
+                    .await
+                    .ok()?
+                    .is_some_and(|live| live.is_down())
+            {
+                down.push(id.to_string());
+            }
+        }
+        (!self.plan.tasks.is_empty()).then_some(down)
+    }
+}
+
+fn is_news(said: &mut String, text: String) -> bool {
+    std::mem::replace(said, text) != *said && !said.is_empty()
+}
