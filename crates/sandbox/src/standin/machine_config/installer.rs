@@ -1,6 +1,6 @@
 //! What an installer and a release put in place before the machine-config operator starts.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, process::Command};
 
 use serde_json::{Value, json};
 
@@ -126,6 +126,28 @@ impl MachineConfigRelease {
         let written = fs::write(&draft, format!("{:#}\n", self.images))
             .and_then(|()| fs::rename(&draft, path));
         must(written.map_err(Error::file(path)));
+    }
+
+    /// The command with which this release's Deployment would start the operator.
+    pub fn command(&self, plimsoll: &Path, kubeconfig: &Path, images_json: &Path) -> Command {
+        let mut command = Command::new(plimsoll);
+        command.args([
+            "machine-config",
+            "start",
+            "--listen=",
+            &format!("--payload-version={}", self.version),
+        ]);
+        command.args(
+            self.images["machineConfigOperator"]
+                .as_str()
+                .map(|image| format!("--operator-image={image}")),
+        );
+        command
+            .arg("--kubeconfig")
+            .arg(kubeconfig)
+            .arg("--images-json")
+            .arg(images_json);
+        command
     }
 
     /// Applies the ConfigMap that names the operating system.

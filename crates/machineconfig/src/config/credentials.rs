@@ -1,0 +1,61 @@
+//! The credentials with which nodes pull from the cluster's own registry.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::sources::Sources;
+
+const INTERNAL_REGISTRY: &str = "image-registry.openshift-image-registry.svc:5000";
+
+/// Each registry's credentials, by host.
+type Auths = BTreeMap<String, Value>;
+
+pub(super) fn merged(sources: &Sources) -> Result<Option<ByteString>, String> {
+    let mut merged = Auths::new();
+    for secret in &sources.pull_secrets {
+        merged.extend(auths(secret)?);
+    }
+    let domain = sources
+        .dns
+        .as_ref()
+        .and_then(|dns| dns.spec.get("baseDomain")?.as_str());
+    if let (Some(entry), Some(domain)) = (merged.get(INTERNAL_REGISTRY), domain) {
+        merged.insert(
+            format!("default-route-openshift-image-registry.apps.{domain}"),
+            entry.clone(),
+        );
+    }
+    Ok((!merged.is_empty()).then(|| ByteString(json!({"auths": merged}).to_string().into_bytes())))
+}
+
+fn auths(secret: &Secret) -> Result<Auths, String> {
+    #[derive(Deserialize)]
+    struct Config {
+        auths: Option<Auths>,
+    }
+    let value = |key: &str| {
+        secret
+            .data
+            .as_ref()?
+            .get(key)
+            .filter(|value| !value.0.is_empty())
+    };
+    let parsed = match (value(".dockerconfigjson"), value(".dockercfg")) {
+        (Some(config), _) => serde_json::from_slice(&config.0).map(|Config { auths }| auths),
+        (None, Some(auths)) => serde_json::from_slice(&auths.0),
+        (None, None) => Ok(None),
+    };
+    // The parser's own message may quote the secret.
+    parsed.map(Option::unwrap_or_default).map_err(|error| {
+        let [namespace, name] = [&secret.metadata.namespace, &secret.metadata.name]
+            .map(|part| part.as_deref().unwrap_or_default());
+        format!(
+            "Secret {namespace}/{name} is not a pull secret: see line {}, column {}",
+            error.line(),
+            error.column()
+        )
+    })
+}
