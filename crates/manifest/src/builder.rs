@@ -109,6 +109,7 @@ impl<'a, 'f> Builder<'a, 'f> {
             bytes: node.text().or(node.spelling()).map_or(0, str::len),
         };
         self.grow(at, size)?;
+        self.check_anchors(at, anchor)?;
         if anchor != 0 {
             self.anchors.insert(
                 anchor,
@@ -133,7 +134,7 @@ impl<'a, 'f> Builder<'a, 'f> {
             }) => {
                 *key = Some(Key::Merge);
                 *merged = true;
-                Ok(())
+                self.grow(at, Size { nodes: 1, bytes: 0 })
             }
             _ => self.scalar(at, Ok(Data::Text("<<".into())), 0),
         }
@@ -193,6 +194,7 @@ impl<'a, 'f> Builder<'a, 'f> {
         children: Children<'a>,
     ) -> Result<(), Refused> {
         self.check_depth(at, 1)?;
+        self.check_anchors(at, anchor)?;
         self.open.push(Open {
             at,
             anchor,
@@ -334,6 +336,17 @@ impl<'a, 'f> Builder<'a, 'f> {
     fn check_depth(&mut self, at: Position, height: usize) -> Result<(), Refused> {
         if self.open.len() + height > limits::DEPTH {
             return self.refuse(at, too_deep());
+        }
+        Ok(())
+    }
+
+    fn check_anchors(&mut self, at: Position, anchor: usize) -> Result<(), Refused> {
+        if anchor != 0 && self.anchors.len() >= limits::ANCHORS {
+            let limit = limits::ANCHORS;
+            return self.refuse(
+                at,
+                format!("the document passes the limit of {limit} anchors"),
+            );
         }
         Ok(())
     }

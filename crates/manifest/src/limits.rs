@@ -12,6 +12,9 @@ pub const NODES: usize = 2_000_000;
 /// The most text that the aliases of one file expand to, in bytes.
 pub const ALIAS_BYTES: usize = 8 << 20;
 
+/// The most anchors in one document.
+pub const ANCHORS: usize = 10_000;
+
 /// The most manifests in one file, or in one set of files that is applied together.
 pub const MANIFESTS: usize = 100_000;
 
@@ -20,3 +23,9 @@ pub const ERRORS: usize = 100;
 
 /// The most actions and pieces of text that one template runs through.
 pub const TEMPLATE_STEPS: usize = 1_000_000;
+
+/// The most text between `{{` and `}}` in one template, in bytes.
+pub const TEMPLATE_ACTION_BYTES: usize = 128 << 10;
+
+/// The most text that one call of a template function, such as `printf`, takes, in bytes.
+pub const TEMPLATE_CALL_BYTES: usize = 8 << 20;

@@ -36,7 +36,7 @@ pub(crate) struct Node<'a> {
 pub(crate) enum Data<'a> {
     Null,
     Bool(bool, Box<str>),
-    Number(Box<(Number, Box<str>)>),
+    Number(Box<(Number, Cow<'a, str>)>),
     Text(Cow<'a, str>),
     List(Rc<[Node<'a>]>),
     /// Sorted by key, with no key twice.

@@ -35,7 +35,7 @@ pub(crate) fn plain(text: Cow<'_, str>) -> Result<Data<'_>, String> {
         _ => None,
     };
     Ok(match number {
-        Some(number) => Data::Number(Box::new((number, text.into()))),
+        Some(number) => Data::Number(Box::new((number, text))),
         None => Data::Text(text),
     })
 }
@@ -59,7 +59,7 @@ pub(crate) fn tagged<'a>(text: Cow<'a, str>, tag: &str) -> Result<Data<'a>, Stri
 }
 
 /// Resolves a JSON number.
-pub(crate) fn json_number(text: &str) -> Result<Data<'static>, String> {
+pub(crate) fn json_number(text: &str) -> Result<Data<'_>, String> {
     number(text)
         .map(|number| Data::Number(Box::new((number, text.into()))))
         .ok_or_else(|| format!("the number {} is too large", excerpt(text)))

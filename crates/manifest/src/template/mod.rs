@@ -13,27 +13,21 @@
 //! # Ok::<(), plimsoll_manifest::Error>(())
 //! ```
 
-use std::fmt;
+mod bounds;
+mod output;
+
 use std::sync::Arc;
 
-use gotmpl::parse::{CommandNode, Expr, ListNode, Node, Parser, PipeNode, TextNode};
+use gotmpl::parse::Parser;
 use gotmpl::{MissingKey, Template, TemplateError};
 use serde_json::Value;
 
+use self::output::Output;
 use crate::error::excerpt;
 use crate::{Error, Errors, Manifest, decode_text, limits, manifest};
 
-/// The engine does not say where it failed, so we put marks that name a line before each node, and
-/// take them out of the output. Decoded text holds no NUL.
-const TEXT_MARK: &str = "\0text ";
-const ACTION_MARK: &str = "\0action ";
-
 /// The name of the file's own template, which no `define` can take.
 const MAIN: &str = "\0main";
-
-/// A function that we add after each command, so that no template doubles a string without end.
-const BOUND: &str = "bound value";
-const VALUE_BYTES: usize = 1 << 20;
 
 /// Fills in the template `text`. `file` names it in errors.
 pub fn render(file: &str, text: &str, data: &Value) -> Result<String, Error> {
@@ -58,19 +52,23 @@ pub fn parse(file: &str, bytes: &[u8], data: &Value) -> Result<Vec<Manifest>, Er
 }
 
 fn execute(file: &str, text: &str, data: &Value) -> Result<Output, Error> {
+    if bounds::action_bytes(text) > limits::TEMPLATE_ACTION_BYTES {
+        let limit = limits::TEMPLATE_ACTION_BYTES >> 10;
+        let cause = format!("the template's actions pass the limit of {limit} KiB");
+        return Err(Error::new(file, cause));
+    }
     let mut output = Output::default();
     let run = Parser::new(text, "{{", "}}")
         .and_then(Parser::parse)
         .and_then(|(main, defines)| {
-            let mut template = Template::new(MAIN)
+            let mut template = bounds::bounded(Template::new(MAIN))
                 .missing_key(MissingKey::Error)
-                .func("index", index)
-                .func(BOUND, bound);
+                .func("index", index);
             let defined = defines
                 .into_iter()
                 .map(|define| (define.name.to_string(), define.body));
             for (name, mut tree) in defined.chain([(MAIN.to_owned(), main)]) {
-                mark_list(&mut tree);
+                output::mark(&mut tree, text);
                 template = template.add_parse_tree(&name, tree);
             }
             template.execute_template_fmt(&mut output, MAIN, &convert(data))
@@ -94,7 +92,7 @@ fn execute(file: &str, text: &str, data: &Value) -> Result<Output, Error> {
                 suggestion(&key, data)
             )
         }
-        Err(TemplateError::Write) => format!(
+        Err(TemplateError::Write | TemplateError::RangeIterLimit) => format!(
             "the template passes the limit of {} steps or {} MiB of output",
             limits::TEMPLATE_STEPS,
             limits::FILE_BYTES >> 20
@@ -113,122 +111,6 @@ fn suggestion(key: &str, data: &Value) -> String {
     crate::typed::closest(key, top.chain(nested).map(|(name, _)| name.as_str()))
         .map(|name| format!("; did you mean {name:?}?"))
         .unwrap_or_default()
-}
-
-#[derive(Default)]
-struct Output {
-    text: String,
-    /// The template's line for each line of `text` that has begun.
-    lines: Vec<u32>,
-    /// The template's line that is running.
-    line: usize,
-    in_text: bool,
-    steps: usize,
-}
-
-impl Output {
-    fn source_line(&self, line: usize) -> usize {
-        self.lines
-            .get(line.saturating_sub(1))
-            .map_or(self.line, |line| *line as usize)
-    }
-}
-
-impl fmt::Write for Output {
-    fn write_str(&mut self, piece: &str) -> fmt::Result {
-        if let Some(line) = piece
-            .strip_prefix(TEXT_MARK)
-            .or_else(|| piece.strip_prefix(ACTION_MARK))
-        {
-            self.line = line.parse().unwrap_or(self.line);
-            self.in_text = piece.starts_with(TEXT_MARK);
-            self.steps += 1;
-            return if self.steps > limits::TEMPLATE_STEPS {
-                Err(fmt::Error)
-            } else {
-                Ok(())
-            };
-        }
-        if self.text.len() + piece.len() > limits::FILE_BYTES {
-            return Err(fmt::Error);
-        }
-        for part in piece.split_inclusive('\n') {
-            if (self.text.is_empty() || self.text.ends_with('\n'))
-                && self.lines.len() < limits::NODES
-            {
-                self.lines
-                    .push(u32::try_from(self.line).unwrap_or(u32::MAX));
-            }
-            self.text.push_str(part);
-            self.line += usize::from(self.in_text && part.ends_with('\n'));
-        }
-        Ok(())
-    }
-}
-
-fn mark_list(list: &mut ListNode) {
-    for mut node in std::mem::take(&mut list.nodes) {
-        let marked = match &mut node {
-            Node::Text(text) => Some((TEXT_MARK, text.pos)),
-            Node::Action(action) => {
-                bound_pipe(&mut action.pipe);
-                Some((ACTION_MARK, action.pos))
-            }
-            Node::If(branch) | Node::Range(branch) | Node::With(branch) => {
-                bound_pipe(&mut branch.pipe);
-                mark_list(&mut branch.body);
-                branch.else_body.iter_mut().for_each(mark_list);
-                Some((ACTION_MARK, branch.pos))
-            }
-            Node::Template(call) => {
-                call.pipe.iter_mut().for_each(bound_pipe);
-                Some((ACTION_MARK, call.pos))
-            }
-            Node::List(inner) => {
-                mark_list(inner);
-                None
-            }
-            Node::Define(_) | Node::Break(_) | Node::Continue(_) => None,
-        };
-        if let Some((mark, pos)) = marked {
-            list.nodes.push(Node::Text(TextNode {
-                pos,
-                text: format!("{mark}{}", pos.line).into(),
-            }));
-        }
-        list.nodes.push(node);
-    }
-}
-
-fn bound_pipe(pipe: &mut PipeNode) {
-    for mut command in std::mem::take(&mut pipe.commands) {
-        command.args.iter_mut().for_each(bound_expression);
-        let pos = command.pos;
-        pipe.commands.extend([
-            command,
-            CommandNode {
-                pos,
-                args: vec![Expr::Identifier(pos, BOUND.into())],
-            },
-        ]);
-    }
-}
-
-fn bound_expression(expression: &mut Expr) {
-    match expression {
-        Expr::Pipe(_, pipe) => bound_pipe(pipe),
-        Expr::Chain(_, inner, _) => bound_expression(inner),
-        _ => {}
-    }
-}
-
-fn bound(arguments: &[gotmpl::Value]) -> gotmpl::Result<gotmpl::Value> {
-    match arguments.first() {
-        Some(gotmpl::Value::String(text)) if text.len() > VALUE_BYTES => Err(TemplateError::Exec(
-            format!("a value passes the limit of {} MiB", VALUE_BYTES >> 20),
-        )),
-        value => Ok(value.cloned().unwrap_or(gotmpl::Value::Nil)),
-    }
 }
 
 /// Go's `index` gives nothing for a missing key, which would ship a manifest with no image.

@@ -1,0 +1,10 @@
+//! Input as people save it, as `kubectl` reads it, at its limits and at random.
+
+#![cfg(test)]
+
+mod fuzz;
+mod kubectl;
+mod limits;
+mod messages;
+mod template;
+mod typed;
