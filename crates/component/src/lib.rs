@@ -1,1 +1,75 @@
-//! An operator that rolls a folder of manifests out and reports on it.
+#![doc = include_str!("../README.md")]
+
+mod component;
+mod config;
+mod files;
+mod gates;
+mod init;
+mod render;
+mod start;
+
+use std::{io::Write, path::PathBuf};
+
+#[cfg(feature = "schema")]
+pub use config::schema;
+pub use init::InitArgs;
+use plimsoll_runtime::Error;
+pub use render::{RenderArgs, to_yaml};
+pub use start::StartArgs;
+
+/// What OpenShift's operators report when nobody has told them their version.
+const UNKNOWN_VERSION: &str = "0.0.1-snapshot";
+
+/// The `component` command.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// Roll a component out, keep it so, and report on its ClusterOperator
+    #[command(after_help = "Example:\n  plimsoll component start examples/guestbook --release-version 1.0.0")]
+    Start(Box<StartArgs>),
+    /// Write a component.yaml for a folder of manifests
+    #[command(after_help = "Example:\n  plimsoll component init ./shop")]
+    Init(InitArgs),
+    /// Print what runs a component's operator in a cluster, with the least RBAC that it needs
+    #[command(after_help = "Example:\n  plimsoll component render ./shop --release-version 1.0.0 --image registry.example.com/plimsoll:0.1.0 | kubectl apply --server-side -f -")]
+    Render(RenderArgs),
+}
+
+#[derive(Debug, clap::Args)]
+struct SourceArgs {
+    /// The folder that holds component.yaml
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+
+    /// The version to report as `operator`; templates see it as .Version
+    #[arg(long, value_name = "VERSION", env = "RELEASE_VERSION", default_value = UNKNOWN_VERSION, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    release_version: String,
+
+    /// Use this namespace in place of the one in component.yaml
+    #[arg(long, short, value_parser = config::check_namespace)]
+    namespace: Option<String>,
+}
+
+impl SourceArgs {
+    fn into_source(self) -> component::Source {
+        component::Source { folder: self.folder, version: self.release_version, namespace: self.namespace }
+    }
+}
+
+/// Run the command.
+pub async fn run(args: Args) -> Result<(), Error> {
+    let output = match args.command {
+        Command::Start(args) => return start::run(*args).await,
+        Command::Init(args) => init::run(args)?.replace(|c: char| c.is_control() && c != '\n', "?"),
+        Command::Render(args) => to_yaml(&args.objects()?)?,
+    };
+    match std::io::stdout().write_all(output.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Error::failed(format!("cannot write the output: {error}"))),
+        _ => Ok(()),
+    }
+}

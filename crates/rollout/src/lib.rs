@@ -5,6 +5,7 @@ mod context;
 mod kinds;
 mod operator;
 mod permissions;
+mod pod;
 mod runner;
 mod verdict;
 
@@ -12,4 +13,5 @@ pub use batch::{Batch, DEFAULT_TIMEOUT};
 pub use context::Context;
 pub use operator::{Operator, Plan, RENDER_CONFIG};
 pub use permissions::Permissions;
+pub use pod::Packaging;
 pub use runner::Runner;

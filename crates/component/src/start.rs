@@ -1,0 +1,126 @@
+//! `component start`: the operator.
+
+use std::{collections::BTreeSet, path::Path};
+
+use plimsoll_apply::Settings;
+use plimsoll_manifest::Errors;
+use plimsoll_rollout::{Batch, Context, Operator, Plan, Runner};
+use plimsoll_runtime::{Client, Error, FileChanges, Process, ProcessArgs, Trigger};
+use plimsoll_tasks::{Failure, Outcome};
+
+use crate::{
+    SourceArgs,
+    component::{Component, Source},
+    gates::TaskGates,
+};
+
+/// The flags of `component start`.
+#[derive(Debug, clap::Args)]
+pub struct StartArgs {
+    #[command(flatten)]
+    source: SourceArgs,
+
+    /// The pull spec of this operator, reported as the version `operator-image`
+    #[arg(long, value_name = "IMAGE", env = "OPERATOR_IMAGE")]
+    operator_image: Option<String>,
+
+    #[command(flatten)]
+    process: ProcessArgs,
+}
+
+pub(crate) async fn run(args: StartArgs) -> Result<(), Error> {
+    let (source, trigger) = (args.source.into_source(), Trigger::new());
+    let mut changes = FileChanges::new(&trigger)?;
+    let component = load(&source, &mut changes).map_err(Error::usage)?;
+    let (name, namespace, version) = (component.name.clone(), component.namespace.clone(), source.version.clone());
+    let settings = Settings::new(&name).own_deployment(&namespace, &component.operator_name());
+    let process = Process::start(&component.operator_name(), &args.process).await?;
+    tracing::info!("starting the component {name} at version {version}");
+    let mut operator = ComponentOperator {
+        client: process.client().clone(),
+        trigger: trigger.clone(),
+        image: args.operator_image.filter(|image| !image.is_empty()),
+        source,
+        changes,
+        component,
+        broken: false,
+        gates: None,
+    };
+    let work = async { Runner::new(&process, &name, &namespace, &version, settings, &trigger).run(&mut operator).await };
+    process.lead(&namespace, &name, work).await.map(drop)
+}
+
+fn load(source: &Source, changes: &mut FileChanges) -> Result<Component, Errors> {
+    let mut watched = BTreeSet::new();
+    let component = source.load(&mut |path: &Path| {
+        if path.exists() && watched.insert(path.to_owned()) && let Err(error) = changes.watch(path) {
+            tracing::warn!("{error}; a change there needs a restart");
+        }
+    })?;
+    for declaration in &component.declarations {
+        tracing::info!("{}: skipping {}, which declares what a release expects", declaration.origin(), declaration.id());
+    }
+    Ok(component)
+}
+
+struct ComponentOperator {
+    client: Client,
+    trigger: Trigger,
+    image: Option<String>,
+    source: Source,
+    changes: FileChanges,
+    /// As it last read well.
+    component: Component,
+    broken: bool,
+    gates: Option<TaskGates>,
+}
+
+impl ComponentOperator {
+    fn reload(&mut self) -> Result<(), Failure> {
+        if self.changes.take_changed() || self.broken {
+            self.broken = true;
+            let new = load(&self.source, &mut self.changes).map_err(Failure::new)?;
+            if (&new.name, &new.namespace) != (&self.component.name, &self.component.namespace) {
+                let folder = self.source.folder.display();
+                return Err(Failure::new(format!("{folder}: the component's name or namespace has changed, which takes a restart")));
+            }
+            (self.component, self.broken) = (new, false);
+        }
+        Ok(())
+    }
+
+    async fn enabled_gates(&mut self, context: &Context) -> Result<BTreeSet<String>, Outcome> {
+        let names = self.component.gates();
+        if names.is_empty() {
+            self.gates = None;
+            TaskGates::forget(context);
+            return Ok(names);
+        }
+        let gates = self.gates.get_or_insert_with(|| TaskGates::start(&self.client, &self.trigger));
+        Ok(gates.enabled(names, &self.source.version, context).await?)
+    }
+}
+
+impl Operator for ComponentOperator {
+    async fn render(&mut self, context: &Context) -> Result<Plan, Outcome> {
+        self.reload()?;
+        let enabled = self.enabled_gates(context).await?;
+        let allowed = |gate: &str| enabled.contains(gate.trim_start_matches('-')) != gate.starts_with('-');
+        let tasks = self.component.tasks.iter().filter(|task| task.gate.as_deref().is_none_or(allowed));
+        let operands = self.component.operands.iter().map(|(name, version)| (name.as_str(), version));
+        let operands = operands.chain(self.image.iter().map(|image| ("operator-image", image)));
+        let plan = operands.fold(Plan::new(), |plan, (name, version)| plan.operand(name, version));
+        Ok(tasks.fold(plan, |plan, task| plan.task(&task.name, &task.manifests)))
+    }
+
+    async fn run(&self, name: &str, context: &Context) -> Outcome {
+        match self.component.tasks.iter().find(|task| task.name == name) {
+            Some(task) => context.roll_out(&Batch::new(&task.manifests).timeout(task.timeout)).await,
+            None => Failure::new(format!("there is no task {name}")).into(),
+        }
+    }
+
+    fn must_restart(&self) -> bool {
+        self.gates.as_ref().is_some_and(TaskGates::have_changed)
+    }
+}

@@ -1,0 +1,85 @@
+//! The commands.
+
+use std::{io::Write, process::ExitCode};
+
+use plimsoll_inspect as inspect;
+
+use crate::log::LogArgs;
+
+/// A message and an exit code.
+pub(crate) type Failure = (String, u8);
+
+/// Roll a versioned release out on Kubernetes or OpenShift, and report truthfully how far it got
+#[derive(clap::Parser)]
+#[command(name = "plimsoll", version, max_term_width = 110, after_help = "Exit codes: 0 fine, 1 the cluster or a check says no, 2 bad usage or input.")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Operate any workload, from a folder of manifests
+    Component(Logged<plimsoll_component::Args>),
+    /// Operate OpenShift's machine-config controller, daemon and server
+    MachineConfig(Logged<plimsoll_machineconfig::Args>),
+    /// Do the job of OpenShift's machine-config operator
+    MachineConfig(Logged<plimsoll_machineconfig::Args>),
+    /// Do the job of OpenShift's cluster-version operator
+    ClusterVersion(Logged<plimsoll_clusterversion::Args>),
+    /// Show how far the release got, what it waits for and what needs attention
+    Status(inspect::status::Args),
+    /// Show the feature gates of a version
+    Gates(inspect::gates::Args),
+    /// Hold ClusterOperators to their invariants
+    Check(inspect::check::Args),
+    /// Wait until the cluster has settled
+    Wait(inspect::wait::Args),
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  source <(plimsoll completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+struct Logged<T: clap::Args> {
+    #[command(flatten)]
+    args: Box<T>,
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+impl<T: clap::Args> Logged<T> {
+    async fn run(self, run: impl AsyncFnOnce(T) -> Result<(), plimsoll_runtime::Error>) -> Result<ExitCode, Failure> {
+        self.log.install();
+        run(*self.args).await.map(|()| ExitCode::SUCCESS).map_err(|error| (error.to_string(), error.exit_code()))
+    }
+}
+
+impl Cli {
+    pub(crate) async fn run(self) -> Result<ExitCode, Failure> {
+        let answer = match self.command {
+            Command::Component(command) => return command.run(plimsoll_component::run).await,
+            Command::MachineConfig(command) => return command.run(plimsoll_machineconfig::run).await,
+            Command::MachineConfig(command) => return command.run(plimsoll_machineconfig::run).await,
+            Command::ClusterVersion(command) => return command.run(plimsoll_clusterversion::run).await,
+            Command::Status(args) => inspect::status::run(args).await,
+            Command::Gates(args) => inspect::gates::run(args).await,
+            Command::Check(args) => inspect::check::run(args).await,
+            Command::Wait(args) => inspect::wait::run(args).await,
+            Command::Completions { shell } => return Ok(completions(shell)),
+        };
+        answer.map(ExitCode::from).map_err(|error| (error.to_string(), error.exit_code()))
+    }
+}
+
+fn completions(shell: clap_complete::Shell) -> ExitCode {
+    // The generator panics on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut crate::command(), "plimsoll", &mut script);
+    let _ = std::io::stdout().write_all(&script);
+    ExitCode::SUCCESS
+}
