@@ -54,7 +54,9 @@ impl Source {
         let mounted = || self.folder.join("..data").read_link().ok();
         loop {
             let before = mounted();
-            let result = read_bytes(&self.folder.join(FILE)).map_err(Errors::from).and_then(|text| self.parse(&text, visit));
+            let result = read_bytes(&self.folder.join(FILE))
+                .map_err(Errors::from)
+                .and_then(|text| self.parse(&text, visit));
             if mounted() == before {
                 return result;
             }
@@ -62,13 +64,21 @@ impl Source {
     }
 
     /// Load with `text` as the content of `component.yaml`.
-    pub(crate) fn parse(&self, text: &[u8], visit: &mut dyn FnMut(&Path)) -> Result<Component, Errors> {
+    pub(crate) fn parse(
+        &self,
+        text: &[u8],
+        visit: &mut dyn FnMut(&Path),
+    ) -> Result<Component, Errors> {
         let path = self.folder.join(FILE);
         let (config, top) = typed::read::<Config>(&path.to_string_lossy(), text)?;
         let mut errors = Errors::new();
         config.check(&top, &mut errors);
         let mut component = Component {
-            namespace: self.namespace.clone().or(config.namespace).unwrap_or_else(|| config.name.clone()),
+            namespace: self
+                .namespace
+                .clone()
+                .or(config.namespace)
+                .unwrap_or_else(|| config.name.clone()),
             name: config.name,
             operands: config.operands.unwrap_or_default(),
             tasks: Vec::new(),
@@ -78,28 +88,51 @@ impl Source {
         let data = json!({"Version": self.version, "Operands": component.operands});
         for (index, task) in config.tasks.iter().enumerate() {
             let place = top.key("tasks").item(index).key("manifests");
-            let all = self.read_task(task, &place, &data, &mut component.files, visit).unwrap_or_else(|problems| {
-                errors.append(problems);
-                Vec::new()
-            });
-            let (declarations, manifests): (Vec<_>, _) = all.into_iter().partition(|manifest| manifest.id().is("config.openshift.io", "ClusterOperator"));
+            let all = self
+                .read_task(task, &place, &data, &mut component.files, visit)
+                .unwrap_or_else(|problems| {
+                    errors.append(problems);
+                    Vec::new()
+                });
+            let (declarations, manifests): (Vec<_>, _) = all
+                .into_iter()
+                .partition(|manifest| manifest.id().is("config.openshift.io", "ClusterOperator"));
             component.declarations.extend(declarations);
-            component.tasks.push(Task { name: task.name.clone(), manifests, timeout: task.timeout(), gate: task.feature_gate.clone() });
+            component.tasks.push(Task {
+                name: task.name.clone(),
+                manifests,
+                timeout: task.timeout(),
+                gate: task.feature_gate.clone(),
+            });
         }
         component.check_objects(&mut errors);
         errors.into_result(component)
     }
 
-    fn read_task(&self, task: &TaskConfig, place: &Place, data: &Value, read: &mut BTreeSet<PathBuf>, visit: &mut dyn FnMut(&Path)) -> Result<Vec<Manifest>, Errors> {
+    fn read_task(
+        &self,
+        task: &TaskConfig,
+        place: &Place,
+        data: &Value,
+        read: &mut BTreeSet<PathBuf>,
+        visit: &mut dyn FnMut(&Path),
+    ) -> Result<Vec<Manifest>, Errors> {
         let (mut manifests, mut errors, mut templated) = (Vec::new(), Errors::new(), false);
         for (index, entry) in task.manifests.iter().enumerate() {
             let found = match files::expand(&self.folder.join(entry), visit) {
                 Ok(_) if entry.is_empty() => Err("a path is empty".to_owned()),
-                Ok(found) if found.is_empty() => Err(format!("the folder {entry:?} holds no .yaml, .yml, .json or .gotmpl file")),
+                Ok(found) if found.is_empty() => Err(format!(
+                    "the folder {entry:?} holds no .yaml, .yml, .json or .gotmpl file"
+                )),
                 other => other,
             };
-            for path in found.inspect_err(|cause| errors.push(place.item(index).error(cause))).unwrap_or_default() {
-                let is_template = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gotmpl"));
+            for path in found
+                .inspect_err(|cause| errors.push(place.item(index).error(cause)))
+                .unwrap_or_default()
+            {
+                let is_template = path
+                    .extension()
+                    .is_some_and(|extension| extension.eq_ignore_ascii_case("gotmpl"));
                 templated |= is_template;
                 match read_file(&path, is_template.then_some(data)) {
                     Ok(found) => manifests.extend(found),
@@ -126,7 +159,10 @@ fn read_file(path: &Path, data: Option<&Value>) -> Result<Vec<Manifest>, Errors>
 impl Component {
     /// The names of the gates that tasks depend on.
     pub(crate) fn gates(&self) -> BTreeSet<String> {
-        self.tasks.iter().filter_map(|task| Some(task.gate.as_deref()?.trim_start_matches('-').to_owned())).collect()
+        self.tasks
+            .iter()
+            .filter_map(|task| Some(task.gate.as_deref()?.trim_start_matches('-').to_owned()))
+            .collect()
     }
 
     pub(crate) fn manifests(&self) -> impl Iterator<Item = &Manifest> {
@@ -140,15 +176,30 @@ impl Component {
 
     fn check_objects(&self, errors: &mut Errors) {
         let mut seen = HashMap::<_, Vec<(&Task, &Manifest)>>::new();
-        for (task, manifest) in self.tasks.iter().flat_map(|task| task.manifests.iter().map(move |manifest| (task, manifest))) {
+        for (task, manifest) in self
+            .tasks
+            .iter()
+            .flat_map(|task| task.manifests.iter().map(move |manifest| (task, manifest)))
+        {
             let id = manifest.id();
             if let Some(value) = manifest.annotation(DELETE).filter(|value| *value != "true") {
-                errors.push(manifest.origin().error(format!("the annotation {DELETE} must be \"true\", not {value:?}")));
+                errors.push(manifest.origin().error(format!(
+                    "the annotation {DELETE} must be \"true\", not {value:?}"
+                )));
             }
-            let namespace = if id.namespace().is_empty() { &self.namespace } else { id.namespace() };
-            let others = seen.entry((id.group(), id.kind(), namespace, id.name())).or_default();
+            let namespace = if id.namespace().is_empty() {
+                &self.namespace
+            } else {
+                id.namespace()
+            };
+            let others = seen
+                .entry((id.group(), id.kind(), namespace, id.name()))
+                .or_default();
             if let Some((_, first)) = others.iter().find(|(other, _)| !task.excludes(other)) {
-                errors.push(manifest.origin().error(format!("duplicate object {id}: it is also at {}", first.origin())));
+                errors.push(manifest.origin().error(format!(
+                    "duplicate object {id}: it is also at {}",
+                    first.origin()
+                )));
             } else {
                 others.push((task, manifest));
             }
@@ -159,7 +210,10 @@ impl Component {
 impl Task {
     /// Whether one needs a gate on that the other needs off.
     fn excludes(&self, other: &Self) -> bool {
-        let opposite = |on: &Self, off: &Self| on.gate.is_some() && off.gate.as_deref().and_then(|gate| gate.strip_prefix('-')) == on.gate.as_deref();
+        let opposite = |on: &Self, off: &Self| {
+            on.gate.is_some()
+                && off.gate.as_deref().and_then(|gate| gate.strip_prefix('-')) == on.gate.as_deref()
+        };
         opposite(self, other) || opposite(other, self)
     }
 }

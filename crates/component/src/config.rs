@@ -15,7 +15,11 @@ const LONGEST_NAME: usize = 54;
 
 /// A workload to roll out in named tasks.
 #[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Component", deny_unknown_fields))]
+#[cfg_attr(
+    feature = "schema",
+    derive(schemars::JsonSchema),
+    schemars(rename = "Component", deny_unknown_fields)
+)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Config {
     /// The version of this format.
@@ -38,7 +42,11 @@ pub(crate) struct Config {
 
 /// One step of the rollout.
 #[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Task", deny_unknown_fields))]
+#[cfg_attr(
+    feature = "schema",
+    derive(schemars::JsonSchema),
+    schemars(rename = "Task", deny_unknown_fields)
+)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct TaskConfig {
     /// When the task fails, Degraded's reason is this name followed by `Failed`.
@@ -55,42 +63,80 @@ pub(crate) struct TaskConfig {
 impl Config {
     pub(crate) fn check(&self, top: &Place, errors: &mut Errors) {
         let mut refuse = |place: Place, cause: String| errors.push(place.error(cause));
-        for (key, found, wanted) in [("apiVersion", &self.api_version, API_VERSION), ("kind", &self.kind, "Component")] {
+        for (key, found, wanted) in [
+            ("apiVersion", &self.api_version, API_VERSION),
+            ("kind", &self.kind, "Component"),
+        ] {
             if let Some(found) = found.as_ref().filter(|found| *found != wanted) {
-                refuse(top.key(key), format!("{key} must be {wanted}, not {found:?}"));
+                refuse(
+                    top.key(key),
+                    format!("{key} must be {wanted}, not {found:?}"),
+                );
             }
         }
-        for (key, result) in [("name", check_name(&self.name)), ("namespace", self.namespace.as_deref().map_or(Ok(String::new()), check_namespace))] {
+        for (key, result) in [
+            ("name", check_name(&self.name)),
+            (
+                "namespace",
+                self.namespace
+                    .as_deref()
+                    .map_or(Ok(String::new()), check_namespace),
+            ),
+        ] {
             if let Err(cause) = result {
                 refuse(top.key(key), cause);
             }
         }
         for (name, version) in self.operands.iter().flatten() {
             if ["operator", "operator-image"].contains(&name.as_str()) {
-                refuse(top.key("operands").key(name), format!("the operand name {name:?} is the operator's own"));
+                refuse(
+                    top.key("operands").key(name),
+                    format!("the operand name {name:?} is the operator's own"),
+                );
             } else if name.is_empty() || version.is_empty() {
-                refuse(top.key("operands").key(name), "an operand needs a name, and a version or pull spec".to_owned());
+                refuse(
+                    top.key("operands").key(name),
+                    "an operand needs a name, and a version or pull spec".to_owned(),
+                );
             }
         }
         if self.tasks.is_empty() {
-            refuse(top.key("tasks"), "there must be at least one task".to_owned());
+            refuse(
+                top.key("tasks"),
+                "there must be at least one task".to_owned(),
+            );
         }
         let mut reasons = BTreeMap::new();
         for (index, task) in self.tasks.iter().enumerate() {
             let (place, name) = (top.key("tasks").item(index), &task.name);
             let reason = failure_reason(name);
             if !name.contains(|c: char| c.is_ascii_alphanumeric()) || name.len() > 63 {
-                refuse(place.key("name"), "a task's name needs an ASCII letter or digit, and at most 63 characters".to_owned());
+                refuse(
+                    place.key("name"),
+                    "a task's name needs an ASCII letter or digit, and at most 63 characters"
+                        .to_owned(),
+                );
             } else if reason == failure_reason(RENDER_CONFIG) {
-                refuse(place.key("name"), format!("the task name {name:?} is kept for reading this file"));
+                refuse(
+                    place.key("name"),
+                    format!("the task name {name:?} is kept for reading this file"),
+                );
             } else if let Some(line) = reasons.insert(reason, place.line()) {
-                refuse(place.key("name"), format!("duplicate task {name:?}: line {line} has one that fails with the same reason"));
+                refuse(
+                    place.key("name"),
+                    format!(
+                        "duplicate task {name:?}: line {line} has one that fails with the same reason"
+                    ),
+                );
             }
             if let Some(Err(cause)) = task.timeout.as_deref().map(parse_duration) {
                 refuse(place.key("timeout"), cause);
             }
             if let Some(gate) = task.feature_gate.as_deref().filter(|gate| !is_gate(gate)) {
-                refuse(place.key("featureGate"), format!("{gate:?} is not one gate's name, with or without a leading \"-\""));
+                refuse(
+                    place.key("featureGate"),
+                    format!("{gate:?} is not one gate's name, with or without a leading \"-\""),
+                );
             }
         }
     }
@@ -98,13 +144,19 @@ impl Config {
 
 impl TaskConfig {
     pub(crate) fn timeout(&self) -> Duration {
-        self.timeout.as_deref().and_then(|text| parse_duration(text).ok()).unwrap_or(DEFAULT_TIMEOUT)
+        self.timeout
+            .as_deref()
+            .and_then(|text| parse_duration(text).ok())
+            .unwrap_or(DEFAULT_TIMEOUT)
     }
 }
 
 fn is_gate(requirement: &str) -> bool {
     let name = requirement.strip_prefix('-').unwrap_or(requirement);
-    name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c))
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c))
 }
 
 pub(crate) fn check_name(name: &str) -> Result<String, String> {
@@ -117,10 +169,16 @@ pub(crate) fn check_namespace(name: &str) -> Result<String, String> {
 
 fn dns_label(name: &str, longest: usize) -> Result<String, String> {
     let fits = (1..=longest).contains(&name.len()) && name.trim_matches('-') == name;
-    if fits && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-')) {
+    if fits
+        && name
+            .chars()
+            .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+    {
         return Ok(name.to_owned());
     }
-    Err(format!("{name:?} must be 1 to {longest} lower-case letters, digits and inner hyphens"))
+    Err(format!(
+        "{name:?} must be 1 to {longest} lower-case letters, digits and inner hyphens"
+    ))
 }
 
 /// The JSON Schema of `component.yaml`, for editors.

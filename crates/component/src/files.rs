@@ -14,13 +14,22 @@ const EXTENSIONS: [&str; 4] = ["yaml", "yml", "json", "gotmpl"];
 /// The file itself, or a folder's manifests at any depth, by name. `visit` hears of each folder before it is read.
 pub(crate) fn expand(path: &Path, visit: &mut dyn FnMut(&Path)) -> Result<Vec<PathBuf>, String> {
     // What does not exist yet will appear in the nearest folder that does.
-    path.ancestors().skip(1).find(|folder| folder.is_dir()).into_iter().for_each(&mut *visit);
+    path.ancestors()
+        .skip(1)
+        .find(|folder| folder.is_dir())
+        .into_iter()
+        .for_each(&mut *visit);
     let mut files = Vec::new();
     walk(path, 0, visit, &mut files)?;
     Ok(files)
 }
 
-fn walk(path: &Path, depth: usize, visit: &mut dyn FnMut(&Path), files: &mut Vec<PathBuf>) -> Result<(), String> {
+fn walk(
+    path: &Path,
+    depth: usize,
+    visit: &mut dyn FnMut(&Path),
+    files: &mut Vec<PathBuf>,
+) -> Result<(), String> {
     let unreadable = |error: io::Error| format!("cannot read {}: {error}", path.display());
     if !fs::metadata(path).map_err(unreadable)?.is_dir() {
         if path.is_symlink() {
@@ -30,18 +39,30 @@ fn walk(path: &Path, depth: usize, visit: &mut dyn FnMut(&Path), files: &mut Vec
         return Ok(());
     }
     if depth > DEEPEST {
-        return Err(format!("{} is more than {DEEPEST} folders deep", path.display()));
+        return Err(format!(
+            "{} is more than {DEEPEST} folders deep",
+            path.display()
+        ));
     }
     visit(path);
-    entries(path).map_err(unreadable)?.iter().try_for_each(|entry| walk(entry, depth + 1, visit, files))
+    entries(path)
+        .map_err(unreadable)?
+        .iter()
+        .try_for_each(|entry| walk(entry, depth + 1, visit, files))
 }
 
 /// The folders and manifest files in a folder. Hidden ones are editors' files, or the workings of a mounted volume.
 pub(crate) fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let mut paths = fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<io::Result<Vec<_>>>()?;
     paths.retain(|path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let manifest = path.extension().is_some_and(|found| EXTENSIONS.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)));
+        let manifest = path.extension().is_some_and(|found| {
+            EXTENSIONS
+                .iter()
+                .any(|wanted| found.eq_ignore_ascii_case(wanted))
+        });
         !name.starts_with('.') && name != FILE && (manifest || path.is_dir())
     });
     paths.sort();

@@ -18,25 +18,51 @@ pub(crate) struct TaskGates {
 
 impl TaskGates {
     pub(crate) fn start(client: &Client, trigger: &Trigger) -> Self {
-        let resource = Resource::new(format!("{}/{}", FeatureGate::GROUP, FeatureGate::VERSION), FeatureGate::KIND, FeatureGate::PLURAL);
-        Self { watch: Watch::start(client, Query::new(resource).name(FeatureGate::NAME), trigger), fixed: None }
+        let resource = Resource::new(
+            format!("{}/{}", FeatureGate::GROUP, FeatureGate::VERSION),
+            FeatureGate::KIND,
+            FeatureGate::PLURAL,
+        );
+        Self {
+            watch: Watch::start(
+                client,
+                Query::new(resource).name(FeatureGate::NAME),
+                trigger,
+            ),
+            fixed: None,
+        }
     }
 
     /// Those of `names` that count as on. A failed read is an error: to assume "off" would run the wrong tasks.
-    pub(crate) async fn enabled(&mut self, names: BTreeSet<String>, version: &str, context: &Context) -> Result<BTreeSet<String>, ApiError> {
+    pub(crate) async fn enabled(
+        &mut self,
+        names: BTreeSet<String>,
+        version: &str,
+        context: &Context,
+    ) -> Result<BTreeSet<String>, ApiError> {
         let (names, startup) = match &mut self.fixed {
             Some(fixed) if fixed.0 == names => fixed,
             fixed => {
                 self.watch.settled().await;
-                let gates = Gates::resolve(self.watch.get("", FeatureGate::NAME)?.as_deref(), version);
+                let gates =
+                    Gates::resolve(self.watch.get("", FeatureGate::NAME)?.as_deref(), version);
                 let startup = Startup::new(gates, Mapping::identity(names.iter().cloned()));
                 tracing::info!("{startup}");
                 fixed.insert((names, startup))
             }
         };
         // Early in an update the FeatureGate does not list our version, and what is deployed must go on being kept.
-        let remembered: BTreeSet<String> = context.note(NOTE).and_then(|note| serde_json::from_value(note).ok()).unwrap_or_default();
-        let is_on = |name: &&String| if startup.gates().is_unknown_version() { remembered.contains(*name) } else { startup.is_on(*name) };
+        let remembered: BTreeSet<String> = context
+            .note(NOTE)
+            .and_then(|note| serde_json::from_value(note).ok())
+            .unwrap_or_default();
+        let is_on = |name: &&String| {
+            if startup.gates().is_unknown_version() {
+                remembered.contains(*name)
+            } else {
+                startup.is_on(*name)
+            }
+        };
         let enabled: BTreeSet<_> = names.iter().filter(is_on).cloned().collect();
         context.set_note(NOTE, (!enabled.is_empty()).then(|| json!(enabled)));
         Ok(enabled)
@@ -47,7 +73,13 @@ impl TaskGates {
     }
 
     pub(crate) fn have_changed(&self) -> bool {
-        let (Some((_, startup)), Ok(now)) = (&self.fixed, self.watch.get("", FeatureGate::NAME)) else { return false };
-        startup.restart_needed(now.as_deref()).inspect(|why| tracing::info!("stopping: {why}")).is_some()
+        let (Some((_, startup)), Ok(now)) = (&self.fixed, self.watch.get("", FeatureGate::NAME))
+        else {
+            return false;
+        };
+        startup
+            .restart_needed(now.as_deref())
+            .inspect(|why| tracing::info!("stopping: {why}"))
+            .is_some()
     }
 }

@@ -32,29 +32,71 @@ pub struct InitArgs {
 /// Returns what to tell the user.
 pub(crate) fn run(args: InitArgs) -> Result<String, Error> {
     let (folder, path) = (&args.folder, args.folder.join(FILE));
-    let refuse = |cause: &dyn std::fmt::Display| Error::usage(format!("{}: {cause}", folder.display()));
+    let refuse =
+        |cause: &dyn std::fmt::Display| Error::usage(format!("{}: {cause}", folder.display()));
     if path.exists() {
-        return Err(refuse(&format_args!("{FILE} is there already, and was left as it is")));
+        return Err(refuse(&format_args!(
+            "{FILE} is there already, and was left as it is"
+        )));
     }
     let name = match args.name {
         Some(name) => name,
         None => {
             let full = folder.canonicalize().map_err(|error| refuse(&error))?;
-            let name = full.file_name().unwrap_or_default().to_string_lossy().to_lowercase().replace(['_', ' ', '.'], "-");
+            let name = full
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .to_lowercase()
+                .replace(['_', ' ', '.'], "-");
             check_name(&name).map_err(|cause| refuse(&format_args!("pass --name: {cause}")))?
         }
     };
-    let tasks = tasks(&files::entries(folder).map_err(|error| refuse(&error))?).map_err(|cause| refuse(&cause))?;
-    let text = |namespace: &str| format!("apiVersion: {API_VERSION}\nkind: Component\nname: {}\nnamespace: {}\n{OPERANDS}tasks:\n{tasks}", json!(name), json!(namespace));
+    let tasks = tasks(&files::entries(folder).map_err(|error| refuse(&error))?)
+        .map_err(|cause| refuse(&cause))?;
+    let text = |namespace: &str| {
+        format!(
+            "apiVersion: {API_VERSION}\nkind: Component\nname: {}\nnamespace: {}\n{OPERANDS}tasks:\n{tasks}",
+            json!(name),
+            json!(namespace)
+        )
+    };
 
-    let source = Source { folder: folder.clone(), version: UNKNOWN_VERSION.to_owned(), namespace: args.namespace.clone() };
-    let component = source.parse(text(&name).as_bytes(), &mut |_| {}).map_err(Error::usage)?;
-    let named = component.manifests().map(|manifest| manifest.id()).map(|id| if id.is("", "Namespace") { id.name() } else { id.namespace() });
-    let named: BTreeSet<_> = named.filter(|namespace| check_namespace(namespace).is_ok()).collect();
-    let namespace = args.namespace.as_deref().or(named.first().copied().filter(|_| named.len() == 1)).unwrap_or(&name);
+    let source = Source {
+        folder: folder.clone(),
+        version: UNKNOWN_VERSION.to_owned(),
+        namespace: args.namespace.clone(),
+    };
+    let component = source
+        .parse(text(&name).as_bytes(), &mut |_| {})
+        .map_err(Error::usage)?;
+    let named = component
+        .manifests()
+        .map(|manifest| manifest.id())
+        .map(|id| {
+            if id.is("", "Namespace") {
+                id.name()
+            } else {
+                id.namespace()
+            }
+        });
+    let named: BTreeSet<_> = named
+        .filter(|namespace| check_namespace(namespace).is_ok())
+        .collect();
+    let namespace = args
+        .namespace
+        .as_deref()
+        .or(named.first().copied().filter(|_| named.len() == 1))
+        .unwrap_or(&name);
 
-    std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text(namespace).as_bytes())).map_err(|error| refuse(&error))?;
-    Ok(format!("Wrote {}. Check the order of its tasks, then run:\n  plimsoll component start {} --release-version 1.0.0\n", path.display(), folder.display()))
+    std::fs::File::create_new(&path)
+        .and_then(|mut file| file.write_all(text(namespace).as_bytes()))
+        .map_err(|error| refuse(&error))?;
+    Ok(format!(
+        "Wrote {}. Check the order of its tasks, then run:\n  plimsoll component start {} --release-version 1.0.0\n",
+        path.display(),
+        folder.display()
+    ))
 }
 
 const OPERANDS: &str = "\
@@ -64,21 +106,52 @@ const OPERANDS: &str = "\
 ";
 
 fn tasks(entries: &[PathBuf]) -> Result<String, String> {
-    let file_name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let mut tasks = vec![("Manifests".to_owned(), entries.iter().filter(|path| !path.is_dir()).map(file_name).collect::<Vec<_>>())];
+    let file_name = |path: &PathBuf| {
+        path.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
+    let mut tasks = vec![(
+        "Manifests".to_owned(),
+        entries
+            .iter()
+            .filter(|path| !path.is_dir())
+            .map(file_name)
+            .collect::<Vec<_>>(),
+    )];
     for folder in entries.iter().filter(|path| path.is_dir()) {
         if !files::expand(folder, &mut |_| {})?.is_empty() {
-            let reason = failure_reason(file_name(folder).trim_start_matches(|c: char| !c.is_ascii_alphabetic()));
+            let reason = failure_reason(
+                file_name(folder).trim_start_matches(|c: char| !c.is_ascii_alphabetic()),
+            );
             let name = reason.strip_suffix("Failed").unwrap_or(&reason);
-            let taken = tasks.iter().any(|(other, paths)| other == name && !paths.is_empty());
-            tasks.push((if taken { format!("{name}{}", tasks.len()) } else { name.to_owned() }, vec![file_name(folder) + "/"]));
+            let taken = tasks
+                .iter()
+                .any(|(other, paths)| other == name && !paths.is_empty());
+            tasks.push((
+                if taken {
+                    format!("{name}{}", tasks.len())
+                } else {
+                    name.to_owned()
+                },
+                vec![file_name(folder) + "/"],
+            ));
         }
     }
     let mut text = String::new();
     for (name, paths) in tasks.iter().filter(|(_, paths)| !paths.is_empty()) {
         // A JSON string is a YAML string, whatever it holds.
         let _ = writeln!(text, "  - name: {}\n    manifests:", json!(name));
-        text.extend(paths.iter().map(|path| format!("      - {}\n", json!(path))));
+        text.extend(
+            paths
+                .iter()
+                .map(|path| format!("      - {}\n", json!(path))),
+        );
     }
-    if text.is_empty() { Err("it holds no .yaml, .yml, .json or .gotmpl file".to_owned()) } else { Ok(text) }
+    if text.is_empty() {
+        Err("it holds no .yaml, .yml, .json or .gotmpl file".to_owned())
+    } else {
+        Ok(text)
+    }
 }

@@ -30,13 +30,17 @@ pub struct Args {
 #[derive(Debug, clap::Subcommand)]
 enum Command {
     /// Roll a component out, keep it so, and report on its ClusterOperator
-    #[command(after_help = "Example:\n  plimsoll component start examples/guestbook --release-version 1.0.0")]
+    #[command(
+        after_help = "Example:\n  plimsoll component start examples/guestbook --release-version 1.0.0"
+    )]
     Start(Box<StartArgs>),
     /// Write a component.yaml for a folder of manifests
     #[command(after_help = "Example:\n  plimsoll component init ./shop")]
     Init(InitArgs),
     /// Print what runs a component's operator in a cluster, with the least RBAC that it needs
-    #[command(after_help = "Example:\n  plimsoll component render ./shop --release-version 1.0.0 --image registry.example.com/plimsoll:0.1.0 | kubectl apply --server-side -f -")]
+    #[command(
+        after_help = "Example:\n  plimsoll component render ./shop --release-version 1.0.0 --image registry.example.com/plimsoll:0.1.0 | kubectl apply --server-side -f -"
+    )]
     Render(RenderArgs),
 }
 
@@ -57,7 +61,11 @@ struct SourceArgs {
 
 impl SourceArgs {
     fn into_source(self) -> component::Source {
-        component::Source { folder: self.folder, version: self.release_version, namespace: self.namespace }
+        component::Source {
+            folder: self.folder,
+            version: self.release_version,
+            namespace: self.namespace,
+        }
     }
 }
 
@@ -69,7 +77,9 @@ pub async fn run(args: Args) -> Result<(), Error> {
         Command::Render(args) => to_yaml(&args.objects()?)?,
     };
     match std::io::stdout().write_all(output.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Error::failed(format!("cannot write the output: {error}"))),
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::failed(format!("cannot write the output: {error}")))
+        }
         _ => Ok(()),
     }
 }

@@ -28,8 +28,15 @@ pub struct RenderArgs {
 impl RenderArgs {
     /// Render the component in `folder` at `version`, to run from `image`.
     pub fn new(folder: &Path, version: &str, image: &str) -> Self {
-        let source = SourceArgs { folder: folder.to_owned(), release_version: version.to_owned(), namespace: None };
-        Self { source, image: image.to_owned() }
+        let source = SourceArgs {
+            folder: folder.to_owned(),
+            release_version: version.to_owned(),
+            namespace: None,
+        };
+        Self {
+            source,
+            image: image.to_owned(),
+        }
     }
 
     /// The objects, in an order that can be applied.
@@ -40,12 +47,26 @@ impl RenderArgs {
         let (data, items) = pack(&component, &source.folder)?;
         let metadata = json!({"name": name, "namespace": namespace});
         // A Secret's values must not become readable to everyone who may read ConfigMaps.
-        let (files, volume) = if component.manifests().any(|manifest| manifest.id().is("", "Secret")) {
-            (json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}), json!({"name": "component", "secret": {"secretName": name, "items": items}}))
+        let (files, volume) = if component
+            .manifests()
+            .any(|manifest| manifest.id().is("", "Secret"))
+        {
+            (
+                json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}),
+                json!({"name": "component", "secret": {"secretName": name, "items": items}}),
+            )
         } else {
-            (json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}), json!({"name": "component", "configMap": {"name": name, "items": items}}))
+            (
+                json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}),
+                json!({"name": "component", "configMap": {"name": name, "items": items}}),
+            )
         };
-        let args = ["component", "start", MOUNT, &format!("--namespace={namespace}")];
+        let args = [
+            "component",
+            "start",
+            MOUNT,
+            &format!("--namespace={namespace}"),
+        ];
         let packaging = Packaging::new(&name, namespace, &self.image, &args)
             .env(json!({"name": "RELEASE_VERSION", "value": source.version}))
             .mount(MOUNT, volume);
@@ -57,14 +78,28 @@ impl RenderArgs {
 
 fn permissions(component: &Component) -> Permissions {
     let manifests: Vec<_> = component.manifests().cloned().collect();
-    let permissions = Permissions::for_runner(&component.name, &component.namespace, &component.name).allow_manifests(&manifests, &component.namespace);
+    let permissions =
+        Permissions::for_runner(&component.name, &component.namespace, &component.name)
+            .allow_manifests(&manifests, &component.namespace);
     if component.gates().is_empty() {
         return permissions;
     }
     let crd = format!("{}.{}", FeatureGate::PLURAL, FeatureGate::GROUP);
     permissions
-        .allow("", FeatureGate::GROUP, FeatureGate::PLURAL, FeatureGate::NAME, &["list", "watch"])
-        .allow("", "apiextensions.k8s.io", "customresourcedefinitions", &crd, &["watch"])
+        .allow(
+            "",
+            FeatureGate::GROUP,
+            FeatureGate::PLURAL,
+            FeatureGate::NAME,
+            &["list", "watch"],
+        )
+        .allow(
+            "",
+            "apiextensions.k8s.io",
+            "customresourcedefinitions",
+            &crd,
+            &["watch"],
+        )
 }
 
 /// The files by key, and the volume items that put each back at its path.
@@ -72,11 +107,22 @@ fn pack(component: &Component, folder: &Path) -> Result<(Map<String, Value>, Vec
     let (mut data, mut items, mut size) = (Map::new(), Vec::new(), 0);
     for file in &component.files {
         let shown = file.to_string_lossy();
-        let inside = file.strip_prefix(folder).ok().filter(|path| path.components().all(|step| matches!(step, Step::Normal(_))));
-        let path = inside.and_then(Path::to_str).ok_or_else(|| Error::usage(format!("{shown}: only files inside {} can be mounted; copy it there", folder.display())))?;
+        let inside = file.strip_prefix(folder).ok().filter(|path| {
+            path.components()
+                .all(|step| matches!(step, Step::Normal(_)))
+        });
+        let path = inside.and_then(Path::to_str).ok_or_else(|| {
+            Error::usage(format!(
+                "{shown}: only files inside {} can be mounted; copy it there",
+                folder.display()
+            ))
+        })?;
         let bytes = read_bytes(file).map_err(Error::usage)?;
         let text = decode_text(&shown, &bytes).map_err(Error::usage)?;
-        let mut key = path.replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_");
+        let mut key = path.replace(
+            |c: char| !c.is_ascii_alphanumeric() && !".-".contains(c),
+            "_",
+        );
         while data.contains_key(&key) {
             key.insert(0, '_');
         }
@@ -86,7 +132,9 @@ fn pack(component: &Component, folder: &Path) -> Result<(Map<String, Value>, Vec
     }
     if size > LARGEST {
         let folder = folder.display();
-        return Err(Error::usage(format!("{folder}: its {size} bytes do not fit a ConfigMap's {LARGEST}; put the folder in an image of your own")));
+        return Err(Error::usage(format!(
+            "{folder}: its {size} bytes do not fit a ConfigMap's {LARGEST}; put the folder in an image of your own"
+        )));
     }
     Ok((data, items))
 }
@@ -96,13 +144,25 @@ fn refuse_clashes(component: &Component, objects: &[Value]) -> Result<(), Error>
     let clash = component.manifests().find(|manifest| {
         let id = manifest.id();
         let here = id.namespace().is_empty() || id.namespace() == component.namespace;
-        here && id.kind() != "Namespace" && objects.iter().any(|object| object["kind"] == id.kind() && object["metadata"]["name"] == id.name())
+        here && id.kind() != "Namespace"
+            && objects.iter().any(|object| {
+                object["kind"] == id.kind() && object["metadata"]["name"] == id.name()
+            })
     });
-    clash.map_or(Ok(()), |manifest| Err(Error::usage(manifest.origin().error(format!("{} has the name of one of the operator's own objects; rename it or the component", manifest.id())))))
+    clash.map_or(Ok(()), |manifest| {
+        Err(Error::usage(manifest.origin().error(format!(
+            "{} has the name of one of the operator's own objects; rename it or the component",
+            manifest.id()
+        ))))
+    })
 }
 
 /// The objects as one YAML stream.
 pub fn to_yaml(objects: &[Value]) -> Result<String, Error> {
-    let documents = objects.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>().map_err(Error::failed)?;
+    let documents = objects
+        .iter()
+        .map(serde_saphyr::to_string)
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(Error::failed)?;
     Ok(documents.join("---\n"))
 }

@@ -32,7 +32,11 @@ pub(crate) async fn run(args: StartArgs) -> Result<(), Error> {
     let (source, trigger) = (args.source.into_source(), Trigger::new());
     let mut changes = FileChanges::new(&trigger)?;
     let component = load(&source, &mut changes).map_err(Error::usage)?;
-    let (name, namespace, version) = (component.name.clone(), component.namespace.clone(), source.version.clone());
+    let (name, namespace, version) = (
+        component.name.clone(),
+        component.namespace.clone(),
+        source.version.clone(),
+    );
     let settings = Settings::new(&name).own_deployment(&namespace, &component.operator_name());
     let process = Process::start(&component.operator_name(), &args.process).await?;
     tracing::info!("starting the component {name} at version {version}");
@@ -46,19 +50,30 @@ pub(crate) async fn run(args: StartArgs) -> Result<(), Error> {
         broken: false,
         gates: None,
     };
-    let work = async { Runner::new(&process, &name, &namespace, &version, settings, &trigger).run(&mut operator).await };
+    let work = async {
+        Runner::new(&process, &name, &namespace, &version, settings, &trigger)
+            .run(&mut operator)
+            .await
+    };
     process.lead(&namespace, &name, work).await.map(drop)
 }
 
 fn load(source: &Source, changes: &mut FileChanges) -> Result<Component, Errors> {
     let mut watched = BTreeSet::new();
     let component = source.load(&mut |path: &Path| {
-        if path.exists() && watched.insert(path.to_owned()) && let Err(error) = changes.watch(path) {
+        if path.exists()
+            && watched.insert(path.to_owned())
+            && let Err(error) = changes.watch(path)
+        {
             tracing::warn!("{error}; a change there needs a restart");
         }
     })?;
     for declaration in &component.declarations {
-        tracing::info!("{}: skipping {}, which declares what a release expects", declaration.origin(), declaration.id());
+        tracing::info!(
+            "{}: skipping {}, which declares what a release expects",
+            declaration.origin(),
+            declaration.id()
+        );
     }
     Ok(component)
 }
@@ -82,7 +97,9 @@ impl ComponentOperator {
             let new = load(&self.source, &mut self.changes).map_err(Failure::new)?;
             if (&new.name, &new.namespace) != (&self.component.name, &self.component.namespace) {
                 let folder = self.source.folder.display();
-                return Err(Failure::new(format!("{folder}: the component's name or namespace has changed, which takes a restart")));
+                return Err(Failure::new(format!(
+                    "{folder}: the component's name or namespace has changed, which takes a restart"
+                )));
             }
             (self.component, self.broken) = (new, false);
         }
@@ -96,7 +113,9 @@ impl ComponentOperator {
             TaskGates::forget(context);
             return Ok(names);
         }
-        let gates = self.gates.get_or_insert_with(|| TaskGates::start(&self.client, &self.trigger));
+        let gates = self
+            .gates
+            .get_or_insert_with(|| TaskGates::start(&self.client, &self.trigger));
         Ok(gates.enabled(names, &self.source.version, context).await?)
     }
 }
@@ -105,17 +124,32 @@ impl Operator for ComponentOperator {
     async fn render(&mut self, context: &Context) -> Result<Plan, Outcome> {
         self.reload()?;
         let enabled = self.enabled_gates(context).await?;
-        let allowed = |gate: &str| enabled.contains(gate.trim_start_matches('-')) != gate.starts_with('-');
-        let tasks = self.component.tasks.iter().filter(|task| task.gate.as_deref().is_none_or(allowed));
-        let operands = self.component.operands.iter().map(|(name, version)| (name.as_str(), version));
+        let allowed =
+            |gate: &str| enabled.contains(gate.trim_start_matches('-')) != gate.starts_with('-');
+        let tasks = self
+            .component
+            .tasks
+            .iter()
+            .filter(|task| task.gate.as_deref().is_none_or(allowed));
+        let operands = self
+            .component
+            .operands
+            .iter()
+            .map(|(name, version)| (name.as_str(), version));
         let operands = operands.chain(self.image.iter().map(|image| ("operator-image", image)));
-        let plan = operands.fold(Plan::new(), |plan, (name, version)| plan.operand(name, version));
+        let plan = operands.fold(Plan::new(), |plan, (name, version)| {
+            plan.operand(name, version)
+        });
         Ok(tasks.fold(plan, |plan, task| plan.task(&task.name, &task.manifests)))
     }
 
     async fn run(&self, name: &str, context: &Context) -> Outcome {
         match self.component.tasks.iter().find(|task| task.name == name) {
-            Some(task) => context.roll_out(&Batch::new(&task.manifests).timeout(task.timeout)).await,
+            Some(task) => {
+                context
+                    .roll_out(&Batch::new(&task.manifests).timeout(task.timeout))
+                    .await
+            }
             None => Failure::new(format!("there is no task {name}")).into(),
         }
     }

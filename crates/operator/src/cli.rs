@@ -11,7 +11,12 @@ pub(crate) type Failure = (String, u8);
 
 /// Roll a versioned release out on Kubernetes or OpenShift, and report truthfully how far it got
 #[derive(clap::Parser)]
-#[command(name = "plimsoll", version, max_term_width = 110, after_help = "Exit codes: 0 fine, 1 the cluster or a check says no, 2 bad usage or input.")]
+#[command(
+    name = "plimsoll",
+    version,
+    max_term_width = 110,
+    after_help = "Exit codes: 0 fine, 1 the cluster or a check says no, 2 bad usage or input."
+)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -23,9 +28,7 @@ enum Command {
     Component(Logged<plimsoll_component::Args>),
     /// Operate OpenShift's machine-config controller, daemon and server
     MachineConfig(Logged<plimsoll_machineconfig::Args>),
-    /// Do the job of OpenShift's machine-config operator
-    MachineConfig(Logged<plimsoll_machineconfig::Args>),
-    /// Do the job of OpenShift's cluster-version operator
+    /// Install, reconcile and update an OpenShift release payload
     ClusterVersion(Logged<plimsoll_clusterversion::Args>),
     /// Show how far the release got, what it waits for and what needs attention
     Status(inspect::status::Args),
@@ -53,9 +56,15 @@ struct Logged<T: clap::Args> {
 }
 
 impl<T: clap::Args> Logged<T> {
-    async fn run(self, run: impl AsyncFnOnce(T) -> Result<(), plimsoll_runtime::Error>) -> Result<ExitCode, Failure> {
+    async fn run(
+        self,
+        run: impl AsyncFnOnce(T) -> Result<(), plimsoll_runtime::Error>,
+    ) -> Result<ExitCode, Failure> {
         self.log.install();
-        run(*self.args).await.map(|()| ExitCode::SUCCESS).map_err(|error| (error.to_string(), error.exit_code()))
+        run(*self.args)
+            .await
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(|error| (error.to_string(), error.exit_code()))
     }
 }
 
@@ -63,16 +72,21 @@ impl Cli {
     pub(crate) async fn run(self) -> Result<ExitCode, Failure> {
         let answer = match self.command {
             Command::Component(command) => return command.run(plimsoll_component::run).await,
-            Command::MachineConfig(command) => return command.run(plimsoll_machineconfig::run).await,
-            Command::MachineConfig(command) => return command.run(plimsoll_machineconfig::run).await,
-            Command::ClusterVersion(command) => return command.run(plimsoll_clusterversion::run).await,
+            Command::MachineConfig(command) => {
+                return command.run(plimsoll_machineconfig::run).await;
+            }
+            Command::ClusterVersion(command) => {
+                return command.run(plimsoll_clusterversion::run).await;
+            }
             Command::Status(args) => inspect::status::run(args).await,
             Command::Gates(args) => inspect::gates::run(args).await,
             Command::Check(args) => inspect::check::run(args).await,
             Command::Wait(args) => inspect::wait::run(args).await,
             Command::Completions { shell } => return Ok(completions(shell)),
         };
-        answer.map(ExitCode::from).map_err(|error| (error.to_string(), error.exit_code()))
+        answer
+            .map(ExitCode::from)
+            .map_err(|error| (error.to_string(), error.exit_code()))
     }
 }
 

@@ -10,7 +10,10 @@ use clap::{CommandFactory, Parser};
 use crate::cli::Cli;
 
 /// Started under one of upstream's program names, the binary is that operator.
-const ALIASES: [(&str, &str); 2] = [("cluster-version-operator", "cluster-version"), ("machine-config-operator", "machine-config")];
+const ALIASES: [(&str, &str); 2] = [
+    ("cluster-version-operator", "cluster-version"),
+    ("machine-config-operator", "machine-config"),
+];
 
 /// The definition of the command line, for references and completions.
 pub fn command() -> clap::Command {
@@ -20,13 +23,19 @@ pub fn command() -> clap::Command {
 /// Run the program with these arguments, the first of which is its name.
 pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let mut args: Vec<_> = args.into_iter().collect();
-    let program = args.first().and_then(|first| Path::new(first).file_name()).unwrap_or_default();
+    let program = args
+        .first()
+        .and_then(|first| Path::new(first).file_name())
+        .unwrap_or_default();
     if let Some((_, subcommand)) = ALIASES.iter().find(|(name, _)| program == *name) {
         args.splice(..1, ["plimsoll".into(), subcommand.into()]);
     }
     let cli = Cli::parse_from(args);
     // One thread is enough for work that is all waiting, and costs the least memory.
-    let result = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+    let result = match tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+    {
         Ok(runtime) => {
             let result = runtime.block_on(cli.run());
             runtime.shutdown_background();

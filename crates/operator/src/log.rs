@@ -6,7 +6,7 @@ use std::{
 };
 
 use tracing::Level;
-use tracing_subscriber::{Layer, filter::Targets, fmt, layer::SubscriberExt};
+use tracing_subscriber::{Layer, filter::dynamic_filter_fn, fmt, layer::SubscriberExt};
 
 static FORMAT: OnceLock<Format> = OnceLock::new();
 
@@ -18,7 +18,13 @@ pub(crate) struct LogArgs {
     log_format: Format,
 
     /// The least important lines to show: error, warn, info, debug or trace
-    #[arg(long, global = true, value_name = "LEVEL", env = "PLIMSOLL_LOG", default_value = "info")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "LEVEL",
+        env = "PLIMSOLL_LOG",
+        default_value = "info"
+    )]
     log_level: Level,
 }
 
@@ -30,14 +36,23 @@ enum Format {
 
 impl LogArgs {
     pub(crate) fn install(&self) {
-        let lines = fmt::layer().with_writer(|| OneLine).with_ansi(false).with_target(false);
+        let lines = fmt::layer()
+            .with_writer(|| OneLine)
+            .with_ansi(false)
+            .with_target(false);
         let lines = match FORMAT.get_or_init(|| self.log_format) {
             Format::Text => lines.boxed(),
             Format::Json => lines.json().flatten_event(true).boxed(),
         };
         // Only our own crates: a library's debug lines could hold a header or a body.
-        let ours = Targets::new().with_target("plimsoll", self.log_level);
-        let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines).with(ours));
+        let level = self.log_level;
+        let ours = dynamic_filter_fn(move |line, _| {
+            Some(*line.level()) <= plimsoll_runtime::requested_log_level().max(Some(level))
+                && line.target().starts_with("plimsoll")
+        });
+        let _ = tracing::subscriber::set_global_default(
+            tracing_subscriber::registry().with(lines).with(ours),
+        );
     }
 }
 
@@ -72,7 +87,11 @@ pub(crate) fn inert(text: &str) -> String {
     for c in text.chars() {
         match c {
             '\n' => safe.push_str("\\n"),
-            _ if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') => safe.push_str(&format!("\\u{:04x}", u32::from(c))),
+            _ if c.is_control()
+                || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') =>
+            {
+                safe.push_str(&format!("\\u{:04x}", u32::from(c)))
+            }
             _ => safe.push(c),
         }
     }

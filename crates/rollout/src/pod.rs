@@ -27,7 +27,11 @@ impl Packaging {
             name: name.to_owned(),
             namespace: namespace.to_owned(),
             image: image.to_owned(),
-            args: args.iter().map(|arg| (*arg).to_owned()).chain([format!("--listen=:{PORT}")]).collect(),
+            args: args
+                .iter()
+                .map(|arg| (*arg).to_owned())
+                .chain([format!("--listen=:{PORT}")])
+                .collect(),
             env: Vec::new(),
             volumes: Vec::new(),
             memory: "32Mi".to_owned(),
@@ -53,13 +57,23 @@ impl Packaging {
     }
 
     /// The namespaces, the ServiceAccount, its rights, `extra` and the Deployment, in an order that can be applied.
-    pub fn objects(&self, permissions: &Permissions, extra: impl IntoIterator<Item = Value>) -> Vec<Value> {
+    pub fn objects(
+        &self,
+        permissions: &Permissions,
+        extra: impl IntoIterator<Item = Value>,
+    ) -> Vec<Value> {
         let (name, namespace) = (&self.name, &self.namespace);
         // A Role needs its namespace, though the operator will label it later.
         let mut namespaces = permissions.rules();
         namespaces.entry(namespace.clone()).or_default();
-        let ours = namespaces.keys().filter(|name| !["", "default"].contains(&name.as_str()) && !name.starts_with("kube-"));
-        let mut objects: Vec<_> = ours.map(|name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})).collect();
+        let ours = namespaces
+            .keys()
+            .filter(|name| !["", "default"].contains(&name.as_str()) && !name.starts_with("kube-"));
+        let mut objects: Vec<_> = ours
+            .map(
+                |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
+            )
+            .collect();
         objects.push(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": namespace}}));
         // Prefixed, because a release may already have a role of the operator's name.
         objects.extend(permissions.objects(&format!("plimsoll:{name}"), namespace, name));
@@ -69,8 +83,10 @@ impl Packaging {
     }
 
     fn deployment(&self) -> Value {
-        let labels = json!({"app.kubernetes.io/name": self.name, "app.kubernetes.io/part-of": "plimsoll"});
-        let probe = |path| json!({"httpGet": {"path": path, "port": "metrics"}, "timeoutSeconds": 5});
+        let labels =
+            json!({"app.kubernetes.io/name": self.name, "app.kubernetes.io/part-of": "plimsoll"});
+        let probe =
+            |path| json!({"httpGet": {"path": path, "port": "metrics"}, "timeoutSeconds": 5});
         let mount = |(path, volume): &(String, Value)| json!({"name": volume["name"], "mountPath": path, "readOnly": true});
         let container = json!({
             "name": "operator",
