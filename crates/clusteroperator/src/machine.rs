@@ -57,7 +57,8 @@ pub fn next_status(
     let mut next = previous.clone();
     if progress == Progress::Complete {
         next.versions = entries(&pass.versions, previous);
-        next.related_objects.clear();
+        // Those that stay keep their places: tasks name them in the order in which replies arrive.
+        (next.related_objects).retain(|object| pass.related.contains(object));
     }
     let phase = phase(&next, pass);
     if phase == Phase::Bootstrapping {
@@ -120,6 +121,7 @@ fn advance(state: &mut State, pass: &Pass, now: Timestamp) -> Progress {
             .failures
             .sort_by_key(|failure| rank(&failure.reason).unwrap_or(usize::MAX));
     }
+    state.note_stop(pass.stop().map(|(task, _)| task));
     if let Some(down) = &pass.down {
         state.down = down
             .iter()

@@ -20,6 +20,9 @@ pub const LAST_SYNC_ERROR: &str = "lastSyncError";
 pub struct State {
     #[serde(flatten)]
     pub(crate) deadlines: Deadlines,
+    /// The task that holds the pass up, where a later one has waited for longer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    awaited: Option<String>,
     /// The earliest task's comes first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) failures: Vec<StandingFailure>,
@@ -104,10 +107,20 @@ impl State {
         }
     }
 
+    /// A later task's wait keeps its clock, but nobody has looked at it since the pass stopped short.
+    pub(crate) fn note_stop(&mut self, task: Option<&str>) {
+        let task = task.map(str::to_owned).or(self.awaited.take());
+        let oldest = self.deadlines.oldest_wait();
+        let younger = |wait| Some(wait) != oldest;
+        self.awaited = task.filter(|task| self.deadlines.wait(task).is_some_and(younger));
+    }
+
     pub(crate) fn store(&self, status: &mut ClusterOperatorStatus) {
         let mut entries = extension_of(status);
         entries.retain(|key, _| key != STATE_KEY && key != LAST_SYNC_ERROR);
-        if let Some(wait) = self.deadlines.oldest_wait() {
+        let awaited = self.awaited.as_ref();
+        let awaited = awaited.and_then(|task| self.deadlines.wait(task));
+        if let Some(wait) = awaited.or(self.deadlines.oldest_wait()) {
             entries.insert(
                 LAST_SYNC_ERROR.to_owned(),
                 bound_message(wait.message().to_owned()).into(),
