@@ -1,0 +1,13 @@
+//! `plimsoll machine-config start`, under its own ServiceAccount and against OpenShift's real CRDs.
+//!
+//! Its objects have fixed names, so each test has a server of its own and tells a longer story.
+#![expect(
+    clippy::unwrap_used,
+    reason = "a helper of a test fails it by panicking"
+)]
+
+mod inputs;
+mod messages;
+mod pools;
+mod site;
+mod updates;

@@ -1,0 +1,313 @@
+//! Installs and updates.
+
+use std::sync::{Arc, OnceLock};
+
+use plimsoll_sandbox::{
+    Action, MachineConfigRelease as Release, Process, Signal, Signaller, condition, data_or_skip,
+    eventually,
+};
+use serde_json::{Value, json};
+
+use crate::site::{
+    BINARY, Site, USER, assert_smooth, extension, flag, flags, versions, versions_of,
+};
+
+#[tokio::test]
+async fn a_controller_from_another_commit_installs_and_updates() {
+    let (site, pools) = Site::with_nodes(&data_or_skip!()).await;
+    let [one, two] = ["1", "2"].map(|version| {
+        Release::new(version).with_build("machineConfigController", &format!("hotfix of {version}"))
+    });
+    let (history, check) = (
+        site.record_status().await,
+        site.check(BINARY, &["machine-config"]).await,
+    );
+    let operator = site.deploy(&one).await;
+    site.at(&one).await;
+
+    pools.stamp_pull_spec(true);
+    let _operator = site.replace(operator, &two).await;
+    let status = site.at(&two).await;
+    assert_eq!(
+        history
+            .changes(|operator| flag(operator, "Degraded") == "True")
+            .await,
+        [false]
+    );
+    assert_eq!(
+        history.changes(versions).await,
+        [json!({}), versions_of(&one), versions_of(&two)]
+    );
+    for operand in ["daemon", "controller", "server"] {
+        let image =
+            &site.workload(operand).await["spec"]["template"]["spec"]["containers"][0]["image"];
+        assert_eq!(*image, versions_of(&two)[format!("machineconfig{operand}")]);
+    }
+    let target = site.target("master").await;
+    assert_eq!(
+        site.get("MachineConfig", &target).await["spec"]["osImageURL"],
+        two.os_image()
+    );
+    for node in 0..3 {
+        let annotations =
+            &site.get("Node", &format!("master-{node}")).await["metadata"]["annotations"];
+        assert_eq!(
+            annotations["machineconfiguration.openshift.io/currentConfig"],
+            target
+        );
+    }
+    assert_eq!(
+        extension(&status, "master"),
+        format!("all 3 nodes are at latest configuration {target}")
+    );
+    assert_eq!(extension(&status, "lastSyncError"), "");
+    assert_eq!(condition(&status, "Upgradeable")["reason"], "AsExpected");
+    let row = site
+        .kubectl(&["get", "clusteroperators", "--no-headers"])
+        .await;
+    assert_eq!(
+        row.split_whitespace().take(5).collect::<Vec<_>>(),
+        ["machine-config", "2", "True", "False", "False"]
+    );
+
+    let related = status["status"]["relatedObjects"].as_array().unwrap();
+    for (resource, name) in [
+        ("namespaces", "openshift-machine-config-operator"),
+        ("machineconfigpools", "master"),
+        ("machineconfigpools", "worker"),
+        ("controllerconfigs", "machine-config-controller"),
+    ] {
+        assert!(
+            related
+                .iter()
+                .any(|object| object["resource"] == resource && object["name"] == name),
+            "{resource}/{name}"
+        );
+    }
+
+    check.passes().await;
+
+    // An event that matters follows the others on the same watch, and shows that they were seen.
+    site.says(
+        "worker",
+        &format!(
+            "all 2 nodes are at latest configuration {}",
+            site.target("worker").await
+        ),
+    )
+    .await;
+    drop(pools);
+    let mut audit = site.audit(USER).await;
+    for round in 0..30 {
+        site.patch(
+            "MachineConfigPool",
+            "worker",
+            json!({"metadata": {"annotations": {"round": round.to_string()}}}),
+        )
+        .await;
+        site.patch(
+            "Infrastructure",
+            "cluster",
+            json!({"metadata": {"labels": {"round": round.to_string()}}}),
+        )
+        .await;
+    }
+    site.patch_status("MachineConfigPool", "worker", json!({"machineCount": 7}))
+        .await;
+    site.says("worker", "all 7 nodes").await;
+    let work = audit
+        .take()
+        .await
+        .into_iter()
+        .filter(|request| request.is_work() && request.resource != "events");
+    assert_eq!(
+        work.map(|request| request.resource).collect::<Vec<_>>(),
+        ["clusteroperators"]
+    );
+    site.assert_kept_to_its_rights().await;
+}
+
+#[tokio::test]
+async fn the_operator_updates_itself() {
+    let data = data_or_skip!();
+    let (site, pools, operator) = Site::installed(&data).await;
+    let [one, two, three] = ["1", "2", "3"].map(Release::new);
+    site.install_crds_matching(data.join("crds"), |file| file.contains("clusterversions"))
+        .await;
+    let history = site.record_status().await;
+
+    // As in a real update, the next release's inputs arrive while the old operator still runs.
+    let spec = json!({"clusterID": "3b6b1c2e-0000-4000-8000-000000000000"});
+    let desired = json!({"version": "2", "image": "registry.example.com/release:2"});
+    let status = json!({"desired": desired, "availableUpdates": [], "observedGeneration": 1, "versionHash": ""});
+    let kind = json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion", "metadata": {"name": "version"}, "spec": spec, "status": status});
+    site.apply(&kind).await;
+    let named = |config: &Value| config["spec"]["releaseImage"] == desired["image"];
+    site.wait_for(
+        "ControllerConfig",
+        "machine-config-controller",
+        "the release's image",
+        named,
+    )
+    .await;
+    site.stage(&two).await;
+    site.says(
+        "lastSyncError",
+        "release 2 is about to replace this operator",
+    )
+    .await;
+    assert_eq!(history.changes(flags).await, ["True False False"]);
+
+    pools.allow("master", 1);
+    let operator = site.replace(operator, &two).await;
+    site.says("master", "1 (ready 1) out of 3 nodes are updating")
+        .await;
+    let operator = site.replace(operator, &three).await;
+    let status = site
+        .says("lastSyncError", &format!("expected: {}", three.os_image()))
+        .await;
+    assert_eq!(
+        (flags(&status).as_str(), versions(&status)),
+        ("True True False", versions_of(&one))
+    );
+    pools.release("master");
+    site.at(&three).await;
+
+    // Only a digest changes: first the controller's, which the pools follow, then the server's.
+    pools.stamp_pull_spec(true);
+    pools.hold("master");
+    let rebuilt = three
+        .clone()
+        .with_build("machineConfigController", "rebuilt");
+    let stamped = |config: &Value| {
+        !config["metadata"]["annotations"]["machineconfiguration.openshift.io/generated-by-controller-image"].is_null()
+    };
+    site.wait_for(
+        "MachineConfig",
+        &site.target("master").await,
+        "a stamp",
+        stamped,
+    )
+    .await;
+    let operator = site.replace(operator, &rebuilt).await;
+    let status = site
+        .says("lastSyncError", "controller image mismatch for master")
+        .await;
+    assert_eq!(
+        (flags(&status).as_str(), versions(&status)),
+        ("True True False", versions_of(&three))
+    );
+    pools.release("master");
+    site.at(&rebuilt).await;
+
+    site.kubelet.hold("machine-config-server");
+    let reread = rebuilt.clone().with_build("machineConfigServer", "rebuilt");
+    reread.write_images(&site.images_json());
+    let status = site.says("lastSyncError", "machine-config-server").await;
+    assert_eq!(
+        (flags(&status).as_str(), versions(&status)),
+        ("True True False", versions_of(&rebuilt))
+    );
+    site.kubelet.release("machine-config-server");
+    site.at(&reread).await;
+
+    assert_smooth(&history, &[&one, &three, &rebuilt, &reread]).await;
+    assert!(operator.terminate().await.success());
+    site.assert_kept_to_its_rights().await;
+}
+
+#[tokio::test]
+async fn degraded_clears_as_soon_as_the_os_config_map_catches_up() {
+    let (site, pools, operator) = Site::installed(&data_or_skip!()).await;
+    let [one, two] = ["1", "2"].map(Release::new);
+    operator.terminate().await;
+    pools.hold("master");
+    two.write_images(&site.images_json());
+    let _operator = Process::spawn(&site.command(&two));
+    let status = site
+        .fails(
+            "RenderConfigFailed",
+            r#"Unable to apply 2: refusing to read osImageURL version "1", operator version "2""#,
+        )
+        .await;
+    assert_eq!(flags(&status), "True True True");
+    assert!(extension(&status, "master").starts_with("all 3 nodes"));
+
+    // Held, so that no later task's success can be what clears it.
+    site.kubelet.hold("machine-config-daemon");
+    let history = site.record_status().await;
+    two.apply_os_config_map(&site).await;
+    site.wait_for_condition("ClusterOperator", "machine-config", "Degraded", "False")
+        .await;
+    site.kubelet.release("machine-config-daemon");
+    site.says("master", "0 (ready 0) out of 3 nodes are updating")
+        .await;
+    assert_eq!(
+        history.changes(flags).await,
+        ["True True True", "True True False"]
+    );
+    assert_eq!(history.changes(versions).await, [versions_of(&one)]);
+    pools.release("master");
+    site.at(&two).await;
+}
+
+#[tokio::test]
+async fn an_update_survives_being_killed_again_and_again() {
+    let (site, _pools, operator) = Site::installed(&data_or_skip!()).await;
+    let [one, two] = ["1", "2"].map(Release::new);
+    operator.terminate().await;
+    site.stage(&two).await;
+    let history = site.record_status().await;
+    let check = site.check(BINARY, &["machine-config"]).await;
+    let proxy = site.proxy(&site.kubeconfig).await;
+
+    // Each life ends at the first write of one of these kinds that the update has to change.
+    for (resource, name) in [
+        ("clusteroperators", "machine-config"),
+        ("daemonsets", "machine-config-daemon"),
+        ("deployments", "machine-config-controller"),
+        ("controllerconfigs", "machine-config-controller"),
+        ("daemonsets", "machine-config-server"),
+    ] {
+        for lands in [false, true] {
+            let victim = Arc::new(OnceLock::<Signaller>::new());
+            let target = victim.clone();
+            proxy.set_rule(move |call| {
+                if !(call.is_write() && call.resource == resource && call.name == name) {
+                    return Action::pass();
+                }
+                let target = target.clone();
+                let kill = async move { target.wait().signal(Signal::KILL) };
+                if lands {
+                    Action::lose_reply().after(kill)
+                } else {
+                    Action::reset().before(kill)
+                }
+            });
+            let operator = Process::spawn(
+                two.command(BINARY.as_ref(), proxy.kubeconfig(), &site.images_json())
+                    .arg("--leader-elect=false"),
+            );
+            victim.set(operator.signaller()).unwrap();
+            eventually(&format!("it writes {resource}/{name}"), || async {
+                operator.status()
+            })
+            .await;
+        }
+    }
+    let _operator = Process::spawn(&site.command(&two));
+    site.at(&two).await;
+    assert_smooth(&history, &[&one, &two]).await;
+    assert_eq!(
+        history
+            .changes(|operator| flag(operator, "Progressing"))
+            .await,
+        ["False", "True", "False"]
+    );
+    assert_eq!(
+        site.get("ControllerConfig", "machine-config-controller")
+            .await["metadata"]["generation"],
+        2
+    );
+    check.passes().await;
+}
