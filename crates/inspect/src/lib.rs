@@ -3,6 +3,7 @@
 pub mod check;
 mod error;
 pub mod gates;
+pub mod plan;
 pub mod source;
 pub mod status;
 pub mod term;

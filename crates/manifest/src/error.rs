@@ -172,6 +172,15 @@ impl Errors {
         }
     }
 
+    /// Puts `folder` and a slash before the name of each file.
+    #[must_use]
+    pub fn within(self, folder: &str) -> Self {
+        self.map(|mut error| {
+            error.origin.file = format!("{folder}/{}", error.origin.file).into();
+            error
+        })
+    }
+
     /// Puts the problems of one file in reading order.
     pub(crate) fn sorted(mut self) -> Self {
         self.listed

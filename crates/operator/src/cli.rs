@@ -32,6 +32,8 @@ enum Command {
     ClusterVersion(Logged<plimsoll_clusterversion::Args>),
     /// Show how far the release got, what it waits for and what needs attention
     Status(inspect::status::Args),
+    /// Show what an update to a release would do
+    Plan(Box<inspect::plan::Args>),
     /// Show the feature gates of a version
     Gates(inspect::gates::Args),
     /// Hold ClusterOperators to their invariants
@@ -79,6 +81,7 @@ impl Cli {
                 return command.run(plimsoll_clusterversion::run).await;
             }
             Command::Status(args) => inspect::status::run(args).await,
+            Command::Plan(args) => inspect::plan::run(*args).await,
             Command::Gates(args) => inspect::gates::run(args).await,
             Command::Check(args) => inspect::check::run(args).await,
             Command::Wait(args) => inspect::wait::run(args).await,

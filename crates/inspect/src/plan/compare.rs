@@ -1,0 +1,118 @@
+//! Effects that are worked out with no server: against another release, or against saved objects.
+
+use std::collections::{HashMap, HashSet};
+
+use plimsoll_clusterversion::prepare::{self, Action::*, Settings, Step};
+use plimsoll_manifest::{Manifest, ObjectId};
+use serde_json::Value;
+
+use super::{
+    Action, Effect,
+    diff::{self, After},
+};
+use crate::source::Dump;
+
+pub(super) fn is_applied(step: &Step) -> bool {
+    matches!(step.action, Apply | CreateOnly)
+}
+
+/// The effect of each step on a cluster that is exactly as `before` left it.
+pub(super) fn with_release(steps: &[Step], before: &[Step]) -> Vec<Effect> {
+    let earlier = |wanted: fn(&Step) -> bool| -> HashMap<_, _> {
+        let steps = before.iter().filter(|step| wanted(step));
+        steps
+            .map(|step| (step.manifest.id(), &step.manifest))
+            .collect()
+    };
+    let (applied, deleted) = (earlier(is_applied), earlier(|step| step.action == Delete));
+    let effects = steps.iter().map(|step| {
+        let (new, id) = (&step.manifest, step.manifest.id());
+        match (&step.action, applied.get(id)) {
+            (Apply | CreateOnly, None) => Effect::new(Action::Create),
+            (CreateOnly, Some(_)) => Effect::kept(),
+            (Apply, Some(old)) if *old == new => Effect::new(Action::Unchanged),
+            (Apply, Some(old)) => Effect::changed(
+                id,
+                diff::between(id, old.to_value(), new.to_value(), After::Whole),
+            ),
+            (Delete, Some(_)) => Effect::new(Action::Delete),
+            (Delete, None) if deleted.contains_key(id) => already_deleted(),
+            _ => Effect::intended(step),
+        }
+    });
+    once_each(steps, effects)
+}
+
+/// What `before` applied and `steps` neither apply nor delete. It stays on the cluster.
+pub(super) fn abandoned<'a>(
+    before: &'a [Step],
+    steps: &'a [Step],
+) -> impl Iterator<Item = &'a ObjectId> {
+    let kept = steps.iter().filter(|step| step.action != Skip);
+    let mut named: HashSet<_> = kept.map(|step| step.manifest.id()).collect();
+    (before.iter())
+        .filter(|step| is_applied(step) || step.action == AwaitOperator)
+        .map(|step| step.manifest.id())
+        .filter(move |id| named.insert(id))
+}
+
+/// The effect of each step on the objects that were saved.
+pub(super) fn with_saved(steps: &[Step], dump: &Dump) -> Vec<Effect> {
+    fn setting<T: serde::de::DeserializeOwned>(dump: &Dump, kind: &str) -> Option<T> {
+        T::deserialize(dump.get(&ObjectId::new("config.openshift.io", kind, "", "cluster"))?).ok()
+    }
+    let settings = Settings::default()
+        .with_proxy(setting(dump, "Proxy").as_ref())
+        .with_api_server(setting(dump, "APIServer").as_ref())
+        .with_infrastructure(setting(dump, "Infrastructure").as_ref());
+    let effects = steps.iter().map(|step| {
+        let id = step.manifest.id();
+        // A manifest may give a namespace to a kind that has none.
+        let global = || dump.get(&ObjectId::new(id.group(), id.kind(), "", id.name()));
+        match (&step.action, dump.get(id).or_else(global)) {
+            (Apply | CreateOnly | Delete, None) => {
+                Effect::new(Action::Unknown).noting("it was not saved")
+            }
+            (Delete, Some(_)) => Effect::new(Action::Delete),
+            (Apply | CreateOnly, Some(saved)) => {
+                match prepare::prepare(&step.manifest, &settings) {
+                    Ok(manifest) => with_stored(step, &manifest, saved.clone()),
+                    Err(error) => Effect::new(Action::Fail).noting(error),
+                }
+            }
+            _ => Effect::intended(step),
+        }
+    });
+    once_each(steps, effects)
+}
+
+/// Compares the fields that `manifest` sets, which is all that can be done without a dry run.
+pub(super) fn with_stored(step: &Step, manifest: &Manifest, stored: Value) -> Effect {
+    let id = manifest.id();
+    if step.action == CreateOnly {
+        return Effect::kept();
+    }
+    if diff::is_redacted(id, &stored) {
+        return Effect::new(Action::Unknown).noting("its values were not saved");
+    }
+    Effect::changed(
+        id,
+        diff::between(id, stored, manifest.to_value(), After::Manifest),
+    )
+}
+
+pub(super) fn already_deleted() -> Effect {
+    Effect::new(Action::Unchanged).noting("it is already deleted")
+}
+
+/// Manifests that share an object carry the same content, so only the first has an effect.
+pub(super) fn once_each(steps: &[Step], effects: impl IntoIterator<Item = Effect>) -> Vec<Effect> {
+    let mut seen = HashSet::new();
+    let effects = steps.iter().zip(effects).map(|(step, effect)| {
+        if (is_applied(step) || step.action == Delete) && !seen.insert(step.manifest.id()) {
+            return Effect::new(Action::Unchanged).noting("an earlier manifest covers it");
+        }
+        effect
+    });
+    effects.collect()
+}

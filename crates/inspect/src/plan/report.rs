@@ -1,0 +1,247 @@
+//! The plan as data. This is the JSON output.
+
+use std::collections::BTreeMap;
+
+use plimsoll_clusterversion::preconditions::Finding;
+use plimsoll_manifest::ObjectId;
+use plimsoll_payload::{Payload, Selected, Selection};
+use serde::Serialize;
+
+use super::{Action, Effect, choose::Choice};
+use crate::source::Missing;
+
+/// What an update would do.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Report {
+    /// What the plan rests on.
+    #[serde(flatten)]
+    pub basis: Basis,
+    /// What the operator's checks have against the update.
+    pub preconditions: Vec<Precondition>,
+    /// How many manifests there are of each action that occurs.
+    pub summary: BTreeMap<Action, usize>,
+    /// Every manifest, in order.
+    pub run_levels: Vec<RunLevel>,
+    /// With `--from`: what only the earlier release applies. It stays on the cluster.
+    pub abandoned: Vec<Object>,
+}
+
+/// The release, what it is held against, and how its manifests were selected.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Basis {
+    /// What the release is held against.
+    pub mode: Mode,
+    /// The release.
+    pub release: Release,
+    /// The release that it would replace, if that is known.
+    pub from: Option<Release>,
+    /// The feature set.
+    pub feature_set: String,
+    /// The cluster profile.
+    pub profile: String,
+    /// The capabilities that are on, sorted.
+    pub enabled_capabilities: Vec<String>,
+    /// The capabilities that are known and off, sorted.
+    pub disabled_capabilities: Vec<String>,
+    /// Assumptions, and likely mistakes in the release.
+    pub notes: Vec<String>,
+    /// What the plan had to do without.
+    pub missing: Vec<Missing>,
+}
+
+/// What a release is held against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Mode {
+    /// A cluster, by server-side dry run.
+    Cluster,
+    /// Objects saved from a cluster.
+    Saved,
+    /// Another release.
+    Releases,
+    /// Nothing.
+    Offline,
+}
+
+/// A version and its image.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Release {
+    /// The version.
+    pub version: String,
+    /// The pull spec, or a placeholder for that of a folder.
+    pub image: String,
+}
+
+/// What one check has against the update.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Precondition {
+    /// The check.
+    pub name: String,
+    /// The cause, in CamelCase.
+    pub reason: String,
+    /// The explanation.
+    pub message: String,
+    /// Whether it refuses an update that is not forced.
+    pub blocks: bool,
+}
+
+/// Adjacent manifests of one run level.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RunLevel {
+    /// The level; none for files whose names give none.
+    pub run_level: Option<String>,
+    /// Its manifests, in order.
+    pub manifests: Vec<Item>,
+}
+
+/// A manifest, and what would become of it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Item {
+    /// Its object.
+    #[serde(flatten)]
+    pub object: Object,
+    /// Its file, from the payload's root.
+    pub file: String,
+    /// The line that it starts on.
+    pub line: usize,
+    /// The inclusion rule that leaves it out, from 1 to 9.
+    pub rule: Option<u8>,
+    /// What would become of it.
+    #[serde(flatten)]
+    pub effect: Effect,
+}
+
+/// An object's identity. The core group, and the namespace of a cluster-scoped object, are empty.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Object {
+    /// The API group.
+    pub group: String,
+    /// The kind.
+    pub kind: String,
+    /// The namespace.
+    pub namespace: String,
+    /// The name.
+    pub name: String,
+}
+
+impl Object {
+    pub(super) fn new(id: &ObjectId) -> Self {
+        Self {
+            group: id.group().into(),
+            kind: id.kind().into(),
+            namespace: id.namespace().into(),
+            name: id.name().into(),
+        }
+    }
+
+    /// Such as `Deployment shop/web`.
+    pub(super) fn label(&self) -> String {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        format!("{} {}{slash}{}", self.kind, self.namespace, self.name)
+    }
+}
+
+impl Release {
+    pub(super) fn new(payload: &Payload) -> Self {
+        Self {
+            version: payload.release().version().into(),
+            image: payload.image().into(),
+        }
+    }
+}
+
+impl Report {
+    /// `effects` has one for each of the selection's manifests.
+    pub(super) fn new(
+        choice: &Choice,
+        effects: Vec<Effect>,
+        findings: Vec<Finding>,
+        abandoned: Vec<Object>,
+    ) -> Self {
+        let (mut summary, mut run_levels) = (BTreeMap::new(), Vec::<RunLevel>::new());
+        let mut effects = effects.into_iter();
+        for selected in in_reading_order(&choice.selection) {
+            let exclusion = selected.exclusion();
+            let in_total = exclusion.is_none_or(|exclusion| exclusion.counts_in_total());
+            let effect = match (exclusion, in_total.then(|| effects.next()).flatten()) {
+                (Some(exclusion), _) => Effect::new(Action::LeftOut).noting(exclusion),
+                (None, effect) => effect.unwrap_or(Effect::new(Action::Unknown)),
+            };
+            *summary.entry(effect.action).or_default() += 1;
+            let origin = selected.manifest().origin();
+            let item = Item {
+                object: Object::new(selected.id()),
+                file: origin.file().into(),
+                line: origin.line(),
+                rule: exclusion.map(|exclusion| exclusion.rule()),
+                effect,
+            };
+            match run_levels.last_mut() {
+                Some(last) if last.run_level.as_deref() == selected.run_level() => {
+                    last.manifests.push(item)
+                }
+                _ => run_levels.push(RunLevel {
+                    run_level: selected.run_level().map(Into::into),
+                    manifests: vec![item],
+                }),
+            }
+        }
+        let preconditions = findings.iter().map(|finding| Precondition {
+            name: finding.name().into(),
+            reason: finding.reason().into(),
+            message: finding.message().into(),
+            blocks: finding.blocks(),
+        });
+        Self {
+            basis: choice.basis.clone(),
+            preconditions: preconditions.collect(),
+            summary,
+            run_levels,
+            abandoned,
+        }
+    }
+
+    /// Every manifest, in order.
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
+        self.run_levels.iter().flat_map(|level| &level.manifests)
+    }
+
+    /// Whether a precondition would refuse the update.
+    pub fn is_refused(&self) -> bool {
+        self.preconditions.iter().any(|check| check.blocks)
+    }
+
+    /// Whether a live cluster kept something from us.
+    pub fn is_incomplete(&self) -> bool {
+        let unchecked =
+            |item: &Item| item.effect.unconfirmed || item.effect.action == Action::Unknown;
+        self.basis.missing.iter().any(Missing::is_unread)
+            || (self.basis.mode == Mode::Cluster && self.items().any(unchecked))
+    }
+
+    /// Whether the update would neither be refused nor fail, as far as can be told.
+    pub fn is_clear(&self) -> bool {
+        !self.is_refused() && !self.summary.contains_key(&Action::Fail) && !self.is_incomplete()
+    }
+}
+
+/// Included and excluded manifests together. Files are read in the order of their paths.
+pub(super) fn in_reading_order(selection: &Selection) -> impl Iterator<Item = &Selected> {
+    let mut manifests = selection.manifests().iter().peekable();
+    let mut excluded = selection.excluded().iter().peekable();
+    std::iter::from_fn(move || match (manifests.peek(), excluded.peek()) {
+        (Some(a), Some(b)) if b.manifest().origin() < a.manifest().origin() => excluded.next(),
+        _ => manifests.next().or_else(|| excluded.next()),
+    })
+}
