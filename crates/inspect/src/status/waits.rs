@@ -120,7 +120,17 @@ fn of_operator(operator: &ClusterOperator, stage: Option<Stage>) -> Wait {
         Some(Stage::Updated) => ("just finished", None),
         _ => ("not started", None),
     };
-    Wait::new(Kind::ClusterOperator, operator.name(), state, cause)
+    let mut wait = Wait::new(Kind::ClusterOperator, operator.name(), state, cause);
+    // The machine-config operator and Plimsoll's own say here what they are waiting for in turn.
+    let awaited = operator
+        .status
+        .extension
+        .as_ref()
+        .and_then(|extension| extension["lastSyncError"].as_str());
+    if let Some(awaited) = awaited.filter(|awaited| !wait.message.contains(awaited)) {
+        wait.message = format!("{}\n{awaited}", wait.message).trim().to_owned();
+    }
+    wait
 }
 
 impl Wait {

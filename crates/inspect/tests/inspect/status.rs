@@ -235,6 +235,17 @@ fn each_wording_of_a_wait_names_its_operators() {
 }
 
 #[test]
+fn what_an_operator_awaits_in_turn_is_shown() {
+    let mut cluster = Cluster::updating();
+    cluster.get("machine-config")["status"]["extension"] =
+        json!({"lastSyncError": "pool master is not ready"});
+    assert_eq!(
+        report(&cluster).waiting_for[0].message,
+        "Working towards 4.22.0\npool master is not ready"
+    );
+}
+
+#[test]
 fn recorded_waits_count_only_for_their_own_release() {
     for (image, expected) in [
         ("registry.example.com/release:4.22.0", true),
