@@ -74,6 +74,12 @@ pub async fn changed<F: Clone + Ord>(client: &Client, startup: &Startup<F>) -> R
             Ok(watcher::Event::InitDone) => listed.take(),
             Ok(watcher::Event::Apply(found)) => Some(found),
             Ok(watcher::Event::Delete(_)) => None,
+            // The cluster does not serve the kind, which is an absence like any other.
+            Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
+                if status.code == 404 =>
+            {
+                None
+            }
             Err(error) => {
                 tracing::warn!(%error, "cannot watch the FeatureGate; retrying");
                 continue;

@@ -3,3 +3,4 @@
 mod real;
 mod resolve;
 mod restart;
+mod watch;
