@@ -1,7 +1,7 @@
 //! The status machine: from the previous status and a pass to the next status.
 
 use jiff::Timestamp;
-use plimsoll_api::{ClusterOperatorStatus, OperandVersion, whole_seconds};
+use plimsoll_api::{ClusterOperatorStatus, OperandVersion, RelatedObject, whole_seconds};
 use plimsoll_conditions::{Reason, Update, is_true, set};
 use plimsoll_tasks::{Outcome, failure_reason};
 use plimsoll_versionstore::Versions;
@@ -76,11 +76,7 @@ pub fn next_status(
     {
         set(&mut next.conditions, update, now);
     }
-    for object in &pass.related {
-        if !next.related_objects.contains(object) {
-            next.related_objects.push(object.clone());
-        }
-    }
+    relate(&mut next.related_objects, &pass.related);
     if let Some(entries) = &pass.extension {
         next.extension = Some(entries.clone().into());
     }
@@ -165,6 +161,21 @@ fn entries(versions: &Versions, previous: &ClusterOperatorStatus) -> Vec<Operand
         entry
     };
     versions.iter().map(entry).collect()
+}
+
+/// Sorted, because tasks find their objects in whatever order the server answers.
+fn relate(objects: &mut Vec<RelatedObject>, more: &[RelatedObject]) {
+    fn key(object: &RelatedObject) -> [&String; 4] {
+        [
+            &object.group,
+            &object.resource,
+            &object.namespace,
+            &object.name,
+        ]
+    }
+    objects.extend_from_slice(more);
+    objects.sort_by(|a, b| key(a).cmp(&key(b)));
+    objects.dedup_by(|a, b| key(a) == key(b));
 }
 
 fn good(r#type: &str, status: bool, message: String) -> Update {

@@ -83,6 +83,9 @@ impl Reporter {
         let read = self.status().await.map(drop);
         let next = next_status(&self.decided, pass, Timestamp::now());
         log_changes(&self.decided, &next);
+        let known = (next.conditions.iter()).filter(|c| c.is_true() || c.is_false());
+        let known = known.map(|c| (&*c.type_, &*c.reason, c.is_true()));
+        self.client.metrics().set_conditions(&self.name, known);
         self.decided = next;
         self.target = Some((
             pass.versions.clone(),

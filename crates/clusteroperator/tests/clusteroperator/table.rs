@@ -1,0 +1,283 @@
+//! Single situations, and their exact words.
+
+use std::time::Duration;
+
+use plimsoll_api::RelatedObject;
+use plimsoll_clusteroperator::{Pass, STATE_KEY, State};
+use plimsoll_conditions::{Update, reason};
+use plimsoll_tasks::{Failure, Outcome, Outcome::Done, Wait};
+use serde_json::json;
+
+use crate::story::{Story, pass};
+
+fn failed() -> Outcome {
+    Failure::new("no quota").into()
+}
+
+fn waiting() -> Outcome {
+    Wait::new("pods")
+        .with_limit(Duration::from_secs(600))
+        .into()
+}
+
+fn with(mut pass: Pass, change: impl FnOnce(&mut Pass) -> &mut Pass) -> Pass {
+    change(&mut pass);
+    pass
+}
+
+#[test]
+fn each_situation_has_its_words() {
+    let (up, fine) = (
+        "True/AsExpected: Cluster has deployed 1",
+        "False/AsExpected: ",
+    );
+    let at_rest = "False/AsExpected: Cluster version is 1";
+    let rolling = |outcome| {
+        with(pass("1", &[Done, outcome]), |pass| {
+            pass.set_rolling_out(true)
+        })
+    };
+    let resync = "True/AFailed: Failed to resync 1 because: no quota";
+    for (mut story, pass, expected) in [
+        (
+            Story::new(),
+            pass("1", &[Done]),
+            ["False/: ", "True/: Cluster is bootstrapping 1", fine],
+        ),
+        (
+            Story::new(),
+            pass("1", &[Done, failed()]),
+            [
+                "False/: Cluster not available for 1",
+                "True/: Unable to apply 1",
+                "True/AFailed: Unable to apply 1: no quota",
+            ],
+        ),
+        (
+            Story::new(),
+            pass("1", &[Done, Done, Done]),
+            [up, at_rest, fine],
+        ),
+        (Story::installed(), pass("1", &[Done]), [up, at_rest, fine]),
+        (
+            Story::installed(),
+            pass("1", &[Done, waiting()]),
+            [up, at_rest, fine],
+        ),
+        (
+            Story::installed(),
+            rolling(waiting()),
+            [up, "True/: Working towards 1", fine],
+        ),
+        (
+            Story::installed(),
+            rolling(Wait::transient("409").into()),
+            [up, "True/: Working towards 1", fine],
+        ),
+        (
+            Story::installed(),
+            rolling(failed()),
+            [up, "False/: Error while reconciling 1", resync],
+        ),
+        (
+            Story::installed(),
+            pass("2", &[Done]),
+            [up, "True/: Working towards 2", fine],
+        ),
+        (
+            Story::installed(),
+            pass("2", &[failed()]),
+            [
+                up,
+                "True/: Unable to apply 2",
+                "True/RenderConfigFailed: Unable to apply 2: no quota",
+            ],
+        ),
+    ] {
+        story.tell(&pass);
+        assert_eq!(
+            ["Available", "Progressing", "Degraded"].map(|r#type| story.reads(r#type)),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_restart_nine_minutes_into_a_wait_leaves_one() {
+    let (mut story, pass) = (Story::installed(), pass("2", &[Done, waiting()]));
+    story.tell(&pass).wait(540).tell(&pass);
+    assert_eq!(
+        State::of(&story.status).next_deadline(story.now),
+        Some(story.clone().wait(60).now)
+    );
+    assert_eq!(
+        story.status.extension.as_ref().unwrap()["lastSyncError"],
+        "pods"
+    );
+    assert!(!story.wait(59).tell(&pass).is("Degraded"));
+    assert!(story.wait(1).tell(&pass).is("Degraded"));
+}
+
+#[test]
+fn passing_trouble_fails_after_two_minutes() {
+    let (mut story, pass) = (
+        Story::installed(),
+        pass("1", &[Done, Wait::transient("conflict").into()]),
+    );
+    assert!(!story.tell(&pass).wait(119).tell(&pass).is("Degraded"));
+    assert_eq!(
+        story.wait(1).tell(&pass).reads("Degraded"),
+        "True/AFailed: Failed to resync 1 because: conflict"
+    );
+}
+
+#[test]
+fn available_is_false_only_for_a_failure_with_a_long_outage() {
+    let down = |outcome, names: &[&str]| {
+        with(pass("2", &[Done, outcome]), |pass| {
+            pass.set_down(names.iter().copied())
+        })
+    };
+    let mut story = Story::installed();
+    story.tell(&down(failed(), &["web"]));
+    assert_eq!(
+        State::of(&story.status).next_deadline(story.now),
+        Some(story.clone().wait(120).now)
+    );
+    assert!(
+        story
+            .wait(119)
+            .tell(&down(failed(), &["web"]))
+            .is("Available")
+    );
+    assert_eq!(
+        story
+            .wait(1)
+            .tell(&down(failed(), &["web"]))
+            .reads("Available"),
+        "False/: Cluster not available for 2"
+    );
+    assert_eq!(State::of(&story.status).next_deadline(story.now), None);
+    assert!(!story.tell(&pass("2", &[Done])).is("Available"));
+    assert!(!story.tell(&down(failed(), &["other"])).is("Available"));
+    assert_eq!(
+        story.tell(&down(failed(), &[])).reads("Available"),
+        "True/AsExpected: Cluster has deployed 1"
+    );
+
+    let slow = down(waiting(), &["web"]);
+    assert!(
+        Story::installed()
+            .tell(&slow)
+            .wait(300)
+            .tell(&slow)
+            .is("Available")
+    );
+    assert_eq!(
+        State::of(&Story::new().tell(&down(failed(), &["web"])).status),
+        State::of(&Story::new().tell(&down(failed(), &[])).status)
+    );
+}
+
+#[test]
+fn an_update_of_an_operand_alone_stays_progressing_while_the_inputs_cannot_be_read() {
+    let mut story = Story::installed();
+    let mut digest = Pass::new([("operator", "1"), ("web", "web@2")].into_iter().collect());
+    story.tell(
+        digest
+            .set_tasks(["RenderConfig", "A"])
+            .record("RenderConfig", Done),
+    );
+    assert_eq!(
+        story.tell(&pass("1", &[failed()])).reads("Progressing"),
+        "True/: Unable to apply 1"
+    );
+}
+
+#[test]
+fn a_predecessors_status_is_taken_over() {
+    let time = "2020-01-01T00:00:00Z";
+    let degraded = |reason, message| {
+        Story {
+        status: serde_json::from_value(json!({
+            "conditions": [
+                {"type": "Available", "status": "True", "lastTransitionTime": time, "since": 1},
+                {"type": "Degraded", "status": "True", "reason": reason, "message": message, "lastTransitionTime": time},
+            ],
+            "versions": [{"name": "operator", "version": "1", "since": 2}, {"name": "retired", "version": "1"}],
+            "since": 3,
+        }))
+        .unwrap(),
+        ..Story::new()
+    }
+    };
+    let mut story = degraded("BFailed", "Failed to resync 1 because: a: b");
+    assert_eq!(
+        story.tell(&pass("2", &[Done, Done])).reads("Degraded"),
+        "True/BFailed: Unable to apply 2: a: b"
+    );
+    story.tell(&pass("2", &[Done, Done, Done]));
+    let stored = serde_json::to_value(&story.status).unwrap();
+    assert_eq!(
+        stored["versions"],
+        json!([{"name": "operator", "version": "2", "since": 2}, {"name": "web", "version": "web:2"}])
+    );
+    assert_eq!(
+        [
+            &stored["since"],
+            &stored["conditions"][0]["since"],
+            &stored["conditions"][0]["lastTransitionTime"]
+        ],
+        [&json!(3), &json!(1), &json!(time)]
+    );
+
+    // A reason that is no task's stands until a pass ends.
+    let mut story = degraded("not a token", "x: y");
+    assert_eq!(
+        story.tell(&pass("2", &[Done, Done])).reads("Degraded"),
+        "True/NotAToken: Unable to apply 2: x: y"
+    );
+    assert!(
+        !story
+            .tell(&pass("2", &[Done, Done, waiting()]))
+            .is("Degraded")
+    );
+
+    let mut story = degraded("", "");
+    story.status.versions.clear();
+    assert!(story.tell(&pass("2", &[Done, failed()])).is("Available"));
+}
+
+#[test]
+fn what_the_operator_adds_is_kept_until_it_says_otherwise() {
+    let object = |name| RelatedObject::new("", "secrets", "shop", name);
+    let entries = |key: &str| [(key.to_owned(), json!(1))].into_iter().collect();
+    let mut story = Story::new();
+    story.tell(&with(pass("1", &[Done, waiting()]), |pass| {
+        pass.set_upgradeable(Some((reason!("Pool"), "Mend it".into())))
+            .set_condition(Update::new("Available", true));
+        pass.relate([object("b"), object("a"), object("b")])
+            .set_extension(entries("pool"))
+            .set_notes(entries("note"))
+    }));
+    story.tell(&with(pass("1", &[Done]), |pass| pass.relate([object("c")])));
+    assert_eq!(
+        (story.reads("Upgradeable").as_str(), story.is("Available")),
+        ("False/Pool: Mend it", false)
+    );
+    assert_eq!(story.status.related_objects, ["a", "b", "c"].map(object));
+    assert_eq!(State::of(&story.status).notes(), &entries("note"));
+
+    // The task that was waiting has gone from the release.
+    story.tell(&with(pass("1", &[Done]), |pass| {
+        pass.set_tasks(["RenderConfig"])
+            .relate([object("c")])
+            .set_upgradeable(None)
+    }));
+    assert_eq!(story.status.related_objects, [object("c")]);
+    assert_eq!(story.reads("Upgradeable"), "True/AsExpected: ");
+    assert_eq!(
+        story.status.extension,
+        Some(json!({"pool": 1, STATE_KEY: {"notes": {"note": 1}}}))
+    );
+}
