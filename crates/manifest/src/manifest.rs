@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
@@ -23,7 +23,7 @@ struct Inner {
     origin: Origin,
     annotations: Box<[(Box<str>, Box<str>)]>,
     json: Box<str>,
-    digest: u64,
+    digest: OnceLock<u64>,
 }
 
 /// Reads the manifests of a YAML or JSON file. `file` names it in origins and errors.
@@ -101,10 +101,6 @@ impl Manifest {
         let mut json = Vec::new();
         node.write_json(&mut json)
             .map_err(|error| origin.error(error.to_string()))?;
-        let digest = Sha256::digest(&json)
-            .iter()
-            .take(8)
-            .fold(0, |digest, byte| digest << 8 | u64::from(*byte));
         let json = std::str::from_utf8(&json).map_err(|error| origin.error(error.to_string()))?;
         let group = api_version.split_once('/').map_or("", |(group, _)| group);
         Ok(Self(Arc::new(Inner {
@@ -116,7 +112,7 @@ impl Manifest {
                 .map(|(key, value)| (key.into(), value.into()))
                 .collect(),
             json: json.into(),
-            digest,
+            digest: OnceLock::new(),
         })))
     }
 
@@ -163,14 +159,16 @@ impl Manifest {
 
     /// The first 64 bits of the SHA-256 of [`json`](Self::json).
     pub fn digest(&self) -> u64 {
-        self.0.digest
+        *self.0.digest.get_or_init(|| {
+            (Sha256::digest(self.json()).iter().take(8))
+                .fold(0, |digest, byte| digest << 8 | u64::from(*byte))
+        })
     }
 }
 
 impl PartialEq for Manifest {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-            || (self.digest() == other.digest() && self.json() == other.json())
+        Arc::ptr_eq(&self.0, &other.0) || self.json() == other.json()
     }
 }
 

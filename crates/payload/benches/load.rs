@@ -57,6 +57,10 @@ fn main() {
         group.bench_function("load", |bencher| {
             bencher.iter_batched(|| source.clone(), load, BatchSize::PerIteration);
         });
+        group.bench_function("load in parallel", |bencher| {
+            let load = |source| Payload::load_in_parallel(source, "", DEFAULT_PROFILE).unwrap();
+            bencher.iter_batched(|| source.clone(), load, BatchSize::PerIteration);
+        });
         group.bench_function("select and order", |bencher| {
             bencher.iter(|| payload.select(&selector).stages(Order::ByRunLevel));
         });

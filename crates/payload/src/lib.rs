@@ -7,6 +7,7 @@ mod error;
 mod exclusion;
 mod hash;
 pub mod layout;
+mod load;
 mod order;
 mod payload;
 mod release;

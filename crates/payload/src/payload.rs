@@ -1,36 +1,32 @@
 //! Every manifest of a release, before any is selected.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use plimsoll_featuregates::{FeatureGate, Gates};
-use plimsoll_manifest::{Error, Errors, Manifest, limits, template};
+use plimsoll_manifest::Manifest;
 
-use crate::{
-    Entry, LoadError, Release, Selection, Selector, Source, annotation, layout, selector, source,
-};
+use crate::load::{Loaded, load};
+use crate::{Entry, LoadError, Release, Selection, Selector, Source, annotation, selector};
 
 /// A loaded release, templated for one image and cluster profile. It is cheap to clone.
 #[derive(Clone, Debug)]
-pub struct Payload(Arc<Inner>);
-
-#[derive(Debug)]
-struct Inner {
-    release: Release,
-    image: String,
-    profile: String,
-    entries: Vec<Entry>,
-    ignored_files: Vec<String>,
-}
+pub struct Payload(Arc<Loaded>);
 
 impl Payload {
     /// Reads every manifest. Templates see `release_image` and `profile`.
     ///
     /// This reads files and takes a while, so asynchronous code should run it on a blocking thread.
-    pub fn load(mut source: Source, release_image: &str, profile: &str) -> Result<Self, LoadError> {
-        load(&mut source, release_image, profile)
-            .map(|inner| Self(Arc::new(inner)))
-            .map_err(|errors| LoadError::new(source.location(), errors))
+    pub fn load(source: Source, release_image: &str, profile: &str) -> Result<Self, LoadError> {
+        load(source, release_image, profile, false).map(|loaded| Self(Arc::new(loaded)))
+    }
+
+    /// Like [`load`](Self::load), on two threads: sooner, for a little more memory.
+    pub fn load_in_parallel(
+        source: Source,
+        release_image: &str,
+        profile: &str,
+    ) -> Result<Self, LoadError> {
+        load(source, release_image, profile, true).map(|loaded| Self(Arc::new(loaded)))
     }
 
     /// The version, metadata and images.
@@ -95,73 +91,4 @@ impl Payload {
         }
         Gates::resolve(Some(&gate), version)
     }
-}
-
-fn load(source: &mut Source, image: &str, profile: &str) -> Result<Inner, Errors> {
-    let paths = source.list()?;
-    let (release, mut errors) = match Release::parse(source) {
-        Ok(release) => (Some(release), Errors::new()),
-        Err(errors) => (None, errors),
-    };
-    let data = (release.as_ref()).map(|release| release.template_data(image, profile));
-    let (mut entries, mut ignored_files, mut size) = (Vec::new(), Vec::new(), 0);
-    for path in paths {
-        if !layout::holds_manifests(&path) {
-            if path != layout::RELEASE_METADATA && path != layout::IMAGE_REFERENCES {
-                ignored_files.push(path);
-            }
-            continue;
-        }
-        let bytes = source.take(&path).map_err(Errors::from);
-        let manifests = match (path.starts_with(layout::MANIFESTS), &data) {
-            (false, _) => bytes.and_then(|bytes| plimsoll_manifest::parse(&path, &bytes)),
-            (true, Some(data)) => bytes.and_then(|bytes| template::parse(&path, &bytes, data)),
-            // Without the release's images, a template's errors would only mislead.
-            (true, None) => continue,
-        };
-        let manifests = match manifests {
-            Ok(manifests) => manifests,
-            Err(problems) => {
-                errors.append(problems);
-                continue;
-            }
-        };
-        errors.extend(duplicates(&manifests));
-        size += (manifests.iter().map(|manifest| manifest.json().len())).sum::<usize>();
-        if size > layout::MAX_BYTES {
-            return Err(source::too_large(&path).into());
-        }
-        if entries.len() + manifests.len() > limits::MANIFESTS {
-            let limit = limits::MANIFESTS;
-            let cause = format!("the payload passes the limit of {limit} manifests");
-            return Err(Error::new(path, cause).into());
-        }
-        if manifests.is_empty() {
-            ignored_files.push(path);
-        }
-        entries.extend(manifests.into_iter().map(Entry::new));
-    }
-    if errors.is_empty() && entries.is_empty() {
-        let cause = "holds no manifest; only .yaml, .yml and .json files are read";
-        errors.push(Error::new(layout::RELEASE_MANIFESTS, cause));
-    }
-    match release {
-        Some(release) if errors.is_empty() => Ok(Inner {
-            release,
-            image: image.into(),
-            profile: profile.into(),
-            entries,
-            ignored_files,
-        }),
-        _ => Err(errors),
-    }
-}
-
-fn duplicates(file: &[Manifest]) -> impl Iterator<Item = Error> {
-    let mut lines = HashMap::new();
-    file.iter().filter_map(move |manifest| {
-        let (id, origin) = (manifest.id(), manifest.origin());
-        let earlier = lines.insert(id, origin.line())?;
-        Some(origin.error(format!("{id} is already in this file, on line {earlier}")))
-    })
 }

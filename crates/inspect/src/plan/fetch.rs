@@ -70,7 +70,8 @@ impl Fetcher<'_> {
 
     fn read(&self, source: Source, image: &str) -> Result<Payload, Error> {
         let profile = &self.args.profile;
-        let payload = Payload::load(source, image, profile).map_err(|error| locate(&error))?;
+        let payload =
+            Payload::load_in_parallel(source, image, profile).map_err(|error| locate(&error))?;
         let annotations = (payload.entries().iter()).flat_map(|e| e.manifest().annotations());
         let profiles = annotations.filter_map(|(key, _)| key.strip_prefix(INCLUDE_PREFIX));
         let profiles = std::collections::BTreeSet::from_iter(profiles);

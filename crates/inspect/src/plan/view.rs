@@ -32,6 +32,10 @@ impl Report {
                 let group = match action {
                     _ if details => None,
                     Action::Unchanged | Action::Apply => Some(None),
+                    Action::LeftOut if item.rule == Some(4) => {
+                        Some(Some("not for this feature set"))
+                    }
+                    Action::LeftOut if item.rule == Some(7) => Some(Some("not for this profile")),
                     Action::LeftOut => Some(note),
                     Action::Unknown if self.basis.mode == Mode::Saved => Some(note),
                     _ => None,

@@ -48,6 +48,23 @@ fn files_are_read_in_byte_order_with_templates_first_from_a_folder_or_from_memor
 }
 
 #[test]
+fn two_threads_give_the_same_manifests_and_the_same_problems() {
+    for broken in [None, Some(7)] {
+        let text = |n| match broken.is_some_and(|every| n % every == 0) {
+            true => "[".into(),
+            false => config_map(&format!("m{n}")),
+        };
+        let many = (0..300).map(|n| (format!("release-manifests/{n}.yaml"), text(n)));
+        let source = Source::memory("test", files(&[]).into_iter().chain(many));
+        let [one, two] = [Payload::load, Payload::load_in_parallel].map(|load| {
+            load(source.clone(), "", DEFAULT_PROFILE).map(|payload| payload.entries().to_vec())
+        });
+        assert_eq!(one.is_err(), broken.is_some());
+        assert_eq!(one, two);
+    }
+}
+
+#[test]
 fn only_the_first_folder_is_templated() {
     let text = "{{.ReleaseImage}} {{.ClusterProfile}} {{index .Images `dns`}} {{`{{`}}";
     let manifest = object("ConfigMap", "a", json!({"text": text}));

@@ -1,0 +1,9 @@
+//! `plimsoll plan`, run as a user runs it.
+
+#![cfg(test)]
+
+mod given;
+mod input;
+mod live;
+mod releases;
+mod saved;

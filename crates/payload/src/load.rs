@@ -1,0 +1,158 @@
+//! Reads the files of a payload, within its limits.
+
+use std::collections::HashMap;
+use std::{thread, vec};
+
+use parking_lot::{Mutex, MutexGuard};
+use plimsoll_manifest::{Error, Errors, Manifest, limits, template};
+use serde_json::Value;
+
+use crate::{Entry, LoadError, Release, Source, layout, source};
+
+/// A file this large keeps the other thread from starting one, so two never take memory at once.
+const LARGE_FILE: usize = 2 << 20;
+
+/// Reading stops after this many, since they take memory and only the first are listed.
+const MOST_PROBLEMS: usize = 10_000;
+
+#[derive(Debug)]
+pub(crate) struct Loaded {
+    pub(crate) release: Release,
+    pub(crate) image: String,
+    pub(crate) profile: String,
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) ignored_files: Vec<String>,
+}
+
+/// The files that are still to be read, and what the others came to.
+struct Work<'a> {
+    source: &'a mut Source,
+    paths: vec::IntoIter<String>,
+    done: Vec<(String, Result<Vec<Manifest>, Errors>)>,
+    bytes: usize,
+    manifests: usize,
+    problems: usize,
+    refusal: Option<Error>,
+}
+
+pub(crate) fn load(
+    mut source: Source,
+    image: &str,
+    profile: &str,
+    parallel: bool,
+) -> Result<Loaded, LoadError> {
+    read(&mut source, image, profile, parallel)
+        .map_err(|errors| LoadError::new(source.location(), errors))
+}
+
+fn read(source: &mut Source, image: &str, profile: &str, parallel: bool) -> Result<Loaded, Errors> {
+    let (mut paths, mut ignored_files): (Vec<_>, Vec<_>) =
+        (source.list()?.into_iter()).partition(|path| layout::holds_manifests(path));
+    ignored_files
+        .retain(|path| path != layout::RELEASE_METADATA && path != layout::IMAGE_REFERENCES);
+    let release = Release::parse(source);
+    let mut errors = release.as_ref().err().cloned().unwrap_or_default();
+    let data =
+        (release.as_ref()).map_or(Value::Null, |release| release.template_data(image, profile));
+    // Without the release's images, a template's errors would only mislead.
+    paths.retain(|path| release.is_ok() || !path.starts_with(layout::MANIFESTS));
+
+    let work = Mutex::new(Work {
+        source,
+        paths: paths.into_iter(),
+        done: Vec::new(),
+        bytes: 0,
+        manifests: 0,
+        problems: 0,
+        refusal: None,
+    });
+    thread::scope(|scope| {
+        // If no thread can be had, this one does it all.
+        let _helper =
+            parallel.then(|| thread::Builder::new().spawn_scoped(scope, || drain(&work, &data)));
+        drain(&work, &data);
+    });
+    let Work {
+        mut done, refusal, ..
+    } = work.into_inner();
+    if let Some(refusal) = refusal {
+        return Err(refusal.into());
+    }
+
+    done.sort_by(|(a, _), (b, _)| a.cmp(b));
+    let mut entries = Vec::new();
+    for (path, result) in done {
+        match result {
+            Ok(manifests) if manifests.is_empty() => ignored_files.push(path),
+            Ok(manifests) => {
+                errors.extend(duplicates(&manifests));
+                entries.extend(manifests.into_iter().map(Entry::new));
+            }
+            Err(problems) => errors.append(problems),
+        }
+    }
+    ignored_files.sort();
+    if errors.is_empty() && entries.is_empty() {
+        let cause = "holds no manifest; only .yaml, .yml and .json files are read";
+        errors.push(Error::new(layout::RELEASE_MANIFESTS, cause));
+    }
+    errors.into_result(())?;
+    Ok(Loaded {
+        release: release?,
+        image: image.into(),
+        profile: profile.into(),
+        entries,
+        ignored_files,
+    })
+}
+
+fn drain(work: &Mutex<Work<'_>>, data: &Value) {
+    let mut work = work.lock();
+    while let Some(path) = work.paths.next().filter(|_| work.refusal.is_none()) {
+        let result = (work.source.take(&path).map_err(Errors::from)).and_then(|bytes| {
+            let parse = || match path.starts_with(layout::MANIFESTS) {
+                true => template::parse(&path, &bytes, data),
+                false => plimsoll_manifest::parse(&path, &bytes),
+            };
+            match bytes.len() > LARGE_FILE {
+                true => parse(),
+                false => MutexGuard::unlocked(&mut work, parse),
+            }
+        });
+        work.add(path, result);
+    }
+}
+
+impl Work<'_> {
+    fn add(&mut self, path: String, result: Result<Vec<Manifest>, Errors>) {
+        self.problems += result.as_ref().err().map_or(0, Errors::len);
+        if self.problems > MOST_PROBLEMS {
+            self.paths = Vec::new().into_iter();
+        }
+        self.manifests += result.as_ref().map_or(0, Vec::len);
+        self.bytes += (result
+            .iter()
+            .flatten()
+            .map(|manifest| manifest.json().len()))
+        .sum::<usize>();
+        if self.bytes > layout::MAX_BYTES {
+            self.refusal = Some(source::too_large(&path));
+        } else if self.manifests > limits::MANIFESTS {
+            let cause = format!(
+                "the payload passes the limit of {} manifests",
+                limits::MANIFESTS
+            );
+            self.refusal = Some(Error::new(&path, cause));
+        }
+        self.done.push((path, result));
+    }
+}
+
+fn duplicates(file: &[Manifest]) -> impl Iterator<Item = Error> {
+    let mut lines = HashMap::new();
+    file.iter().filter_map(move |manifest| {
+        let (id, origin) = (manifest.id(), manifest.origin());
+        let earlier = lines.insert(id, origin.line())?;
+        Some(origin.error(format!("{id} is already in this file, on line {earlier}")))
+    })
+}
