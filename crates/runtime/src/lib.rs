@@ -15,6 +15,7 @@ mod resource;
 mod serve;
 mod trigger;
 mod typed;
+mod verbosity;
 mod watch;
 
 pub use client::Client;
@@ -32,4 +33,5 @@ pub use resource::{Key, Resource};
 pub use serve::{PROMETHEUS_CLIENT, ServeArgs};
 pub use trigger::Trigger;
 pub use typed::{FIELD_MANAGER, Object};
+pub use verbosity::{request_log_level, requested_log_level};
 pub use watch::{Change, Item, Query, Watch, WatchEvent, Watcher, revision};
