@@ -63,7 +63,8 @@ pub(crate) fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
                 .iter()
                 .any(|wanted| found.eq_ignore_ascii_case(wanted))
         });
-        !name.starts_with('.') && name != FILE && (manifest || path.is_dir())
+        let no_object = [FILE, "kustomization.yaml", "kustomization.yml"].contains(&&*name);
+        !name.starts_with('.') && !no_object && (manifest || path.is_dir())
     });
     paths.sort();
     Ok(paths)

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, fmt::Write as _, io::Write as _, path::PathBuf};
 
+use plimsoll_rollout::RENDER_CONFIG;
 use plimsoll_runtime::Error;
 use plimsoll_tasks::failure_reason;
 use serde_json::json;
@@ -105,6 +106,24 @@ const OPERANDS: &str = "\
 #   web: registry.example.com/web:1.0.0
 ";
 
+/// The folder's name in CamelCase, less the number that orders it, and made unique.
+fn task_name(folder: &str, taken: &[&str]) -> String {
+    let words = folder.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
+    let reason = failure_reason(if words.is_empty() { "Manifests" } else { words });
+    let stem: String = reason
+        .strip_suffix("Failed")
+        .unwrap_or(&reason)
+        .chars()
+        .take(60)
+        .collect();
+    let (mut name, mut count) = (stem.clone(), 1);
+    while name == RENDER_CONFIG || taken.contains(&name.as_str()) {
+        count += 1;
+        name = format!("{stem}{count}");
+    }
+    name
+}
+
 fn tasks(entries: &[PathBuf]) -> Result<String, String> {
     let file_name = |path: &PathBuf| {
         path.file_name()
@@ -122,19 +141,10 @@ fn tasks(entries: &[PathBuf]) -> Result<String, String> {
     )];
     for folder in entries.iter().filter(|path| path.is_dir()) {
         if !files::expand(folder, &mut |_| {})?.is_empty() {
-            let reason = failure_reason(
-                file_name(folder).trim_start_matches(|c: char| !c.is_ascii_alphabetic()),
-            );
-            let name = reason.strip_suffix("Failed").unwrap_or(&reason);
-            let taken = tasks
-                .iter()
-                .any(|(other, paths)| other == name && !paths.is_empty());
+            let taken = tasks.iter().filter(|(_, paths)| !paths.is_empty());
+            let taken: Vec<_> = taken.map(|(name, _)| name.as_str()).collect();
             tasks.push((
-                if taken {
-                    format!("{name}{}", tasks.len())
-                } else {
-                    name.to_owned()
-                },
+                task_name(&file_name(folder), &taken),
                 vec![file_name(folder) + "/"],
             ));
         }

@@ -39,7 +39,7 @@ enum Command {
     Init(InitArgs),
     /// Print what runs a component's operator in a cluster, with the least RBAC that it needs
     #[command(
-        after_help = "Example:\n  plimsoll component render ./shop --release-version 1.0.0 --image registry.example.com/plimsoll:0.1.0 | kubectl apply --server-side -f -"
+        after_help = "Example:\n  plimsoll component render ./shop --release-version 1.0.0 --image registry.example.com/plimsoll | kubectl apply --server-side -f -"
     )]
     Render(RenderArgs),
 }

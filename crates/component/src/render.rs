@@ -2,6 +2,7 @@
 
 use std::path::{Component as Step, Path};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use plimsoll_featuregates::FeatureGate;
 use plimsoll_manifest::{decode_text, read_bytes};
 use plimsoll_rollout::{Packaging, Permissions};
@@ -52,7 +53,7 @@ impl RenderArgs {
             .any(|manifest| manifest.id().is("", "Secret"))
         {
             (
-                json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}),
+                json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": encoded(data)}),
                 json!({"name": "component", "secret": {"secretName": name, "items": items}}),
             )
         } else {
@@ -70,6 +71,13 @@ impl RenderArgs {
         let packaging = Packaging::new(&name, namespace, &self.image, &args)
             .env(json!({"name": "RELEASE_VERSION", "value": source.version}))
             .mount(MOUNT, volume);
+        let created = component
+            .manifests()
+            .map(|manifest| manifest.id())
+            .filter(|id| id.is("", "Namespace"));
+        let packaging = created.fold(packaging, |packaging, id| {
+            packaging.creates_namespace(id.name())
+        });
         let objects = packaging.objects(&permissions(&component), [files]);
         refuse_clashes(&component, &objects)?;
         Ok(objects)
@@ -137,6 +145,15 @@ fn pack(component: &Component, folder: &Path) -> Result<(Map<String, Value>, Vec
         )));
     }
     Ok((data, items))
+}
+
+/// With `stringData`, a server-side apply would never remove a file.
+fn encoded(files: Map<String, Value>) -> Value {
+    let encode = |text: Value| BASE64_STANDARD.encode(text.as_str().unwrap_or_default());
+    files
+        .into_iter()
+        .map(|(key, text)| (key, encode(text)))
+        .collect()
 }
 
 /// The operator would overwrite its own account, files or Deployment.

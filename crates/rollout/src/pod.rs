@@ -1,5 +1,7 @@
 //! The objects that run an operator in a cluster.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::Permissions;
@@ -18,6 +20,7 @@ pub struct Packaging {
     env: Vec<Value>,
     volumes: Vec<(String, Value)>,
     memory: String,
+    namespaces: BTreeSet<String>,
 }
 
 impl Packaging {
@@ -35,6 +38,7 @@ impl Packaging {
             env: Vec::new(),
             volumes: Vec::new(),
             memory: "32Mi".to_owned(),
+            namespaces: BTreeSet::new(),
         }
     }
 
@@ -44,7 +48,7 @@ impl Packaging {
         self
     }
 
-    /// Mount a `Volume`, read-only, at `path`.
+    /// Mount a `Volume` at `path`. Only an `emptyDir` can be written.
     pub fn mount(mut self, path: &str, volume: Value) -> Self {
         self.volumes.push((path.to_owned(), volume));
         self
@@ -56,6 +60,12 @@ impl Packaging {
         self
     }
 
+    /// Declare that the operator will create this namespace. If a Role must be there first, it is among the objects.
+    pub fn creates_namespace(mut self, name: &str) -> Self {
+        self.namespaces.insert(name.to_owned());
+        self
+    }
+
     /// The namespaces, the ServiceAccount, its rights, `extra` and the Deployment, in an order that can be applied.
     pub fn objects(
         &self,
@@ -63,12 +73,16 @@ impl Packaging {
         extra: impl IntoIterator<Item = Value>,
     ) -> Vec<Value> {
         let (name, namespace) = (&self.name, &self.namespace);
-        // A Role needs its namespace, though the operator will label it later.
-        let mut namespaces = permissions.rules();
-        namespaces.entry(namespace.clone()).or_default();
+        // Others' namespaces are left out, since `kubectl delete` on these objects would take them along.
+        let mut namespaces: BTreeSet<_> = permissions
+            .rules()
+            .into_keys()
+            .filter(|name| self.namespaces.contains(name))
+            .collect();
+        namespaces.insert(namespace.clone());
         let ours = namespaces
-            .keys()
-            .filter(|name| !["", "default"].contains(&name.as_str()) && !name.starts_with("kube-"));
+            .iter()
+            .filter(|name| *name != "default" && !name.starts_with("kube-"));
         let mut objects: Vec<_> = ours
             .map(
                 |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
@@ -87,7 +101,7 @@ impl Packaging {
             json!({"app.kubernetes.io/name": self.name, "app.kubernetes.io/part-of": "plimsoll"});
         let probe =
             |path| json!({"httpGet": {"path": path, "port": "metrics"}, "timeoutSeconds": 5});
-        let mount = |(path, volume): &(String, Value)| json!({"name": volume["name"], "mountPath": path, "readOnly": true});
+        let mount = |(path, volume): &(String, Value)| json!({"name": volume["name"], "mountPath": path, "readOnly": volume["emptyDir"].is_null()});
         let container = json!({
             "name": "operator",
             "image": self.image,
