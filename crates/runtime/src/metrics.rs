@@ -23,6 +23,7 @@ pub struct Metrics {
     requests: Family<[(&'static str, String); 2], Counter>,
     task_durations: Family<TaskLabel, Histogram>,
     task_failures: Family<TaskLabel, Counter>,
+    conditions: Family<[(&'static str, String); 3], Gauge>,
     pub(crate) leader: Gauge,
 }
 
@@ -35,6 +36,7 @@ impl Metrics {
                 Histogram::new(exponential_buckets(0.001, 4.0, 10))
             }),
             task_failures: Family::default(),
+            conditions: Family::default(),
             leader: Gauge::default(),
         };
         metrics.register(|registry| {
@@ -50,6 +52,11 @@ impl Metrics {
                 "plimsoll_task_failures",
                 "Runs of a task that failed",
                 metrics.task_failures.clone(),
+            );
+            registry.register(
+                "plimsoll_condition",
+                "1 if this operator's own condition is True, 0 if False",
+                metrics.conditions.clone(),
             );
             registry.register(
                 "plimsoll_leader",
@@ -79,6 +86,22 @@ impl Metrics {
         self.task_failures
             .get_or_create(&label)
             .inc_by(failed.into());
+    }
+
+    /// Replace the conditions of the operator `name`. Each is a type, a reason and whether it is True.
+    pub fn set_conditions<'a>(
+        &self,
+        name: &str,
+        conditions: impl IntoIterator<Item = (&'a str, &'a str, bool)>,
+    ) {
+        // No scrape may see half of them.
+        let _scrapes = self.registry.lock();
+        self.conditions.clear();
+        for (condition, reason, holds) in conditions {
+            let labels = [("name", name), ("condition", condition), ("reason", reason)];
+            let labels = labels.map(|(key, value)| (key, value.to_owned()));
+            self.conditions.get_or_create(&labels).set(holds.into());
+        }
     }
 
     pub(crate) fn count_request(&self, verb: &'static str, code: u16) {

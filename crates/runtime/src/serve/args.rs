@@ -68,6 +68,11 @@ impl ServeArgs {
         self.serving_cert_file.is_some() && self.serving_key_file.is_some()
     }
 
+    /// Whether an empty `--metrics-client-name` opened the metrics to anyone, in so many words.
+    pub fn is_open(&self) -> bool {
+        self.metrics_client_name.as_deref() == Some("")
+    }
+
     pub(super) fn client_name(&self) -> Option<&str> {
         self.metrics_client_name
             .as_deref()

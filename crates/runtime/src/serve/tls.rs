@@ -29,6 +29,8 @@ pub(super) struct Tls {
     rule: Option<(String, Authorities)>,
     /// The PEM texts that were last read, and the last configuration that worked.
     loaded: Mutex<([Vec<u8>; 3], Option<Arc<ServerConfig>>)>,
+    /// Why the last reload failed.
+    problem: Mutex<Option<String>>,
 }
 
 enum Authorities {
@@ -72,11 +74,15 @@ impl Tls {
                 .client_name()
                 .map(|name| (name.to_owned(), authorities())),
             loaded: Mutex::default(),
+            problem: Mutex::default(),
         };
         // On OpenShift the certificate is issued by an operator that we may have yet to install.
         match tls.reload() {
             Err(error) if tls.certificate.exists() => return Err(Error::usage(error)),
-            Err(error) => tracing::warn!("{error}; HTTPS starts when the file appears"),
+            Err(error) => {
+                tracing::warn!("{error}; HTTPS starts when the file appears");
+                *tls.problem.lock() = Some(error);
+            }
             Ok(()) => {}
         }
         Ok(Some(tls))
@@ -86,8 +92,12 @@ impl Tls {
         &self,
         stream: TcpStream,
     ) -> io::Result<(TlsStream<TcpStream>, Access)> {
-        if let Err(error) = self.reload() {
-            tracing::debug!("{error}");
+        // A rotation that goes wrong shows only when the old certificate expires, unless it is said now.
+        let problem = self.reload().err();
+        if std::mem::replace(&mut *self.problem.lock(), problem.clone()) != problem
+            && let Some(problem) = problem
+        {
+            tracing::warn!("{problem}");
         }
         let config = self
             .loaded
@@ -131,6 +141,9 @@ impl Tls {
             let config = self
                 .configure(&texts)
                 .map_err(|error| format!("cannot serve with {}: {error}", name()))?;
+            if loaded.0[0] != texts[0] {
+                tracing::info!("serving the certificate in {}", self.certificate.display());
+            }
             *loaded = (texts, Some(Arc::new(config)));
         }
         Ok(())
