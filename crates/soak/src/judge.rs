@@ -1,0 +1,182 @@
+//! Replays one round's changes, and holds each to the promises.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use plimsoll_sandbox::{Entry, Objects, condition};
+use serde_json::Value;
+
+use crate::{Promise, Violation, goal::Plan};
+
+/// The entries that a ClusterVersion's history holds at most.
+const HISTORY: usize = 100;
+
+#[derive(Debug)]
+pub(crate) struct Judge {
+    pub(crate) plan: Plan,
+    /// The ClusterOperator or ClusterVersion.
+    report: (String, String),
+    pub(crate) before: Objects,
+    pub(crate) now: Objects,
+    /// The start of each wait, as first recorded.
+    waits: BTreeMap<String, String>,
+    /// The uid and generation of each workload's rollouts.
+    rollouts: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Judge {
+    pub(crate) fn new(plan: Plan, report: (String, String), before: Objects) -> Self {
+        Self {
+            plan,
+            report,
+            now: before.clone(),
+            before,
+            waits: BTreeMap::new(),
+            rollouts: BTreeMap::new(),
+        }
+    }
+
+    /// Whether the status in `objects` reports a release other than the one that the round found.
+    pub(crate) fn is_claimed(&self, objects: &Objects) -> bool {
+        claim(self.report_in(objects)) != claim(self.report_in(&self.before))
+    }
+
+    pub(crate) fn report_in<'a>(&self, objects: &'a Objects) -> &'a Value {
+        objects.get(&self.report).unwrap_or(&Value::Null)
+    }
+
+    pub(crate) fn see(&mut self, entry: Entry) -> Result<(), Violation> {
+        let (key, revision) = (entry.key.clone(), entry.revision);
+        let previous = replay(&mut self.now, entry);
+        let result = if key == self.report {
+            self.judge_report(&previous)
+        } else {
+            self.judge_goal(&key)
+        };
+        result.map_err(|violation| violation.with(&format!("at revision {revision}")))
+    }
+
+    fn judge_goal(&mut self, key: &(String, String)) -> Result<(), Violation> {
+        let (before, now) = (&self.before, &self.now);
+        let moved = (self.plan.levels.iter().enumerate()).find_map(|(level, goals)| {
+            let goal = goals.iter().find(|goal| goal.key == *key)?;
+            goal.has_moved(before, now).then_some((level, goal))
+        });
+        let Some((level, goal)) = moved else {
+            return Ok(());
+        };
+        if let Some((first, unmet)) = self.plan.first_unmet(before, now) {
+            Promise::Order.require(!self.plan.ordered || first >= level, || {
+                format!("{key:?} changed before {:?} was done", unmet.key)
+            })?;
+        }
+        let Some(object) = now.get(key).filter(|_| goal.runs_pods()) else {
+            return Ok(());
+        };
+        let metadata = &object["metadata"];
+        let rollouts = self.rollouts.entry(key.1.clone()).or_default();
+        rollouts.insert(format!("{} {}", metadata["uid"], metadata["generation"]));
+        Promise::OneRollout.require(rollouts.len() == 1, || {
+            format!("{key:?} rolled out as each of {rollouts:?}")
+        })
+    }
+
+    fn judge_report(&mut self, previous: &Value) -> Result<(), Violation> {
+        let (before, now) = (&self.before, &self.now);
+        let (report, claimed) = (self.report_in(now), self.is_claimed(now));
+        let old = claim(self.report_in(before));
+        if claim(report) != claim(previous) {
+            let unmet = self.plan.first_unmet(before, now).map(|(_, goal)| goal);
+            Promise::NoEarlyVersion.require(claim(previous) == old && unmet.is_none(), || {
+                let (from, to) = (claim(previous), claim(report));
+                format!("{from} became {to}, with this not done: {unmet:?}")
+            })?;
+        }
+
+        let is = |object, type_| condition(object, type_)["status"] == "True";
+        let begun = self.plan.goals().any(|goal| goal.has_moved(before, now));
+        let speaks = !condition(report, "Progressing").is_null();
+        let truths = [
+            ("Degraded", !is(report, "Degraded")),
+            ("Failing", !is(report, "Failing")),
+            (
+                "Available",
+                is(report, "Available") != claim(report).is_null(),
+            ),
+            ("Progressing", !claimed || !is(report, "Progressing")),
+            (
+                "Progressing",
+                claimed || !begun || !speaks || is(report, "Progressing"),
+            ),
+        ];
+        for (type_, kept) in truths {
+            Promise::TrueConditions.require(kept, || condition(report, type_).to_string())?;
+        }
+
+        let histories = [self.report_in(before), previous, report].map(history);
+        Promise::History.require(follows(histories), || {
+            format!("{:?} became {:?}", histories[1], histories[2])
+        })?;
+
+        for (wait, since) in waits(report) {
+            let first = self.waits.entry(wait.clone()).or_insert(since.clone());
+            Promise::Deadlines.require(since == *first, || {
+                format!("the wait {wait} began at {first}, and again at {since}")
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// Enters a change, and returns what it replaced.
+pub(crate) fn replay(objects: &mut Objects, entry: Entry) -> Value {
+    let previous = match entry.object {
+        Value::Null => objects.remove(&entry.key),
+        object => objects.insert(entry.key, object),
+    };
+    previous.unwrap_or_default()
+}
+
+/// What a ClusterOperator or ClusterVersion says has rolled out, or null.
+fn claim(report: &Value) -> &Value {
+    let completed = history(report).iter().find(|e| e["state"] == "Completed");
+    match (completed, &report["status"]["versions"]) {
+        (Some(entry), _) => &entry["version"],
+        (None, Value::Array(versions)) if versions.is_empty() => &Value::Null,
+        (None, versions) => versions,
+    }
+}
+
+fn history(report: &Value) -> &[Value] {
+    (report["status"]["history"].as_array()).map_or(&[], Vec::as_slice)
+}
+
+/// A round adds one entry, which keeps its start and, once it is completed, all else.
+fn follows([found, previous, next]: [&[Value]; 3]) -> bool {
+    let Some((head, tail)) = next.split_first().filter(|_| next != found) else {
+        return previous == next;
+    };
+    let mut older = found.iter();
+    let kept = next.len() == HISTORY.min(found.len() + 1)
+        && tail.iter().all(|entry| older.any(|old| old == entry))
+        && tail.last() == found.last()
+        && tail.iter().all(|entry| entry["version"] != head["version"]);
+    let same = |was: &Value| match was["state"].as_str() {
+        Some("Completed") => was == head,
+        _ => (["version", "image", "startedTime", "acceptedRisks"].iter())
+            .all(|key| was[key] == head[key]),
+    };
+    kept && (previous == found || previous.first().is_some_and(same))
+}
+
+/// When each recorded wait began. A wait that has made progress is another wait.
+pub(crate) fn waits(report: &Value) -> BTreeMap<String, String> {
+    let annotation = report["metadata"]["annotations"]["plimsoll.dev/waits"].as_str();
+    let annotation = annotation.and_then(|text| serde_json::from_str(text).ok());
+    let state = &report["status"]["extension"]["plimsoll.dev/state"];
+    let waits = annotation.as_ref().unwrap_or(state)["waits"].as_object();
+    let start = |(name, wait): (&String, &Value)| {
+        let name = format!("{name} {}", wait["progress"]);
+        (name, wait["since"].to_string())
+    };
+    waits.into_iter().flatten().map(start).collect()
+}

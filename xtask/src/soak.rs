@@ -1,0 +1,214 @@
+//! `cargo xtask soak`: every fault scenario, and long-lived operators beside them.
+
+use std::{
+    cell::Cell,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use anyhow::ensure;
+use futures::future::join_all;
+use plimsoll_sandbox::Sandbox;
+use plimsoll_soak::{Lane, Operator, Scenario, Tally, Trial, Verdict, Violation, endure, outage};
+
+use crate::cargo::{self, Profile};
+
+const OUTAGE: Duration = Duration::from_secs(60);
+const HANDOVER: Duration = Duration::from_secs(1);
+/// The number of an operator's writes varies a little, so a sweep ends only after this many misses in a row.
+const MISSES: usize = 4;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Chooses the faults [default: a random one, which is printed]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Start no trial after this long
+    #[arg(long, value_name = "M", default_value_t = 30)]
+    minutes: u32,
+    /// Run only this trial, such as component/crash/7; may be repeated
+    #[arg(long, value_name = "TRIAL", conflicts_with_all = ["seed", "minutes"])]
+    trial: Vec<Trial>,
+    /// How to build the operators
+    #[arg(long, value_enum, default_value = "dev")]
+    profile: Profile,
+}
+
+struct Soak {
+    binary: PathBuf,
+    /// For each of [`Operator::ALL`].
+    tallies: [Tally; 3],
+    seed: u64,
+    start: Instant,
+    end: Instant,
+    passed: Cell<usize>,
+    failed: Cell<usize>,
+}
+
+pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+    let binary = cargo::plimsoll(args.profile)?;
+    let start = Instant::now();
+    let soak = Soak {
+        binary,
+        tallies: Default::default(),
+        seed: args.seed.unwrap_or_else(|| fastrand::u32(..).into()),
+        start,
+        end: start + Duration::from_secs(u64::from(args.minutes) * 60),
+        passed: Cell::new(0),
+        failed: Cell::new(0),
+    };
+    if args.trial.is_empty() {
+        println!(
+            "Soaking for {} minutes with --seed {}",
+            args.minutes, soak.seed
+        );
+        tokio::try_join!(soak.trials(), soak.endurance())?;
+    } else {
+        soak.replay(&args.trial).await?;
+    }
+    soak.summarise()
+}
+
+impl Soak {
+    async fn lanes(&self, sandbox: &Sandbox) -> Vec<Lane> {
+        let mut lanes = Vec::new();
+        for (operator, tally) in Operator::ALL.into_iter().zip(&self.tallies) {
+            lanes.push(Lane::new(sandbox, &self.binary, operator, tally).await);
+        }
+        lanes
+    }
+
+    async fn replay(&self, trials: &[Trial]) -> anyhow::Result<()> {
+        let sandbox = Sandbox::start().await?;
+        let mut lanes = self.lanes(&sandbox).await;
+        join_all(lanes.iter_mut().map(async |lane| {
+            let operator = lane.operator();
+            for trial in trials.iter().filter(|trial| trial.operator() == operator) {
+                self.trial(lane, *trial).await;
+            }
+        }))
+        .await;
+        Ok(())
+    }
+
+    async fn trials(&self) -> anyhow::Result<()> {
+        let mut sandbox = Sandbox::start().await?;
+        let mut lanes = self.lanes(&sandbox).await;
+        let result = outage(&mut sandbox, &mut lanes, OUTAGE, self.seed).await;
+        let again = format!("--seed {} --minutes 0", self.seed);
+        self.note("outage", &again, result.map(|()| "Withstood"));
+        let mut random = fastrand::Rng::with_seed(self.seed);
+        join_all(lanes.iter_mut().map(|lane| self.lane(lane, random.fork()))).await;
+        Ok(())
+    }
+
+    /// Each scenario once, then a crash at each write in turn, then the scenarios over and over.
+    async fn lane(&self, lane: &mut Lane, mut random: fastrand::Rng) {
+        let operator = lane.operator();
+        let seeded = Scenario::ALL.into_iter().filter(|s| *s != Scenario::Crash);
+        let mut trial = |scenario| Trial::new(operator, scenario, random.u32(..).into());
+        let in_time = || Instant::now() < self.end;
+        for scenario in seeded.clone().take_while(|_| in_time()) {
+            self.trial(lane, trial(scenario)).await;
+        }
+        let (mut seed, mut misses) = (0, 0);
+        while misses < MISSES && in_time() {
+            let verdict = self
+                .trial(lane, Trial::new(operator, Scenario::Crash, seed))
+                .await;
+            misses = if verdict == Some(Verdict::Missed) {
+                misses + 1
+            } else {
+                0
+            };
+            seed += 1;
+        }
+        match misses {
+            MISSES => println!(
+                "{operator}: killed at all {} writes",
+                (seed - MISSES as u64).div_ceil(2)
+            ),
+            _ => println!(
+                "{operator}: time ran out, with kills at only the first {} writes",
+                seed / 2
+            ),
+        }
+        let mixed = seeded.flat_map(|scenario| [scenario, Scenario::Network]);
+        for scenario in mixed.cycle().take_while(|_| in_time()) {
+            self.trial(lane, trial(scenario)).await;
+        }
+    }
+
+    async fn endurance(&self) -> anyhow::Result<()> {
+        let sandbox = Sandbox::start().await?;
+        let mut lanes = self.lanes(&sandbox).await;
+        join_all(lanes.iter_mut().map(async |lane| {
+            let result = endure(lane, self.seed, self.end).await;
+            let name = format!("{}/endurance", lane.operator());
+            self.note(&name, &format!("--seed {}", self.seed), result);
+        }))
+        .await;
+        Ok(())
+    }
+
+    async fn trial(&self, lane: &mut Lane, trial: Trial) -> Option<Verdict> {
+        let result = trial.run(lane).await;
+        let verdict = result.as_ref().ok().copied();
+        let said = result.map(|verdict| format!("{verdict:?}"));
+        self.note(&trial.to_string(), &format!("--trial {trial}"), said);
+        verdict
+    }
+
+    fn note(&self, name: &str, again: &str, result: Result<impl std::fmt::Display, Violation>) {
+        let seconds = self.start.elapsed().as_secs();
+        let time = format!("{:02}:{:02}", seconds / 60, seconds % 60);
+        match &result {
+            Ok(said) => println!("{time} {name}: {said}"),
+            Err(violation) => {
+                println!(
+                    "{time} {name} FAILED: {violation}\nTo run it again: cargo xtask soak {again}"
+                );
+            }
+        }
+        let count = if result.is_ok() {
+            &self.passed
+        } else {
+            &self.failed
+        };
+        count.update(|count| count + 1);
+    }
+
+    fn summarise(&self) -> anyhow::Result<()> {
+        let counts = self.tallies.each_ref().map(Tally::counts);
+        let names = std::collections::BTreeSet::from_iter(counts.iter().flat_map(|c| c.keys()));
+        let row = |name: &str, [a, b, c]: [String; 3]| println!("{name:<34}{a:>16}{b:>16}{c:>16}");
+        row("", Operator::ALL.map(|operator| operator.to_string()));
+        for name in names {
+            row(
+                name,
+                counts
+                    .each_ref()
+                    .map(|c| c.get(name).unwrap_or(&0).to_string()),
+            );
+        }
+        let handovers = self.tallies.each_ref().map(Tally::handovers);
+        let medians = handovers.each_ref().map(|times| times.get(times.len() / 2));
+        let millis =
+            |time: Option<&Duration>| time.map_or("-".into(), |t| t.as_millis().to_string());
+        row("median handover, ms", medians.map(millis));
+        row(
+            "longest handover, ms",
+            handovers.each_ref().map(|times| millis(times.last())),
+        );
+
+        let (passed, failed) = (self.passed.get(), self.failed.get());
+        println!("{passed} passed, {failed} failed");
+        ensure!(
+            failed == 0,
+            "a promise was broken; each failure above says how to run it again"
+        );
+        let quick = medians.into_iter().flatten().all(|time| *time < HANDOVER);
+        ensure!(quick, "the median handover took {HANDOVER:?} or longer");
+        Ok(())
+    }
+}
