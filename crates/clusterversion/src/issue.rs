@@ -75,6 +75,11 @@ impl Cause {
         }
     }
 
+    /// Whether a namespace or a kind is missing, which the rest of the release may yet bring.
+    pub(crate) fn is_lack(self) -> bool {
+        matches!(self, Self::NotFound | Self::TypeMissing)
+    }
+
     /// What is said of one operator and of several, if this is about operators.
     pub(crate) fn operator_phrases(self) -> Option<(&'static str, &'static str)> {
         Some(match self {

@@ -2,6 +2,7 @@
 
 mod args;
 pub mod cluster;
+mod configuration;
 mod flags;
 pub mod health;
 mod issue;

@@ -7,9 +7,10 @@ use plimsoll_featuregates::{FeatureGate, Gates, Startup};
 use plimsoll_payload::{Payload, Source};
 use plimsoll_runtime::{Client, Error, LeaseTiming, PROMETHEUS_CLIENT, Process, Trigger, Watch};
 use plimsoll_tasks::Backoff;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    StartArgs, cluster,
+    StartArgs, cluster, configuration,
     flags::{self, Flag},
     operator::Operator,
 };
@@ -17,7 +18,7 @@ use crate::{
 pub(crate) async fn start(mut args: StartArgs) -> Result<(), Error> {
     let serve = &mut args.process.serve;
     serve.default_listen("0.0.0.0:9099");
-    if serve.address().is_some() && !serve.has_certificate() {
+    if serve.address().is_some() && !serve.has_certificate() && !serve.is_open() {
         return Err(Error::usage(
             "metrics need --serving-cert-file and --serving-key-file; or turn them off with --listen=",
         ));
@@ -45,6 +46,8 @@ pub(crate) async fn start(mut args: StartArgs) -> Result<(), Error> {
 
     let args = Arc::new(args);
     let operator = async {
+        let follow = || AbortOnDropHandle::new(tokio::spawn(configuration::follow(client)));
+        let _configuration = startup.is_on(&Flag::Configuration).then(follow);
         let operator = Operator::new(&process, args.clone(), own, startup, feature_gate, changed);
         operator.run().await;
     };

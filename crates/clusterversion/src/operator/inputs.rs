@@ -79,19 +79,20 @@ impl Inputs {
         );
     }
 
+    /// `completed` is the version whose admin gates count.
     /// A release that ships no admin gates, on a cluster that has none, has nothing to acknowledge.
     pub(super) fn risks(
         &self,
-        cluster_version: &ClusterVersion,
+        completed: Option<&str>,
         ships_admin_gates: bool,
     ) -> Result<Risks, ApiError> {
         let operators = self.operators.list()?;
         let risks = Risks::default().with_operators(operators.iter().map(|found| &**found));
         let (gates, acks) = (self.admin_gates.get()?, self.admin_acks.get()?);
         let expected = ships_admin_gates || gates.is_some() || acks.is_some();
-        Ok(match cluster_version.status.last_completed() {
-            Some(entry) if expected => {
-                risks.with_admin_gates(&entry.version, gates.as_deref(), acks.as_deref())
+        Ok(match completed {
+            Some(version) if expected => {
+                risks.with_admin_gates(version, gates.as_deref(), acks.as_deref())
             }
             _ => risks,
         })

@@ -162,9 +162,13 @@ impl<'a> Operator<'a> {
             }
             let report = session.accepted.report(&live);
             let mut pass = session.accepted.pass(context, &report);
+            let completed = match pass.progress.mode {
+                Mode::Reconciling => Some(&*pass.release.version),
+                _ => live.status.last_completed().map(|entry| &*entry.version),
+            };
             pass.risks = match self
                 .inputs
-                .risks(&live, session.accepted.ships_admin_gates())
+                .risks(completed, session.accepted.ships_admin_gates())
             {
                 Ok(risks) => risks.with_deletions(&report.deleting),
                 Err(error) => Risks::unknown(error.message()),

@@ -9,7 +9,9 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::{
-    status::condition::{AVAILABLE, FAILING, INVALID, PROGRESSING, RELEASE_ACCEPTED},
+    status::condition::{
+        AVAILABLE, FAILING, INVALID, PROGRESSING, RECONCILIATION_ISSUES, RELEASE_ACCEPTED,
+    },
     waits::{ANNOTATION, Waits},
 };
 
@@ -142,7 +144,14 @@ fn is_news(before: &ClusterVersionStatus, after: &ClusterVersionStatus) -> bool 
 }
 
 fn log_changes(before: &ClusterVersionStatus, after: &ClusterVersionStatus) {
-    for c in (after.conditions.iter()).filter(|c| before.condition(&c.type_) != Some(c)) {
+    for c in &after.conditions {
+        let unchanged = before.condition(&c.type_).is_some_and(|was| {
+            // Its message lists every wait, which Progressing already sums up.
+            was == c || (c.type_ == RECONCILIATION_ISSUES && was.status == c.status)
+        });
+        if unchanged {
+            continue;
+        }
         tracing::info!(
             reason = c.reason,
             text = c.message,

@@ -1,6 +1,7 @@
 //! From a payload to what is sent to the API server: which manifests, what is done with each, and
 //! what the cluster's settings add to them.
 
+mod constraints;
 mod environment;
 mod select;
 mod steps;
@@ -96,10 +97,16 @@ pub fn settings_used(manifest: &Manifest) -> impl Iterator<Item = Setting> + use
 /// The manifest with the cluster's settings in it. Most need none, and are returned as they are.
 pub fn prepare(manifest: &Manifest, settings: &Settings) -> Result<Manifest, PrepareError> {
     let mut used = settings_used(manifest).peekable();
-    if used.peek().is_none() {
+    let is_constraints = manifest
+        .id()
+        .is("security.openshift.io", "SecurityContextConstraints");
+    if used.peek().is_none() && !is_constraints {
         return Ok(manifest.clone());
     }
     let mut object = manifest.to_value();
+    if is_constraints {
+        constraints::complete(&mut object);
+    }
     for setting in used {
         match setting {
             Setting::Proxy => {

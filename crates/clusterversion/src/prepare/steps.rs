@@ -28,6 +28,13 @@ pub enum Action {
     Refuse(String),
 }
 
+impl Action {
+    /// Whether the object is created if it is missing, by applying the manifest.
+    pub fn creates(&self) -> bool {
+        matches!(self, Self::Apply | Self::CreateOnly)
+    }
+}
+
 /// A manifest and what is done with it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

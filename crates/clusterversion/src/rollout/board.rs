@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use plimsoll_manifest::{Manifest, ObjectId};
 
 use crate::{
@@ -118,7 +119,13 @@ impl Board {
     }
 
     /// Records a visit, and says whether something changed while it lasted.
-    pub(super) fn leave(&mut self, index: usize, manifest: &Manifest, visit: Visit) -> bool {
+    pub(super) fn leave(
+        &mut self,
+        index: usize,
+        manifest: &Manifest,
+        visit: Visit,
+        now: Timestamp,
+    ) -> bool {
         let id = manifest.id();
         let recorded = self.carried.take(id);
         let before = self.issues.remove(&index).map(|issue| issue.since);
@@ -145,6 +152,11 @@ impl Board {
         }
         if passes && !std::mem::replace(&mut self.passed[index], true) {
             self.done += 1;
+            // While the rollout advances, what a manifest lacks may be on its way.
+            let hopeful = |issue: &&mut Issue| issue.cause.is_lack() && !issue.is_overdue(now);
+            if !self.catching_up {
+                (self.issues.values_mut().filter(hopeful)).for_each(|issue| issue.since = now);
+            }
         }
         let stale = self.places[index] == Place::Busy { stale: true };
         self.places[index] = match self.passed[index] {

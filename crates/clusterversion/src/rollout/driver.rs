@@ -1,17 +1,17 @@
 //! Runs the graph, and sends each event to the manifests that it concerns.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use plimsoll_manifest::ObjectId;
+use jiff::Timestamp;
 use plimsoll_tasks::{Graph, NodeId, Outcome, Wait};
 use tokio::time::{Instant, sleep_until};
 
 use super::{
-    Tools, Topic, Work,
+    Tools, Work,
     board::{Visit, Wake},
 };
-use crate::prepare::{Action, settings_used};
+use crate::prepare::Action;
 
 /// A node of the graph. One with no manifests joins a stage to the next.
 struct Node {
@@ -23,17 +23,14 @@ struct Node {
 
 pub(super) async fn drive(work: Arc<Work>) {
     let (graph, nodes) = plan(&work);
-    let index = Index::new(&work);
-    let (work, nodes, graph) = (&*work, &nodes, &graph);
+    let (work, index, nodes, graph) = (&*work, &work.index, &nodes, &graph);
     let Tools {
         applier,
         drift,
         signals,
         ..
     } = &work.tools;
-    let is_applied =
-        |&at: &usize| matches!(work.steps[at].action, Action::Apply | Action::CreateOnly);
-    applier.retain(|id| index.of(id).iter().any(is_applied));
+    applier.retain(|id| (index.of(id).iter()).any(|&at| work.steps[at].action.creates()));
 
     let mut run = graph.start(|id| run_node(work, graph.name(id), &nodes[id.index()]));
     let mut repairs = FuturesUnordered::new();
@@ -61,6 +58,8 @@ pub(super) async fn drive(work: Arc<Work>) {
                 Some(_) = repairs.next() => held.drain(..).for_each(|id| run.retry(id)),
                 () = drift.fired() => {
                     changed.extend(applier.take_changed().iter().flat_map(|id| index.of(id)));
+                    // The applier wakes those that lack a kind for any CRD of its group.
+                    changed.retain(|&at| !work.retries.lock().has_provider(at));
                 }
                 topics = signals.next_topics() => {
                     changed.extend(topics.iter().flat_map(|topic| index.concerned(work, topic)));
@@ -157,64 +156,18 @@ async fn visit(work: &Work, at: usize) -> bool {
             Visit::Failed(issue) => Some(issue.cause()),
             _ => None,
         };
-        work.retries.lock().note(at, failure);
-        let stale = work.board.lock().leave(at, &step.manifest, visit);
+        let providers =
+            failure.map(|cause| work.index.providers(&work.steps, step.manifest.id(), cause));
+        let provider =
+            (providers.into_iter().flatten()).find(|&at| !work.board.lock().has_passed(at));
+        work.retries.lock().note(at, failure, provider);
+        let stale = work
+            .board
+            .lock()
+            .leave(at, &step.manifest, visit, Timestamp::now());
         work.tools.signals.paced.fire();
         if !stale || failure.is_some() {
             return failure.is_some();
-        }
-    }
-}
-
-/// Which manifests each topic concerns.
-#[derive(Default)]
-struct Index {
-    objects: HashMap<ObjectId, Vec<usize>>,
-    operators: HashMap<String, Vec<usize>>,
-    with_settings: Vec<usize>,
-    /// Those whose health is judged.
-    checked: Vec<usize>,
-}
-
-impl Index {
-    fn new(work: &Work) -> Self {
-        let mut index = Self::default();
-        for (at, step) in work.steps.iter().enumerate() {
-            let id = step.manifest.id();
-            index.objects.entry(id.clone()).or_default().push(at);
-            if step.action == Action::AwaitOperator {
-                index
-                    .operators
-                    .entry(id.name().into())
-                    .or_default()
-                    .push(at);
-            }
-            if step.action == Action::AwaitOperator || crate::health::is_checked(id) {
-                index.checked.push(at);
-            }
-            if settings_used(&step.manifest).next().is_some() {
-                index.with_settings.push(at);
-            }
-        }
-        index
-    }
-
-    fn of(&self, id: &ObjectId) -> &[usize] {
-        self.objects.get(id).map_or(&[], Vec::as_slice)
-    }
-
-    fn concerned(&self, work: &Work, topic: &Topic) -> Vec<usize> {
-        match topic {
-            Topic::Operator(name) => self.operators.get(name).cloned().unwrap_or_default(),
-            Topic::EveryOperator => self.operators.values().flatten().copied().collect(),
-            Topic::Settings => self.with_settings.clone(),
-            Topic::Arrival(name) => {
-                let needs = |&at: &usize| {
-                    let id = work.steps[at].manifest.id();
-                    id.namespace() == name || id.group() == name
-                };
-                work.retries.lock().lacking().filter(needs).collect()
-            }
         }
     }
 }

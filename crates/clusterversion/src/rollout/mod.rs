@@ -5,6 +5,7 @@
 
 mod board;
 mod driver;
+mod index;
 mod objects;
 mod operators;
 mod retries;
@@ -21,7 +22,7 @@ use plimsoll_payload::{Order, Selection, Stage};
 use plimsoll_runtime::{Client, Trigger, Watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::{board::Board, retries::Retries, settings::SettingsWatch};
+use self::{board::Board, index::Index, retries::Retries, settings::SettingsWatch};
 pub(crate) use self::{
     board::Report,
     signals::{Signals, Topic},
@@ -66,6 +67,7 @@ impl Tools {
 struct Work {
     tools: Tools,
     steps: Vec<Step>,
+    index: Index,
     stages: Vec<Stage>,
     settings: SettingsWatch,
     /// The ClusterVersion, as the owner of what is created.
@@ -99,6 +101,7 @@ impl Rollout {
         let work = Work {
             board: Mutex::new(Board::new(&steps, mode, waits, resumed)),
             settings: SettingsWatch::new(&tools.client, &steps, &tools.signals),
+            index: Index::new(&steps),
             stages: selection.stages(order),
             owner: cluster::owner_reference(cluster_version),
             options: cluster::apply_options(cluster_version),

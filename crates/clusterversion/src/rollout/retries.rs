@@ -13,11 +13,15 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Signals, Topic};
 use crate::Cause;
 
-/// A namespace or CRD of the release's own has usually come by then, and the applier tells of those.
+/// A kind whose CRD was just applied is usually served by then.
 const LOOK_OUT_AFTER: Duration = Duration::from_millis(500);
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 struct Retry {
     cause: Cause,
+    /// The manifest that will bring what this one lacks.
+    provider: Option<usize>,
     backoff: Backoff,
     due: Instant,
 }
@@ -42,22 +46,28 @@ impl Retries {
         }
     }
 
-    /// Records how a visit ended: with the cause of its failed request, or none.
-    pub(super) fn note(&mut self, at: usize, failure: Option<Cause>) {
+    /// Records how a visit ended: with the cause of its failed request, or none. While the
+    /// `provider` of a missing namespace or kind has yet to be applied, asking again is of little use.
+    pub(super) fn note(&mut self, at: usize, failure: Option<Cause>, provider: Option<usize>) {
         let earlier = self.failed.remove(&at).map(|retry| {
             self.queue.remove(&(retry.due, at));
             retry.backoff
         });
         let Some(cause) = failure else {
+            for (&dependent, retry) in &mut self.failed {
+                if retry.provider.take_if(|provider| *provider == at).is_some() {
+                    self.signals.announce(Topic::Manifest(dependent));
+                }
+            }
             if self.failed.is_empty() {
                 self.lookouts.clear();
             }
             return;
         };
-        let first = || Backoff::new(Duration::from_millis(100), Duration::from_secs(10));
+        let first = || Backoff::new(Duration::from_millis(100), LONGEST_PAUSE);
         let mut backoff = earlier.unwrap_or_else(first);
-        let delay = backoff.next_delay();
-        if delay > LOOK_OUT_AFTER && matches!(cause, Cause::NotFound | Cause::TypeMissing) {
+        let delay = provider.map_or_else(|| backoff.next_delay(), |_| LONGEST_PAUSE);
+        if provider.is_none() && delay > LOOK_OUT_AFTER && cause.is_lack() {
             let kinds = cause == Cause::TypeMissing;
             let task = || tokio::spawn(look_out(self.client.clone(), self.signals.clone(), kinds));
             (self.lookouts.entry(kinds)).or_insert_with(|| AbortOnDropHandle::new(task()));
@@ -67,6 +77,7 @@ impl Retries {
             at,
             Retry {
                 cause,
+                provider,
                 backoff,
                 due,
             },
@@ -81,10 +92,17 @@ impl Retries {
         }
     }
 
+    pub(super) fn has_provider(&self, at: usize) -> bool {
+        self.failed
+            .get(&at)
+            .is_some_and(|retry| retry.provider.is_some())
+    }
+
     /// The manifests that lack a namespace or a kind.
     pub(super) fn lacking(&self) -> impl Iterator<Item = usize> {
-        let lacks = |retry: &Retry| matches!(retry.cause, Cause::NotFound | Cause::TypeMissing);
-        (self.failed.iter()).filter_map(move |(at, retry)| lacks(retry).then_some(*at))
+        (self.failed.iter()).filter_map(|(at, retry)| {
+            (retry.cause.is_lack() && retry.provider.is_none()).then_some(*at)
+        })
     }
 
     pub(super) fn next_due(&self) -> Option<Instant> {

@@ -13,6 +13,8 @@ pub(crate) enum Topic {
     /// The ClusterOperator of this name.
     Operator(String),
     EveryOperator,
+    /// What the manifest at this place waited for.
+    Manifest(usize),
     /// The Proxy, APIServer or Infrastructure.
     Settings,
 }

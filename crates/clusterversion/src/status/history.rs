@@ -22,7 +22,7 @@ pub(super) fn record(
     complete: bool,
     now: Timestamp,
 ) -> bool {
-    let release = &pass.release;
+    let (release, now) = (&pass.release, plimsoll_api::whole_seconds(now));
     let is_new = !(history.first()).is_some_and(|newest| is_entry_of(newest, release));
     if is_new {
         if let Some(left) = history.first_mut() {

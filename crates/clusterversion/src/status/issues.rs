@@ -109,7 +109,8 @@ impl<'a> Node<'a> {
                 namespace: id.namespace(),
                 name: id.name(),
             }),
-            transition_start: (issue.cause.operator_phrases()).map(|_| issue.since),
+            transition_start: (issue.cause.operator_phrases())
+                .map(|_| plimsoll_api::whole_seconds(issue.since)),
         }
     }
 

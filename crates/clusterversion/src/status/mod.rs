@@ -119,7 +119,6 @@ pub fn next_status(
     pass: &Pass,
     now: Timestamp,
 ) -> ClusterVersionStatus {
-    let now = plimsoll_api::whole_seconds(now);
     let mut status = cluster_version.status.clone();
     let complete = pass.progress.mode == Mode::Reconciling;
     let is_new = history::record(&mut status.history, pass, complete, now);

@@ -136,6 +136,21 @@ fn the_next_deadline_is_when_the_status_next_changes() {
 }
 
 #[test]
+fn a_deadline_within_a_second_is_met_at_that_moment() {
+    let since = minute(0) + jiff::SignedDuration::from_millis(500);
+    let mut pass = pass("4.22.0", Mode::Updating);
+    pass.progress.issues = vec![Issue::operator(
+        OperatorDegraded,
+        FailAfterInterval,
+        "etcd",
+        since,
+    )];
+    let deadline = next_deadline(&pass.progress, since).unwrap();
+    let status = next_status(&cluster(json!({}), &[]), &pass, deadline);
+    assert!(said(&status, "Failing").starts_with("True"));
+}
+
+#[test]
 fn an_invalid_spec_is_reported_and_the_release_is_kept() {
     let mut cluster = cluster(json!({"clusterID": "x"}), &["4.22.0"]);
     cluster.status = next_status(&cluster, &pass("4.22.0", Mode::Reconciling), minute(0));
