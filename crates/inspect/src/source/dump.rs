@@ -172,6 +172,20 @@ fn identify(value: &Value) -> Result<Option<ObjectId>, String> {
     ) {
         (Some(api_version), Some(kind), Some(name)) => {
             let group = api_version.split_once('/').map_or("", |(group, _)| group);
+            let known = Kind::ALL.iter().find(|known| {
+                known.group() == group && known.to_string().eq_ignore_ascii_case(kind)
+            });
+            if let Some(known) = known.filter(|known| known.to_string() != kind) {
+                return Err(format!("kind {kind:?} must be spelt {known}"));
+            }
+            if !kind
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+            {
+                return Err(format!(
+                    "kind {kind:?} may hold only ASCII letters, digits and hyphens"
+                ));
+            }
             let namespace = metadata["namespace"].as_str().unwrap_or_default();
             Ok(Some(ObjectId::new(group, kind, namespace, name)))
         }

@@ -44,6 +44,9 @@ pub struct Operator {
     pub progressing: bool,
     /// Whether Degraded is True.
     pub degraded: bool,
+    /// Whether it has no conditions yet.
+    #[serde(skip)]
+    silent: bool,
 }
 
 /// Where an operator stands with the release.
@@ -83,6 +86,11 @@ impl Operators {
 }
 
 impl Operator {
+    /// Whether it is on its way to a first version, so that nothing of it has gone down.
+    pub(crate) fn is_starting(&self) -> bool {
+        self.version.is_none() && !self.degraded && (self.progressing || self.silent)
+    }
+
     /// Such as `4.16.0, available, progressing`.
     pub(crate) fn summary(&self) -> String {
         let mut words = vec![self.version.as_deref().unwrap_or("no version")];
@@ -120,6 +128,7 @@ impl Operator {
             available: holds("Available"),
             progressing: holds("Progressing"),
             degraded: holds("Degraded"),
+            silent: object.status.conditions.is_empty(),
         }
     }
 }

@@ -85,7 +85,7 @@ pub(super) fn counts(pool: &Pool) -> String {
 
 /// Nodes of which the same is to be said are said together: an outage looks alike on many.
 fn nodes(view: &mut View<'_>, pool: &Pool) {
-    let mut groups: Vec<((Line, String), Vec<&str>)> = Vec::new();
+    let mut groups: Vec<(_, Vec<&str>)> = Vec::new();
     for node in &pool.nodes {
         if node.phase == Phase::Updated && node.available && !node.degraded && !view.details {
             continue;

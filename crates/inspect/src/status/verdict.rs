@@ -42,7 +42,7 @@ pub(super) fn verdict(report: &Report) -> (State, String) {
     let serious: Vec<_> = report.problems.iter().filter(serious).collect();
     let starting = |problem: &&Problem| {
         let mut items = report.operators.items.iter();
-        items.any(|o| o.name == problem.name && o.version.is_none() && o.progressing && !o.degraded)
+        items.any(|o| o.name == problem.name && o.is_starting())
     };
     if let [first, rest @ ..] = serious.as_slice()
         && !serious.iter().all(starting)

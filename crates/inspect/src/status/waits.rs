@@ -36,7 +36,7 @@ pub(super) fn waits(
         let at_work = if applying {
             item.stage == Some(Stage::Updating)
         } else {
-            item.progressing
+            item.progressing || item.is_starting()
         };
         if let Some(operator) = snapshot.operators.get(&item.name)
             && (at_work || named.contains(&item.name.as_str()))

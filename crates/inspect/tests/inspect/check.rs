@@ -28,7 +28,8 @@ fn rules(report: &Report) -> Vec<Rule> {
 #[test]
 fn each_fault_breaks_its_own_rule() {
     use Rule::*;
-    let cases: [(fn(&mut Value), &[Rule], bool); 16] = [
+    type Case = (fn(&mut Value), &'static [Rule], bool);
+    let cases: [Case; 16] = [
         (|_| {}, &[], true),
         (
             |s| s["conditions"][2]["reason"] = "Route_Down::Node_NotReady".into(),

@@ -153,7 +153,21 @@ fn bad_input_is_named_with_its_place_and_cause() {
         "apiVersion: config.openshift.io/v1\nkind: ClusterVersion\nmetadata: {name: version}\n";
     let with = |rest: &str| format!("{head}{rest}");
     let (a, b) = (with("spec: {clusterID: a}"), with("spec: {clusterID: b}"));
-    let cases: [(&[(&str, &str)], &str); 8] = [
+    let cases: [(&[(&str, &str)], &str); 10] = [
+        (
+            &[(
+                "n.yaml",
+                "{apiVersion: v1, kind: NODE, metadata: {name: a}}",
+            )],
+            "DIR/n.yaml:1: kind \"NODE\" must be spelt Node",
+        ),
+        (
+            &[(
+                "n.yaml",
+                "{apiVersion: v1, kind: Node., metadata: {name: a}}",
+            )],
+            "DIR/n.yaml:1: kind \"Node.\" may hold only",
+        ),
         (&[], "DIR: holds no ClusterVersion"),
         (
             &[(

@@ -61,7 +61,13 @@ fn plain_kubernetes_has_only_operators() {
 #[test]
 fn the_verdict_is_never_better_than_the_truth() {
     type Case = (fn() -> Cluster, fn(&mut Cluster), State, &'static str);
-    let cases: [Case; 13] = [
+    let cases: [Case; 14] = [
+        (
+            Cluster::at_rest,
+            |c| c.get("dns")["status"] = json!({}),
+            State::Progressing,
+            "Progressing at 4.22.0: waiting on dns",
+        ),
         (
             Cluster::control_plane_done,
             |_| {},
