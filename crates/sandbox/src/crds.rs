@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{Cluster, Error, cluster::name_of, error::must, eventually, objects::try_yaml};
 
@@ -58,24 +58,6 @@ impl Cluster {
     /// Installs one CRD, and waits until it is served.
     pub async fn install_crd(&self, crd: &Value) {
         must(self.establish(crd).await);
-    }
-
-    /// Serves a cluster-scoped kind of version `v1` that has a status and takes any fields.
-    pub async fn install_any_crd(&self, group: &str, kind: &str) {
-        let plural = format!("{kind}s").to_lowercase();
-        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-        let crd = json!({
-            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{plural}.{group}")},
-            "spec": {
-                "group": group, "scope": "Cluster", "names": {"kind": kind, "plural": plural},
-                "versions": [{
-                    "name": "v1", "served": true, "storage": true,
-                    "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema},
-                }],
-            },
-        });
-        self.install_crd(&crd).await;
     }
 
     async fn establish(&self, crd: &Value) -> Result<(), Error> {

@@ -55,8 +55,14 @@ pub(crate) async fn reconcile(
     if plimsoll_conditions::set(&mut status.conditions, ready, Timestamp::now()) {
         let patch = json!({"metadata": {"resourceVersion": greeter.metadata.resource_version}, "status": status});
         let api = Api::<Greeter>::all(client.clone());
-        api.patch_status("cluster", &PatchParams::default(), &Patch::Merge(patch))
-            .await?;
+        match api
+            .patch_status("cluster", &PatchParams::default(), &Patch::Merge(patch))
+            .await
+        {
+            // Our copy was stale, and the newer one brings another pass.
+            Err(kube::Error::Api(status)) if status.code == 409 => {}
+            written => drop(written?),
+        }
     }
     // An unfinished pass runs again, so that failures are retried and deadlines are noticed.
     Ok(if pass.is_complete() {

@@ -35,7 +35,7 @@ async fn it_passes_the_check_through_an_update_and_a_failure() {
         .install_crds(concat!(env!("CARGO_MANIFEST_DIR"), "/crd.yaml"))
         .await;
     cluster
-        .install_any_crd("config.openshift.io", "FeatureGate")
+        .install_schemaless_crd("featuregates.config.openshift.io", "FeatureGate")
         .await;
     let namespace = cluster.namespace("greeter").await;
     let (kubelet, operand) = (cluster.kubelet(&namespace), format!("{namespace}/greeter"));

@@ -26,7 +26,7 @@ async fn gates_are_read_without_waiting_and_only_what_matters_ends_the_watch() {
     assert!(unknown.gates().is_unknown_version());
     let arrival = async {
         cluster
-            .install_any_crd("config.openshift.io", "FeatureGate")
+            .install_schemaless_crd("featuregates.config.openshift.io", "FeatureGate")
             .await;
         cluster.apply(&json!({"apiVersion": "config.openshift.io/v1", "kind": "FeatureGate", "metadata": {"name": "cluster"}})).await;
         set(listing("1.0", &["Ours"])).await;

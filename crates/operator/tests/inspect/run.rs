@@ -92,7 +92,9 @@ pub(crate) async fn serve_kinds(cluster: &Cluster) {
         (machines, "MachineConfigPool"),
         (machines, "MachineConfig"),
     ] {
-        cluster.install_any_crd(group, kind).await;
+        cluster
+            .install_schemaless_crd(&format!("{kind}s.{group}").to_lowercase(), kind)
+            .await;
     }
 }
 
