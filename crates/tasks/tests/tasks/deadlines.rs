@@ -136,3 +136,19 @@ fn time_out_messages() {
         assert!(expected.ends_with(&wait.to_string()) && !wait.to_string().is_empty());
     }
 }
+
+#[test]
+fn the_oldest_wait_is_named_and_only_young_trouble_is_forgotten() {
+    let mut deadlines = Deadlines::new();
+    assert!(deadlines.is_empty());
+    let _ = deadlines.judge("Old", Wait::transient("refused").into(), minute(0));
+    assert!(!deadlines.is_empty());
+    let _ = deadlines.judge("Young", Wait::transient("reset").into(), minute(1));
+    let _ = deadlines.judge("Web", rollout().into(), minute(2));
+    let _ = deadlines.judge("Agent", Wait::new("a pool").into(), minute(3));
+    assert_eq!(deadlines.oldest_wait().unwrap().message(), "deployment web");
+
+    deadlines.forget_retries_after(minute(0));
+    assert_eq!(deadlines.retry("Old").unwrap().message(), "refused");
+    assert_eq!(deadlines.retry("Young"), None);
+}

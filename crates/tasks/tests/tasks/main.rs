@@ -1,5 +1,6 @@
 //! The crate as a caller sees it.
 
+mod backoff;
 mod deadlines;
 mod graph;
 mod sequence;
