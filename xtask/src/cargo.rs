@@ -39,6 +39,26 @@ pub(crate) fn run(command: &mut Command) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The Kubernetes version that the binary chooses, for `K8S_OPENAPI_ENABLED_VERSION`: no library chooses one.
+pub(crate) fn kubernetes_version() -> anyhow::Result<String> {
+    let args = [
+        "tree",
+        "--package=plimsoll",
+        "--invert=k8s-openapi",
+        "--depth=0",
+        "--format={f}",
+    ];
+    let features = String::from_utf8(command(&args).stderr(Stdio::inherit()).output()?.stdout)?;
+    let minor = features
+        .trim()
+        .split(',')
+        .find_map(|feature| feature.strip_prefix("v1_"));
+    Ok(format!(
+        "1.{}",
+        minor.context("k8s-openapi has no version feature")?
+    ))
+}
+
 /// How to build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Profile {
@@ -56,7 +76,11 @@ pub(crate) fn plimsoll(profile: Profile) -> anyhow::Result<PathBuf> {
         "--package=plimsoll",
         "--message-format=json-render-diagnostics",
     ]);
-    build.args((profile == Profile::Release).then_some("--release"));
+    match profile {
+        // With xtask's features, so that what was built for xtask is not built again.
+        Profile::Dev => build.args(["--package=xtask", "--bin=plimsoll"]),
+        Profile::Release => build.arg("--release"),
+    };
     let output = build
         .stderr(Stdio::inherit())
         .output()

@@ -8,13 +8,18 @@ use super::Files;
 
 pub(super) const FOLDER: &str = "deploy/crds";
 
-/// Only the CRDs, so that `kubectl apply -f` takes the folder whole.
+/// The kustomization has no extension, so that both `kubectl apply -f` and `-k` take the folder.
 pub(super) fn generate() -> anyhow::Result<Files> {
     let mut files = Files::new();
     for crd in plimsoll_api::crds()? {
         let path = Path::new(FOLDER).join(format!("{}.yaml", crd.spec.names.plural));
         files.push((path, yaml(&json!(crd))?));
     }
+    let names = files
+        .iter()
+        .filter_map(|(path, _)| path.file_name()?.to_str());
+    let base = super::deploy::kustomization(&Vec::from_iter(names));
+    files.push((Path::new(FOLDER).join("Kustomization"), yaml(&base)?));
     Ok(files)
 }
 

@@ -1,9 +1,14 @@
 //! `cargo xtask codegen`: files that are generated, committed and checked.
 
+mod cli;
 mod crds;
+mod deploy;
 mod picture;
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, ensure};
 use plimsoll_sandbox::workspace_root;
@@ -21,10 +26,23 @@ pub(crate) struct Args {
     parts: Vec<Part>,
 }
 
+/// Fails if any generated file is stale. `plimsoll` is a binary of the same source.
+pub(crate) fn check(plimsoll: &Path) -> anyhow::Result<()> {
+    let args = Args {
+        check: true,
+        parts: Vec::new(),
+    };
+    run_with(args, Some(plimsoll))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Part {
     /// deploy/crds, from the types of plimsoll-api
     Crds,
+    /// The kustomize bases in deploy/, and the JSON Schema of component.yaml
+    Deploy,
+    /// docs/cli.md, from the definition of the command line
+    Cli,
     /// docs/status.svg, from the output of `plimsoll status`
     Picture,
 }
@@ -33,10 +51,15 @@ enum Part {
 type Files = Vec<(PathBuf, String)>;
 
 impl Part {
-    fn generate(self) -> anyhow::Result<Files> {
+    fn generate(self, plimsoll: Option<&Path>) -> anyhow::Result<Files> {
         match self {
             Self::Crds => crds::generate(),
-            Self::Picture => picture::generate(&cargo::plimsoll(Profile::Dev)?),
+            Self::Deploy => deploy::generate(),
+            Self::Cli => Ok(cli::generate()),
+            Self::Picture => match plimsoll {
+                Some(plimsoll) => picture::generate(plimsoll),
+                None => picture::generate(&cargo::plimsoll(Profile::Dev)?),
+            },
         }
     }
 
@@ -44,12 +67,16 @@ impl Part {
     fn folder(self) -> Option<&'static str> {
         match self {
             Self::Crds => Some(crds::FOLDER),
-            Self::Picture => None,
+            Self::Deploy | Self::Cli | Self::Picture => None,
         }
     }
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    run_with(args, None)
+}
+
+fn run_with(args: Args, plimsoll: Option<&Path>) -> anyhow::Result<()> {
     let all = <Part as clap::ValueEnum>::value_variants();
     let mut stale = Vec::new();
     for part in if args.parts.is_empty() {
@@ -59,7 +86,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     } {
         stale.extend(refresh(
             workspace_root(),
-            &part.generate()?,
+            &part.generate(plimsoll)?,
             part.folder(),
             !args.check,
         )?);
@@ -79,7 +106,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
 
 /// Returns the files that differ from `files`, and with `write` makes them not.
 fn refresh(
-    root: &std::path::Path,
+    root: &Path,
     files: &Files,
     folder: Option<&str>,
     write: bool,
