@@ -150,11 +150,31 @@ impl Applier {
 
     /// The last known state of a workload, without applying it. `None` if it is absent or was never ours.
     pub async fn observe(&self, manifest: &Manifest) -> Result<Option<Arc<Live>>, ApiError> {
+        let present = |record: &Record| record.live().filter(|_| !record.is_gone()).cloned();
+        self.look(manifest, present).await
+    }
+
+    /// Without applying it, whether a workload has no ready pod or has been deleted. `None` if it was never ours, or
+    /// its controller has yet to speak.
+    pub async fn is_down(&self, manifest: &Manifest) -> Result<Option<bool>, ApiError> {
+        let judge = |record: &Record| {
+            let live = record.live()?;
+            let down = record.is_gone() || live.is_down();
+            (down || live.is_observed()).then_some(down)
+        };
+        self.look(manifest, judge).await
+    }
+
+    async fn look<T>(
+        &self,
+        manifest: &Manifest,
+        read: impl FnOnce(&Record) -> T,
+    ) -> Result<T, ApiError> {
         let target = self.locate(manifest).await?;
         self.ledger.synced(&self.scope(&target)).await?;
         Ok(self.with_record(&target, |record| {
             record.id = Some(manifest.id().clone());
-            record.live().filter(|_| !record.is_gone()).cloned()
+            read(record)
         }))
     }
 

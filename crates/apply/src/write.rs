@@ -51,12 +51,16 @@ impl Writer<'_> {
     }
 
     pub(crate) async fn converge(&mut self) -> Result<(Reply, Action), ApiError> {
-        self.keep_linked_secrets().await?;
         let mut action = Action::Applied;
         for _ in 0..TURNS {
+            self.keep_linked_secrets().await?;
             let reply = match self.apply(false).await {
                 Ok(reply) => reply,
                 Err(error) if error.kind() == ErrorKind::Invalid => {
+                    // Only validation names fields, and only validation sees the live object.
+                    if error.causes().is_empty() {
+                        return Err(error);
+                    }
                     if self.make_way(&error).await? == Action::Recreated {
                         action = Action::Recreated;
                     }
@@ -76,34 +80,49 @@ impl Writer<'_> {
 
     /// One apply, and another for each thing in the manifest that the server refuses and an update would overlook.
     pub(crate) async fn apply(&mut self, dry_run: bool) -> Result<Reply, ApiError> {
+        // The server names one unknown field of a map, at random. Dry runs find the rest, for a message that holds still.
+        let mut refused = Vec::new();
         loop {
             let request = Request::apply(
                 self.target.path(),
                 &self.settings.manager,
                 self.body.to_bytes()?,
             );
-            let error = match self
+            let dry_run = dry_run || !refused.is_empty();
+            let result = self
                 .send(if dry_run { request.dry_run() } else { request })
-                .await
+                .await;
+            if let Some(error) = result
+                .as_ref()
+                .err()
+                .filter(|error| error.kind() == ErrorKind::Invalid)
             {
-                Err(error) if error.kind() == ErrorKind::Invalid => error,
-                other => return other,
-            };
-            let surplus = if self.settings.lenient {
-                mend::drop_surplus(self.body.whole(), error.message())
-            } else {
-                Vec::new()
-            };
-            for dropped in &surplus {
-                tracing::warn!(
-                    "{}: ignoring {dropped} of {}",
-                    self.manifest.origin(),
-                    self.manifest.id()
-                );
+                let surplus = mend::drop_surplus(self.body.whole(), error.message());
+                let mended =
+                    !surplus.is_empty() || mend::drop_refused_nulls(self.body.whole(), error);
+                for dropped in surplus {
+                    if self.settings.lenient {
+                        tracing::warn!(
+                            "{}: ignoring {dropped} of {}",
+                            self.manifest.origin(),
+                            self.manifest.id()
+                        );
+                    } else {
+                        refused.push(dropped);
+                    }
+                }
+                if mended {
+                    continue;
+                }
             }
-            if surplus.is_empty() && !mend::drop_refused_nulls(self.body.whole(), &error) {
-                return Err(error);
+            if refused.is_empty() || result.as_ref().is_err_and(ApiError::is_transient) {
+                return result;
             }
+            refused.sort();
+            return Err(ApiError::new(
+                ErrorKind::Invalid,
+                format!("it has {}", refused.join(", and ")),
+            ));
         }
     }
 
@@ -237,6 +256,9 @@ impl Writer<'_> {
             .collect();
         secrets.extend(missing);
         self.body.tree["imagePullSecrets"] = secrets.into();
+        // A secret that is linked meanwhile must be a conflict, and not be lost.
+        self.body.tree["metadata"]["resourceVersion"] =
+            Metadata::parse(live.bytes())?.resource_version.into();
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! The status machine: from the previous status and a pass to the next status.
 
 use jiff::Timestamp;
-use plimsoll_api::{ClusterOperatorStatus, OperandVersion, RelatedObject, whole_seconds};
+use plimsoll_api::{ClusterOperatorStatus, OperandVersion, RelatedObject};
 use plimsoll_conditions::{Reason, Update, is_true, set};
 use plimsoll_tasks::{Outcome, failure_reason};
 use plimsoll_versionstore::Versions;
@@ -91,7 +91,6 @@ fn advance(state: &mut State, pass: &Pass, now: Timestamp) -> Progress {
     } else {
         Progress::Undecided
     };
-    let now = whole_seconds(now);
     for (task, outcome) in &pass.outcomes {
         let reason = failure_reason(task);
         match state.deadlines.judge(task, outcome.clone(), now) {

@@ -1,11 +1,12 @@
 //! The one writer of a ClusterOperator's status.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use plimsoll_api::{ClusterOperator, ClusterOperatorStatus};
 use plimsoll_conditions::Condition as _;
-use plimsoll_runtime::{ApiError, Client, ErrorKind, Query, Recorder, Trigger, Watch};
+use plimsoll_runtime::{ApiError, Change, Client, ErrorKind, Query, Recorder, Trigger, Watch};
 use plimsoll_versionstore::Versions;
 
 use crate::{
@@ -28,6 +29,8 @@ pub struct Reporter {
     client: Client,
     name: String,
     watch: Watch<ClusterOperator>,
+    /// The status of our last write, which may still be in flight.
+    sent: Arc<Mutex<Option<ClusterOperatorStatus>>>,
     recorder: Recorder,
     decided: ClusterOperatorStatus,
     /// What the cluster last heard from us or a predecessor; `None` until the object has been read.
@@ -41,10 +44,20 @@ pub struct Reporter {
 impl Reporter {
     /// A reporter for the ClusterOperator `name`. When `trigger` fires, the object has changed: report again.
     pub fn new(client: &Client, name: &str, recorder: &Recorder, trigger: &Trigger) -> Self {
+        let (sent, trigger) = (Arc::new(Mutex::new(None)), trigger.clone());
+        let ours = Arc::clone(&sent);
+        // If the echo of our own write began a pass, an error whose text varies would never rest.
+        let observer = move |change: Change<'_, ClusterOperator>| match change {
+            Change::Object {
+                after: Some(after), ..
+            } if ours.lock().as_ref() == Some(&after.status) => {}
+            _ => trigger.fire(),
+        };
         Self {
             client: client.clone(),
             name: name.to_owned(),
-            watch: Watch::start(client, Query::of::<ClusterOperator>().name(name), trigger),
+            watch: Watch::observe(client, Query::of::<ClusterOperator>().name(name), observer),
+            sent,
             recorder: recorder.clone(),
             decided: ClusterOperatorStatus::default(),
             published: None,
@@ -146,6 +159,7 @@ impl Reporter {
         };
         let status = self.merge(&object.status, Timestamp::now());
         if status != object.status {
+            *self.sent.lock() = Some(status.clone());
             object.status = status;
             object = self.client.replace_status(&object).await?;
         }

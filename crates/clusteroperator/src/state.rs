@@ -77,6 +77,11 @@ impl State {
         &self.notes
     }
 
+    /// Whether the last [`Pass::set_down`](crate::Pass::set_down) named this operand.
+    pub fn is_down(&self, operand: &str) -> bool {
+        self.down.contains_key(operand)
+    }
+
     /// When the status would next change with no event.
     pub fn next_deadline(&self, now: Timestamp) -> Option<Timestamp> {
         self.outage_deadlines()

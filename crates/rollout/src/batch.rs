@@ -44,6 +44,9 @@ impl<'m> Batch<'m> {
     }
 
     /// Leave objects that exist as they are.
+    ///
+    /// This needs the right to `create` under any name, which [`Permissions`](crate::Permissions) grants only for
+    /// manifests that have the create-only annotation.
     pub fn create_only(mut self) -> Self {
         self.create_only = true;
         self
@@ -53,7 +56,7 @@ impl<'m> Batch<'m> {
 /// What others need goes first: so no pod starts before its configuration and rights are there.
 fn wave(manifest: &Manifest) -> u8 {
     match manifest.id().kind() {
-        _ if is_deletion(manifest) => 4,
+        _ if is_deletion(manifest) => 3,
         "Namespace" | "CustomResourceDefinition" => 0,
         "RoleBinding" | "ClusterRoleBinding" => 2,
         "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet" | "Job" | "CronJob" | "Pod" => 3,
@@ -85,10 +88,11 @@ impl Context {
                 )
                 .await,
             );
-            // What follows may depend on what is missing; but not on a workload's readiness.
-            if verdicts.iter().any(|(_, verdict)| {
-                verdict.is_err() || number == 0 && !matches!(verdict, Ok(Verdict::Fine))
-            }) {
+            // What follows may depend on what is missing or not ready.
+            if !verdicts
+                .iter()
+                .all(|(_, verdict)| matches!(verdict, Ok(Verdict::Fine | Verdict::Down)))
+            {
                 break;
             }
         }

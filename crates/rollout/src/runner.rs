@@ -116,7 +116,7 @@ impl<'p> Runner<'p> {
             Ok(status) => Context::new(&self.applier, status.clone()),
             // Without the stored status, an update would read as an install.
             Err(error) if error.is_transient() => return Retry::Soon,
-            Err(_) => Context::new(&self.applier, Default::default()),
+            Err(_) => return Retry::Rarely,
         };
         let started = Instant::now();
         let rendered = operator
@@ -173,6 +173,10 @@ impl<'p> Runner<'p> {
         if is_news(&mut self.said[0], wait) {
             tracing::info!("{}", self.said[0]);
         }
+        // A task may do more once its version is reported.
+        if pass.is_complete() && context.changing_version {
+            self.trigger.fire();
+        }
         retry.max(again)
     }
 
@@ -225,21 +229,20 @@ impl<'p> Runner<'p> {
 
     /// Of all tasks, also those that the pass did not reach. `None` if that cannot be known.
     async fn operands_down(&self) -> Option<Vec<String>> {
-        let mut down = Vec::new();
+        let (mut down, before) = (Vec::new(), self.reporter.state());
         for manifest in &self.plan.manifests {
             let id = manifest.id();
             let judged = !is_deletion(manifest) && manifest.annotation(CREATE_ONLY).is_none();
             if judged
                 && id.group() == "apps"
                 && matches!(id.kind(), "Deployment" | "DaemonSet" | "StatefulSet")
-                && self
-                    .applier
-                    .observe(manifest)
-                    .await
-                    .ok()?
-                    .is_some_and(|live| live.is_down())
             {
-                down.push(id.to_string());
+                let (name, known) = (id.to_string(), self.applier.is_down(manifest).await.ok()?);
+                down.extend(
+                    known
+                        .unwrap_or_else(|| before.is_down(&name))
+                        .then_some(name),
+                );
             }
         }
         (!self.plan.tasks.is_empty()).then_some(down)

@@ -114,10 +114,36 @@ impl ConnectArgs {
                 error.to_string().lines().next().unwrap_or_default()
             ))
         };
-        Config::from_custom_kubeconfig(read.map_err(refuse)?, &options)
+        let kubeconfig = read.map_err(refuse)?;
+        let authority = authority_file(&kubeconfig, self.context.as_ref());
+        let mut config = Config::from_custom_kubeconfig(kubeconfig, &options)
             .await
-            .map_err(refuse)
+            .map_err(refuse)?;
+        config.root_cert_file = authority;
+        Ok(config)
     }
+}
+
+/// kube rereads the CA only if it is told the file.
+fn authority_file(kubeconfig: &Kubeconfig, context: Option<&String>) -> Option<PathBuf> {
+    let name = context.or(kubeconfig.current_context.as_ref())?;
+    let context = kubeconfig
+        .contexts
+        .iter()
+        .find(|context| context.name == *name)?
+        .context
+        .as_ref()?;
+    let cluster = kubeconfig
+        .clusters
+        .iter()
+        .find(|cluster| cluster.name == context.cluster)?
+        .cluster
+        .as_ref()?;
+    let file = cluster.certificate_authority.as_ref()?;
+    cluster
+        .certificate_authority_data
+        .is_none()
+        .then(|| file.into())
 }
 
 #[expect(

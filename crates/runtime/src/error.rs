@@ -5,6 +5,12 @@ use std::{fmt, sync::Arc};
 use plimsoll_tasks::{Failure, Outcome, Wait};
 use serde::Deserialize;
 
+/// Server-side apply reports a manifest that does not fit its type as the server's own fault.
+const MISFITS: [&str; 2] = [
+    "failed to create typed patch object",
+    "unable to convert unstructured object",
+];
+
 /// The class of an [`ApiError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -127,13 +133,7 @@ impl ApiError {
             410 => ErrorKind::Expired,
             429 => ErrorKind::Throttled,
             400..=499 => ErrorKind::Invalid,
-            // Server-side apply reports a manifest that does not fit the schema as its own fault.
-            500 if status
-                .message
-                .starts_with("failed to create typed patch object") =>
-            {
-                ErrorKind::Invalid
-            }
+            500 if MISFITS.iter().any(|sign| status.message.contains(sign)) => ErrorKind::Invalid,
             500 if status.reason == "ServerTimeout" => ErrorKind::Throttled,
             500 => ErrorKind::Internal,
             _ => ErrorKind::Unavailable,

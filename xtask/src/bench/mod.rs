@@ -55,11 +55,18 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     // The floor is sent by this process, and a slow sender would flatter the operator.
     if cfg!(debug_assertions) && args.profile == Profile::Release {
         let mut again = cargo::command(&["run", "--release", "--package=xtask", "--"]);
-        return cargo::run(again.current_dir(std::env::current_dir()?).args(std::env::args_os().skip(1)));
+        return cargo::run(
+            again
+                .current_dir(std::env::current_dir()?)
+                .args(std::env::args_os().skip(1)),
+        );
     }
     let ours = Contender::plimsoll(cargo::plimsoll(args.profile)?);
     let bench = Bench {
-        contenders: [ours].into_iter().chain(args.peer.map(Contender::peer)).collect(),
+        contenders: [ours]
+            .into_iter()
+            .chain(args.peer.map(Contender::peer))
+            .collect(),
         components: args.components.into(),
         runs: args.runs.into(),
         idle: args.idle,

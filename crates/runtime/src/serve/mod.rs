@@ -55,7 +55,7 @@ pub(crate) async fn start(
         tls: Tls::new(args, client)?,
     });
     let refuse = |error| Error::usage(format!("cannot listen on {address}: {error}"));
-    let listener = TcpListener::bind(&address).await.map_err(refuse)?;
+    let listener = bind(&address).await.map_err(refuse)?;
     let scheme = if site.tls.is_some() { "https" } else { "http" };
     tracing::info!(
         "listening on {scheme}://{}",
@@ -74,6 +74,16 @@ pub(crate) async fn start(
             }
         }
     }))))
+}
+
+/// As in Go, the wildcard means both address families: a pod may have only an IPv6 address.
+async fn bind(address: &str) -> std::io::Result<TcpListener> {
+    if let Some(port) = address.strip_prefix("0.0.0.0:")
+        && let Ok(listener) = TcpListener::bind(format!("[::]:{port}")).await
+    {
+        return Ok(listener);
+    }
+    TcpListener::bind(address).await
 }
 
 impl Site {

@@ -189,7 +189,11 @@ impl Watcher {
                 self.state = State::Start;
                 return None;
             }
-            _ if watching => State::Connect,
+            ErrorKind::Connection if following => State::Connect,
+            // After other trouble, list: the server may choke on one event, or come back with an older etcd.
+            kind if watching && (kind == ErrorKind::Throttled || !error.is_transient()) => {
+                State::Connect
+            }
             _ => State::Start,
         };
         if following && error.kind() == ErrorKind::Connection {
@@ -219,7 +223,10 @@ async fn await_kind(client: &Client, query: &Query) {
         .name(&query.resource().to_string())
         .metadata_only();
     let mut blind = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
-    let served = async || Stream::open(client, query, "0").await.is_ok();
+    // Any other error is for the list to meet and report.
+    let absent =
+        |error: ApiError| matches!(error.kind(), ErrorKind::NoSuchKind | ErrorKind::NotFound);
+    let served = async || !Stream::open(client, query, "0").await.is_err_and(absent);
     loop {
         // Without a resource version, a watch starts with the CRD as it is now.
         if let Ok(mut stream) = Stream::open(client, &crd, "").await {
@@ -228,7 +235,7 @@ async fn await_kind(client: &Client, query: &Query) {
                     continue;
                 }
                 // The server starts serving a little after it stores the CRD.
-                for pause in [0, 20, 100, 500] {
+                for pause in [0, 20, 100, 500, 1000, 2000, 5000] {
                     sleep(Duration::from_millis(pause)).await;
                     if served().await {
                         return;

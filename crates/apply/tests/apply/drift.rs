@@ -1,0 +1,175 @@
+//! What is put back.
+
+use plimsoll_apply::{Action, Deletion, LABEL, Options};
+use plimsoll_sandbox::Action as Fault;
+use serde_json::{Value, json};
+
+use crate::desk::*;
+
+#[tokio::test]
+async fn what_the_server_defaults_or_normalises_is_never_written_again() {
+    let (desk, web) = (Desk::new().await, deployment());
+    assert_eq!(desk.apply(&web).await, Action::Created);
+    let mut live = desk.live(&web).await;
+    assert_eq!(live["metadata"]["labels"][LABEL], *desk.name);
+    assert_eq!(container(&mut live)["resources"]["requests"]["cpu"], "1");
+    assert!(!desk.has_drifted(&web).await);
+    assert_eq!(
+        desk.proxy
+            .take_calls()
+            .iter()
+            .filter(|call| call.name == "web")
+            .count(),
+        1
+    );
+}
+
+#[tokio::test]
+async fn an_administrators_changes_to_a_deployment_are_reverted() {
+    let (desk, web) = (Desk::new().await, deployment());
+    desk.apply(&web).await;
+    let wanted = desk.live(&web).await["spec"].take();
+    let edits: [fn(&mut Value); 9] = [
+        |live| container(live)["image"] = json!("other"),
+        |live| container(live)["envFrom"] = json!([{"secretRef": {"name": "x"}}]),
+        |live| {
+            container(live)["env"]
+                .as_array_mut()
+                .unwrap()
+                .push(json!({"name": "B", "value": "2"}))
+        },
+        |live| {
+            container(live)["env"] =
+                json!([{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}])
+        },
+        |live| {
+            live["spec"]["template"]["spec"]["containers"]
+                .as_array_mut()
+                .unwrap()
+                .push(json!({"name": "b", "image": "b"}))
+        },
+        |live| live["spec"]["template"]["spec"]["volumes"] = json!([{"name": "v", "emptyDir": {}}]),
+        |live| live["spec"]["replicas"] = json!(0),
+        |live| live["spec"]["paused"] = json!(true),
+        |live| live["metadata"]["labels"] = json!({}),
+    ];
+    for (number, edit) in edits.into_iter().enumerate() {
+        desk.edit(&web, edit).await;
+        desk.repair(&web).await;
+        assert_eq!(desk.live(&web).await["spec"], wanted, "edit {number}");
+    }
+}
+
+#[tokio::test]
+async fn added_rules_and_subjects_and_an_edited_secret_are_put_back() {
+    let desk = Desk::new().await;
+    let rbac = "rbac.authorization.k8s.io";
+    let role =
+        json!({"apiVersion": format!("{rbac}/v1"), "kind": "Role", "metadata": {"name": "r"}});
+    let binding = json!({"apiVersion": format!("{rbac}/v1"), "kind": "RoleBinding", "metadata": {"name": "b"},
+        "roleRef": {"apiGroup": rbac, "kind": "Role", "name": "r"}, "subjects": [{"kind": "User", "name": "one"}]});
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"key": "value"}});
+    for (object, field, edited) in [
+        (
+            role,
+            "rules",
+            json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]),
+        ),
+        (
+            binding,
+            "subjects",
+            json!([{"kind": "User", "name": "one"}, {"kind": "User", "name": "two"}]),
+        ),
+        (secret, "data", json!({"key": "b3RoZXI="})),
+    ] {
+        desk.apply(&object).await;
+        let wanted = desk.live(&object).await[field].take();
+        desk.edit(&object, |live| live[field] = edited).await;
+        desk.repair(&object).await;
+        assert_eq!(desk.live(&object).await[field], wanted);
+    }
+}
+
+#[tokio::test]
+async fn what_changed_while_the_watch_was_away_is_applied_again_and_nothing_else() {
+    let desk = Desk::new().await;
+    let [edited, deleted, untouched] = ["a", "b", "c"].map(|name| {
+        let mut map = config_map(json!({"key": "value"}));
+        map["metadata"]["name"] = json!(name);
+        map
+    });
+    for object in [&edited, &deleted, &untouched] {
+        desk.apply(object).await;
+    }
+    assert!(!desk.has_drifted(&untouched).await);
+    desk.proxy.set_rule(|_| Fault::status(503));
+    desk.proxy.expire_watches();
+    desk.edit(&edited, |live| live["data"]["key"] = json!("other"))
+        .await;
+    desk.cluster
+        .request("DELETE", &desk.path(&deleted).await, None)
+        .await
+        .unwrap();
+    desk.proxy.clear_rule();
+    assert_eq!(desk.repair(&deleted).await, Action::Created);
+    assert_eq!(desk.apply(&edited).await, Action::Applied);
+    assert_eq!(desk.apply(&untouched).await, Action::Unchanged);
+}
+
+#[tokio::test]
+async fn a_create_only_object_keeps_its_edits_and_is_created_again() {
+    let desk = Desk::new().await;
+    let mut map = config_map(json!({"key": "theirs"}));
+    desk.create_as("installer", &map).await;
+    map["data"]["key"] = json!("ours");
+    map["metadata"]["annotations"] = json!({"release.openshift.io/create-only": "True"});
+    desk.apply(&map).await;
+    let live = desk.live(&map).await;
+    assert_eq!(
+        (&live["data"]["key"], &live["metadata"]["annotations"]),
+        (&json!("theirs"), &Value::Null)
+    );
+    desk.edit(&map, |live| live["data"]["key"] = json!("edited"))
+        .await;
+    assert!(!desk.has_drifted(&map).await);
+    desk.cluster
+        .request("DELETE", &desk.path(&map).await, None)
+        .await
+        .unwrap();
+    assert_eq!(desk.repair(&map).await, Action::Created);
+    assert_eq!(desk.live(&map).await["data"]["key"], "ours");
+}
+
+#[tokio::test]
+async fn a_deletion_is_followed_until_its_finalizer_goes() {
+    let (desk, mut map) = (Desk::new().await, config_map(json!({})));
+    map["metadata"]["finalizers"] = json!(["example.com/hold"]);
+    desk.applier
+        .apply(&manifest(&map), &Options::new())
+        .await
+        .unwrap();
+    let marked = manifest(&map);
+    assert_eq!(
+        desk.applier.deletion(&marked).await.unwrap(),
+        Deletion::NotStarted
+    );
+    assert_eq!(
+        desk.applier.delete(&marked).await.unwrap(),
+        Deletion::InProgress
+    );
+    desk.edit(&map, |live| live["metadata"]["finalizers"] = json!([]))
+        .await;
+    while desk.applier.delete(&marked).await.unwrap() != Deletion::Gone {
+        tokio::time::timeout(plimsoll_sandbox::PATIENCE, desk.trigger.fired())
+            .await
+            .unwrap();
+    }
+    assert_eq!(
+        desk.proxy
+            .take_calls()
+            .iter()
+            .filter(|call| call.verb == "delete")
+            .count(),
+        1
+    );
+}

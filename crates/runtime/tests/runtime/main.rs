@@ -1,0 +1,233 @@
+//! The client and its watches, against a real API server. The lease and the listener are tested through the binary.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use plimsoll_runtime::{Client, ConnectArgs, ErrorKind, Query, Resource, Trigger, Watch};
+use plimsoll_sandbox::{Action, Cluster, PATIENCE, Proxy, Sandbox, eventually};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+struct Desk {
+    cluster: Cluster,
+    name: String,
+    proxy: Proxy,
+    client: Client,
+    trigger: Trigger,
+}
+
+impl Desk {
+    async fn new(timeout: u64) -> Self {
+        let cluster = Sandbox::shared().await.unwrap();
+        let name = cluster.namespace("runtime").await;
+        let proxy = cluster.proxy(&cluster.kubeconfig_for(&name)).await;
+        let args = ConnectArgs::default()
+            .with_kubeconfig(proxy.kubeconfig())
+            .with_request_timeout(Duration::from_secs(timeout));
+        Self {
+            client: args.connect().await.unwrap(),
+            cluster,
+            name,
+            proxy,
+            trigger: Trigger::new(),
+        }
+    }
+
+    fn query(&self) -> Query {
+        Query::of::<ConfigMap>().namespace(&self.name)
+    }
+
+    async fn put(&self, name: &str, data: Value) {
+        self.cluster.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": self.name}, "data": data})).await;
+    }
+
+    async fn until(&self, test: impl Fn() -> bool) {
+        while !test() {
+            tokio::time::timeout(PATIENCE, self.trigger.fired())
+                .await
+                .expect("the watch did not change");
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_unsynced_or_refused_cache_is_not_empty() {
+    let desk = Desk::new(30).await;
+    desk.proxy.set_rule(|_| Action::status(403));
+    let watch = Watch::<ConfigMap>::start(&desk.client, desk.query(), &desk.trigger);
+    assert_eq!(watch.list().unwrap_err().kind(), ErrorKind::Unsynced);
+    watch.settled().await;
+    assert_eq!(
+        watch.get(&desk.name, "a").unwrap_err().kind(),
+        ErrorKind::Forbidden
+    );
+    desk.proxy.clear_rule();
+    watch.synced().await;
+    assert_eq!(watch.get(&desk.name, "a").unwrap(), None);
+}
+
+#[tokio::test]
+async fn an_object_that_does_not_decode_is_reported_and_the_watch_goes_on() {
+    #[derive(Debug, Deserialize)]
+    struct Strict {
+        data: Data,
+    }
+    #[derive(Debug, Deserialize)]
+    struct Data {
+        needed: String,
+    }
+    let desk = Desk::new(30).await;
+    desk.put("listed", json!({"other": "1"})).await;
+    let watch = Watch::<Strict>::start(&desk.client, desk.query(), &desk.trigger);
+    watch.synced().await;
+    desk.put("watched", json!({"other": "1"})).await;
+    desk.put("good", json!({"needed": "1"})).await;
+    desk.until(|| watch.list().unwrap().len() == 1).await;
+    assert_eq!(watch.list().unwrap()[0].data.needed, "1");
+    assert_eq!(watch.undecodable().len(), 2);
+    let error = watch.get(&desk.name, "watched").unwrap_err();
+    assert!(
+        error.message().contains("/watched: missing field `needed`"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
+async fn a_watch_that_ends_expires_or_stalls_misses_nothing() {
+    let desk = Desk::new(2).await;
+    let watch = Watch::<ConfigMap>::start(&desk.client, desk.query(), &desk.trigger);
+    let faults: [fn(&Proxy) -> usize; 3] = [
+        Proxy::cut_watches,
+        Proxy::expire_watches,
+        Proxy::stall_watches,
+    ];
+    for fault in faults {
+        desk.put("a", json!({})).await;
+        desk.until(|| watch.list().is_ok_and(|all| all.len() == 1))
+            .await;
+        eventually("an open watch", || {
+            std::future::ready((fault(&desk.proxy) > 0).then_some(()))
+        })
+        .await;
+        desk.cluster
+            .delete("ConfigMap", &format!("{}/a", desk.name))
+            .await;
+        desk.until(|| watch.list().is_ok_and(|all| all.is_empty()))
+            .await;
+    }
+}
+
+#[tokio::test]
+async fn a_long_list_is_read_in_pages() {
+    let desk = Desk::new(30).await;
+    for batch in 0..26 {
+        futures::future::join_all(
+            (0..20).map(async |index| desk.put(&format!("m-{batch}-{index}"), json!({})).await),
+        )
+        .await;
+    }
+    let watch = Watch::<Value>::start(&desk.client, desk.query().metadata_only(), &desk.trigger);
+    watch.synced().await;
+    assert_eq!(watch.list().unwrap().len(), 520);
+    assert_eq!(
+        desk.proxy
+            .take_calls()
+            .iter()
+            .filter(|call| call.verb == "list")
+            .count(),
+        2
+    );
+    assert_eq!(
+        desk.client
+            .list::<Value>(&desk.query())
+            .await
+            .unwrap()
+            .len(),
+        520
+    );
+}
+
+#[tokio::test]
+async fn a_watch_follows_its_crd_as_it_comes_and_goes() {
+    let desk = Desk::new(30).await;
+    let group = format!("{}.example.com", desk.name);
+    let watch = Watch::<Value>::start(
+        &desk.client,
+        Query::new(Resource::new(format!("{group}/v1"), "A", "as")),
+        &desk.trigger,
+    );
+    watch.synced().await;
+    assert!(!watch.is_served());
+    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
+    let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("as.{group}")},
+        "spec": {"group": group, "scope": "Cluster", "names": {"kind": "A", "plural": "as"}, "versions": [version]}});
+    desk.cluster.install_crd(&crd).await;
+    desk.cluster
+        .create(
+            &json!({"apiVersion": format!("{group}/v1"), "kind": "A", "metadata": {"name": "one"}}),
+        )
+        .await;
+    desk.until(|| watch.list().unwrap().len() == 1).await;
+    desk.cluster
+        .delete("CustomResourceDefinition", &format!("as.{group}"))
+        .await;
+    desk.until(|| !watch.is_served()).await;
+}
+
+#[tokio::test]
+async fn our_own_write_is_in_the_cache_at_once_and_an_older_one_never() {
+    let desk = Desk::new(30).await;
+    let watch = Watch::<ConfigMap>::start(&desk.client, desk.query(), &desk.trigger);
+    desk.put("a", json!({"n": "1"})).await;
+    desk.until(|| watch.list().is_ok_and(|all| all.len() == 1))
+        .await;
+    let old = desk
+        .client
+        .get::<ConfigMap>(&desk.name, "a")
+        .await
+        .unwrap()
+        .unwrap();
+    eventually("an open watch", || {
+        std::future::ready((desk.proxy.stall_watches() > 0).then_some(()))
+    })
+    .await;
+    let new: ConfigMap = desk
+        .client
+        .patch(&desk.name, "a", &json!({"data": {"n": "2"}}))
+        .await
+        .unwrap();
+    watch.record(new.clone());
+    watch.record(old.clone());
+    assert_eq!(watch.get(&desk.name, "a").unwrap().as_deref(), Some(&new));
+    assert_eq!(
+        desk.client.replace(&old).await.unwrap_err().kind(),
+        ErrorKind::Conflict
+    );
+}
+
+#[tokio::test]
+async fn only_a_429_is_retried_and_not_before_the_server_says() {
+    let desk = Desk::new(30).await;
+    let mut first = None;
+    desk.proxy
+        .set_rule(move |_| match first.replace(std::time::Instant::now()) {
+            None => Action::throttle(1),
+            Some(first) if first.elapsed() < Duration::from_secs(1) => Action::status(400),
+            Some(_) => Action::pass(),
+        });
+    assert_eq!(
+        desk.client.get::<ConfigMap>(&desk.name, "a").await.unwrap(),
+        None
+    );
+    desk.proxy.take_calls();
+    desk.proxy.set_rule(|_| Action::status(500));
+    assert_eq!(
+        desk.client
+            .get::<ConfigMap>(&desk.name, "a")
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Internal
+    );
+    assert_eq!(desk.proxy.take_calls().len(), 1);
+}

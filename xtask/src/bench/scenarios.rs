@@ -1,0 +1,345 @@
+//! What is measured of a cluster-version operator.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::mpsc,
+    time::{Duration, Instant},
+};
+
+use anyhow::ensure;
+use futures::{StreamExt, stream};
+use plimsoll_sandbox::{Action, Process, Request, test_data};
+use serde_json::json;
+
+use super::{
+    floor, generated,
+    stage::{Contender, Release, Stage, USER, cpu_seconds, peak_mib},
+    table::Table,
+};
+
+const INSTALL: &str = "Install, s";
+const UPDATE: &str = "Update, s";
+const PEAK: &str = "Peak resident memory, MiB";
+const STRANGERS: usize = 50_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Scenario {
+    /// Install, repair, idle and update of the generated payload
+    Generated,
+    /// Its install among 50,000 ConfigMaps and Secrets that are not ours, once
+    Crowded,
+    /// Its install behind 20 ms of round-trip time
+    Distant,
+    /// Its install while every tenth write is answered 429, once
+    Throttled,
+    /// The install of the real payload
+    Real,
+}
+
+pub(super) struct Bench {
+    pub(super) contenders: Vec<Contender>,
+    pub(super) components: usize,
+    pub(super) runs: usize,
+    pub(super) idle: Duration,
+    pub(super) only: Vec<Scenario>,
+}
+
+impl Bench {
+    pub(super) async fn run(&self) -> anyhow::Result<()> {
+        let wanted = |scenario| self.only.is_empty() || self.only.contains(&scenario);
+        let folder = tempfile::tempdir()?;
+        let make = |version: &str| {
+            generated::write(&folder.path().join(version), version, self.components)?;
+            Release::read(&folder.path().join(version))
+        };
+        let (old, new, mut table) = (make("1.0.0")?, make("1.0.1")?, Table::default());
+        if wanted(Scenario::Generated) {
+            self.compare(&mut table, &old, Some(&new)).await?;
+        }
+        for contender in &self.contenders {
+            if wanted(Scenario::Crowded) {
+                crowded(&mut table, contender, &old).await?;
+            }
+            if wanted(Scenario::Distant) {
+                self.distant(&mut table, contender, &old).await?;
+            }
+            table.add(
+                "Binary, MB",
+                contender.name,
+                contender.program.metadata()?.len() as f64 / 1e6,
+            );
+        }
+        if let Some(ours) = self
+            .contenders
+            .first()
+            .filter(|_| wanted(Scenario::Throttled))
+        {
+            throttled(&mut table, ours, &old).await?;
+        }
+        table.print(&format!("{} generated manifests", old.manifests.len()));
+
+        if let Some(data) = wanted(Scenario::Real).then(test_data).flatten() {
+            let (real, mut table) = (Release::read(&data.join("payload"))?, Table::default());
+            self.compare(&mut table, &real, None).await?;
+            table.print(&format!(
+                "The real payload, {} manifests to apply",
+                real.manifests.len()
+            ));
+        }
+        Ok(())
+    }
+
+    /// The floor and the contenders take turns, so that a machine's slow spell falls on all.
+    async fn compare(
+        &self,
+        table: &mut Table,
+        release: &Release,
+        next: Option<&Release>,
+    ) -> anyhow::Result<()> {
+        for run in 0..self.runs {
+            let stage = Stage::new(release).await?;
+            for (row, release) in [(INSTALL, Some(release)), (UPDATE, next)] {
+                let Some(release) = release else { continue };
+                let (seconds, refused) = floor::measure(&stage.sandbox, &release.manifests).await?;
+                table.add(row, "floor", seconds);
+                table.add("Manifests refused", "floor", refused as f64);
+            }
+            drop(stage);
+            for contender in &self.contenders {
+                self.lifetime(table, contender, release, next, run == 0)
+                    .await?;
+            }
+        }
+        for contender in &self.contenders {
+            let floor = table.median(INSTALL, "floor");
+            table.add_ratio("Install / floor", contender.name, INSTALL, floor);
+            table.add_ratio("Update / floor", contender.name, UPDATE, floor);
+            table.add_ratio(
+                "Update / floor of the update",
+                contender.name,
+                UPDATE,
+                table.median(UPDATE, "floor"),
+            );
+        }
+        Ok(())
+    }
+
+    async fn lifetime(
+        &self,
+        table: &mut Table,
+        contender: &Contender,
+        release: &Release,
+        next: Option<&Release>,
+        first: bool,
+    ) -> anyhow::Result<()> {
+        let (mut stage, column) = (Stage::new(release).await?, contender.name);
+        let mut audit = stage.sandbox.audit(USER).await;
+        let (operator, seconds) = stage.roll_out(contender, release, &[]).await;
+        table.add(INSTALL, column, seconds);
+        table.add("CPU for an install, s", column, cpu_seconds(&operator)?);
+        let requests = audit.take().await;
+        table.add("Requests for an install", column, requests.len() as f64);
+        table.add(
+            "Requests a manifest",
+            column,
+            requests.len() as f64 / release.manifests.len() as f64,
+        );
+        if first {
+            eprintln!("  {column}: {:?}", by_verb(&requests));
+        }
+        let mut peak = peak_mib(&operator)?;
+        if let Some(next) = next {
+            if first {
+                tokio::time::sleep(self.idle).await;
+                let work = audit
+                    .take()
+                    .await
+                    .into_iter()
+                    .filter(Request::is_work)
+                    .count();
+                table.add(
+                    &format!(
+                        "Requests in {} idle seconds, leases and watches aside",
+                        self.idle.as_secs()
+                    ),
+                    column,
+                    work as f64,
+                );
+            }
+            // The Go operator takes minutes over each.
+            for index in 0..if column == "peer" {
+                1
+            } else {
+                generated::CONFIG_MAPS
+            } {
+                table.add(
+                    "From an edit to its repair, ms",
+                    column,
+                    repair(&stage, index).await,
+                );
+            }
+            peak = peak_mib(&operator)?;
+            stop(operator).await?;
+            let (operator, seconds) = stage.roll_out(contender, next, &[]).await;
+            table.add(UPDATE, column, seconds);
+            table.add(
+                "Peak resident memory in the update, MiB",
+                column,
+                peak_mib(&operator)?,
+            );
+        }
+        table.add(PEAK, column, peak);
+        Ok(())
+    }
+
+    async fn distant(
+        &self,
+        table: &mut Table,
+        contender: &Contender,
+        release: &Release,
+    ) -> anyhow::Result<()> {
+        let row = "Install behind 20 ms, s";
+        for _ in 0..self.runs {
+            let mut stage = Stage::new(release).await?;
+            let proxy = stage.sandbox.proxy(&stage.kubeconfig).await;
+            proxy.set_latency(Duration::from_millis(20));
+            stage.kubeconfig = proxy.kubeconfig().to_owned();
+            table.add(
+                row,
+                contender.name,
+                stage.roll_out(contender, release, &[]).await.1,
+            );
+        }
+        table.add_ratio(
+            "Behind 20 ms / nearby",
+            contender.name,
+            row,
+            table.median(INSTALL, contender.name),
+        );
+        Ok(())
+    }
+}
+
+fn by_verb(requests: &[Request]) -> BTreeMap<&str, usize> {
+    let mut counts = BTreeMap::new();
+    requests
+        .iter()
+        .for_each(|request| *counts.entry(request.verb.as_str()).or_default() += 1);
+    counts
+}
+
+async fn stop(operator: Process) -> anyhow::Result<()> {
+    ensure!(
+        operator.terminate().await.success(),
+        "the operator did not stop cleanly"
+    );
+    Ok(())
+}
+
+/// From before the edit is sent until the repair is seen.
+async fn repair(stage: &Stage, index: usize) -> f64 {
+    let id = format!("{}/config-{index}", generated::name(0));
+    let started = Instant::now();
+    stage
+        .sandbox
+        .patch("ConfigMap", &id, json!({"data": {"version": "edited"}}))
+        .await;
+    let repaired = |map: &serde_json::Value| map["data"]["version"] != "edited";
+    stage
+        .sandbox
+        .wait_for_within(
+            Duration::from_secs(900),
+            "ConfigMap",
+            &id,
+            "the repair",
+            repaired,
+        )
+        .await;
+    started.elapsed().as_secs_f64() * 1000.0
+}
+
+async fn crowded(
+    table: &mut Table,
+    contender: &Contender,
+    release: &Release,
+) -> anyhow::Result<()> {
+    let mut stage = Stage::new(release).await?;
+    let create = async |index: usize| {
+        let kind = ["ConfigMap", "Secret"][index % 2];
+        let stranger = generated::object(
+            "v1",
+            kind,
+            "default",
+            &format!("stranger-{index}"),
+            json!({"data": {"key": "dmFsdWUh".repeat(32)}}),
+        );
+        stage.sandbox.create(&stranger).await;
+    };
+    stream::iter(0..STRANGERS)
+        .for_each_concurrent(32, create)
+        .await;
+    let (operator, seconds) = stage.roll_out(contender, release, &[]).await;
+    // By now the watch has listed them all.
+    repair(&stage, 0).await;
+    let row = "Peak among 50,000 strangers, MiB";
+    table.add("Install among 50,000 strangers, s", contender.name, seconds);
+    table.add(row, contender.name, peak_mib(&operator)?);
+    table.add_ratio(
+        "Among strangers / alone",
+        contender.name,
+        row,
+        table.median(PEAK, contender.name),
+    );
+    Ok(())
+}
+
+async fn throttled(
+    table: &mut Table,
+    contender: &Contender,
+    release: &Release,
+) -> anyhow::Result<()> {
+    let mut stage = Stage::new(release).await?;
+    let proxy = stage.sandbox.proxy(&stage.kubeconfig).await;
+    stage.kubeconfig = proxy.kubeconfig().to_owned();
+    let ((retried, retries), (renewed, renewals)) = (mpsc::channel(), mpsc::channel());
+    let (mut refused, mut writes) = (HashMap::<String, Instant>::new(), 0);
+    proxy.set_rule(move |call| {
+        if call.resource == "leases" && call.is_write() {
+            let _ = renewed.send(Instant::now());
+        } else if let Some(when) = refused.remove(&call.uri) {
+            let _ = retried.send(when.elapsed());
+        } else if call.verb == "patch" {
+            writes += 1;
+            if writes % 10 == 0 {
+                refused.insert(call.uri.clone(), Instant::now());
+                return Action::throttle(1);
+            }
+        }
+        Action::pass()
+    });
+    let (_operator, seconds) = stage
+        .roll_out(contender, release, &["--leader-elect-retry-period=1s"])
+        .await;
+    let renewals: Vec<_> = renewals.try_iter().collect();
+    let longest = renewals
+        .windows(2)
+        .map(|pair| pair[1] - pair[0])
+        .max()
+        .unwrap_or_default();
+    table.add(
+        "Install with every tenth apply answered 429, s",
+        contender.name,
+        seconds,
+    );
+    table.add(
+        "Soonest retry after Retry-After: 1, s",
+        contender.name,
+        retries.try_iter().min().unwrap_or_default().as_secs_f64(),
+    );
+    table.add(
+        "Longest gap between renewals due each second, s",
+        contender.name,
+        longest.as_secs_f64(),
+    );
+    Ok(())
+}
