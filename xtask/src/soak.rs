@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use futures::future::join_all;
 use plimsoll_sandbox::Sandbox;
 use plimsoll_soak::{Lane, Operator, Scenario, Tally, Trial, Verdict, Violation, endure, outage};
@@ -29,6 +29,9 @@ pub(crate) struct Args {
     /// Run only this trial, such as component/crash/7; may be repeated
     #[arg(long, value_name = "TRIAL", conflicts_with_all = ["seed", "minutes"])]
     trial: Vec<Trial>,
+    /// Leave out the longer runs of the parsers' and the status machine's tests, which come last
+    #[arg(long)]
+    faults_only: bool,
     /// How to build the operators
     #[arg(long, value_enum, default_value = "dev")]
     profile: Profile,
@@ -66,7 +69,29 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     } else {
         soak.replay(&args.trial).await?;
     }
-    soak.summarise()
+    soak.summarise()?;
+    if args.trial.is_empty() && !args.faults_only {
+        longer_tests(soak.seed)?;
+    }
+    Ok(())
+}
+
+/// The tests that need no cluster and can be told to try more cases.
+fn longer_tests(seed: u64) -> anyhow::Result<()> {
+    let tests = [
+        ("manifest", "fuzz::"),
+        ("payload", "any_"),
+        ("registry", "any_"),
+        ("clusteroperator", "exhaustive::"),
+    ];
+    for (name, filter) in tests {
+        let package = format!("--package=plimsoll-{name}");
+        let mut command = cargo::command(&["test", &package, "--test", name, filter]);
+        command.env("PLIMSOLL_SEED", seed.to_string());
+        command.envs([("PLIMSOLL_CASES", "20000"), ("PLIMSOLL_DEPTH", "3")]);
+        cargo::run(&mut command).with_context(|| format!("with PLIMSOLL_SEED={seed}"))?;
+    }
+    Ok(())
 }
 
 impl Soak {
@@ -95,7 +120,7 @@ impl Soak {
         let mut sandbox = Sandbox::start().await?;
         let mut lanes = self.lanes(&sandbox).await;
         let result = outage(&mut sandbox, &mut lanes, OUTAGE, self.seed).await;
-        let again = format!("--seed {} --minutes 0", self.seed);
+        let again = format!("--seed {} --minutes 0 --faults-only", self.seed);
         self.note("outage", &again, result.map(|()| "Withstood"));
         let mut random = fastrand::Rng::with_seed(self.seed);
         join_all(lanes.iter_mut().map(|lane| self.lane(lane, random.fork()))).await;

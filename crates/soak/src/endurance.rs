@@ -5,10 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{
-    Lane, Promise, Release, Violation,
-    scenario::network::{self, SHORT_TIMEOUT},
-};
+use crate::{Lane, Promise, Release, Violation, scenario::network};
 
 /// Fewer samples than this cannot tell a leak from warming up.
 const ENOUGH: usize = 40;
@@ -27,7 +24,7 @@ pub struct Usage(Vec<[u64; 2]>);
 pub async fn endure(lane: &mut Lane, seed: u64, end: Instant) -> Result<Usage, Violation> {
     let (mut random, mut usage) = (fastrand::Rng::with_seed(seed), Usage::default());
     lane.reset().await;
-    lane.flags = SHORT_TIMEOUT;
+    lane.flags = &["--request-timeout=5s"];
     let rounds = async {
         lane.roll_out(Release::INSTALL).await?;
         for number in (2..).take_while(|_| Instant::now() < end) {

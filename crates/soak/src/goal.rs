@@ -27,7 +27,7 @@ impl Goal {
         let pointer = match kind {
             "ConfigMap" => "/data/release",
             "ClusterOperator" => "/status/versions",
-            "ControllerConfig" => "/spec",
+            "ControllerConfig" => "/spec/images",
             "MachineConfigPool" => "/status/configuration/name",
             _ => "/spec/template/spec/containers/0/image",
         };
@@ -102,10 +102,10 @@ impl Plan {
     }
 
     /// The first goal that is not met, and its level.
-    pub(crate) fn first_unmet(&self, before: &Objects, now: &Objects) -> Option<(usize, &Goal)> {
-        self.levels.iter().enumerate().find_map(|(level, goals)| {
-            let unmet = goals.iter().find(|goal| !goal.is_met(before, now));
-            Some((level, unmet?))
-        })
+    pub(crate) fn first_unmet(&self, is_met: impl Fn(&Goal) -> bool) -> Option<(usize, &Goal)> {
+        self.levels
+            .iter()
+            .enumerate()
+            .find_map(|(level, goals)| Some((level, goals.iter().find(|goal| !is_met(goal))?)))
     }
 }

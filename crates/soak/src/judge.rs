@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use plimsoll_sandbox::{Entry, Objects, condition};
 use serde_json::Value;
 
-use crate::{Promise, Violation, goal::Plan};
+use crate::{
+    Promise, Violation,
+    goal::{Goal, Plan},
+};
 
 /// The entries that a ClusterVersion's history holds at most.
 const HISTORY: usize = 100;
@@ -17,6 +20,8 @@ pub(crate) struct Judge {
     report: (String, String),
     pub(crate) before: Objects,
     pub(crate) now: Objects,
+    /// The goals that have been met. What unsettles one afterwards is not the release's doing.
+    met: BTreeSet<(String, String)>,
     /// The start of each wait, as first recorded.
     waits: BTreeMap<String, String>,
     /// The uid and generation of each workload's rollouts.
@@ -30,6 +35,7 @@ impl Judge {
             report,
             now: before.clone(),
             before,
+            met: BTreeSet::new(),
             waits: BTreeMap::new(),
             rollouts: BTreeMap::new(),
         }
@@ -42,6 +48,10 @@ impl Judge {
 
     pub(crate) fn report_in<'a>(&self, objects: &'a Objects) -> &'a Value {
         objects.get(&self.report).unwrap_or(&Value::Null)
+    }
+
+    pub(crate) fn first_unmet(&self) -> Option<(usize, &Goal)> {
+        self.plan.first_unmet(|goal| self.met.contains(&goal.key))
     }
 
     pub(crate) fn see(&mut self, entry: Entry) -> Result<(), Violation> {
@@ -64,7 +74,10 @@ impl Judge {
         let Some((level, goal)) = moved else {
             return Ok(());
         };
-        if let Some((first, unmet)) = self.plan.first_unmet(before, now) {
+        if goal.is_met(before, now) {
+            self.met.insert(key.clone());
+        }
+        if let Some((first, unmet)) = self.first_unmet() {
             Promise::Order.require(!self.plan.ordered || first >= level, || {
                 format!("{key:?} changed before {:?} was done", unmet.key)
             })?;
@@ -85,7 +98,7 @@ impl Judge {
         let (report, claimed) = (self.report_in(now), self.is_claimed(now));
         let old = claim(self.report_in(before));
         if claim(report) != claim(previous) {
-            let unmet = self.plan.first_unmet(before, now).map(|(_, goal)| goal);
+            let unmet = self.first_unmet().map(|(_, goal)| goal);
             Promise::NoEarlyVersion.require(claim(previous) == old && unmet.is_none(), || {
                 let (from, to) = (claim(previous), claim(report));
                 format!("{from} became {to}, with this not done: {unmet:?}")
@@ -128,7 +141,7 @@ impl Judge {
 }
 
 /// Enters a change, and returns what it replaced.
-pub(crate) fn replay(objects: &mut Objects, entry: Entry) -> Value {
+fn replay(objects: &mut Objects, entry: Entry) -> Value {
     let previous = match entry.object {
         Value::Null => objects.remove(&entry.key),
         object => objects.insert(entry.key, object),

@@ -9,7 +9,7 @@ use std::{
 use plimsoll_sandbox::{Cluster, Journal, Objects, Process, Signal, eventually};
 use serde_json::{Value, json};
 
-use crate::{Operator, Promise, Tally, Violation, judge::replay, subject::Subject, wire::Wire};
+use crate::{Operator, Promise, Tally, Violation, subject::Subject, wire::Wire};
 
 /// So many of an operator's last lines come with a violation.
 const LOG_TAIL: usize = 40;
@@ -72,11 +72,18 @@ impl Lane {
         self.flags = &[];
         self.past_logs.clear();
         self.subject.wipe().await;
-        self.catch_up().await;
-        for (kind, name) in self.objects.keys() {
-            self.cluster.delete(kind, name).await;
+        // A write that was on its way may still land, so look again until nothing is left.
+        loop {
+            self.journal.take().await;
+            self.objects = self.journal.peek(Objects::clone);
+            if self.objects.is_empty() {
+                self.journal.take().await;
+                return;
+            }
+            for (kind, name) in self.objects.keys() {
+                self.cluster.delete(kind, name).await;
+            }
         }
-        self.catch_up().await;
     }
 
     /// Gives these flags to every later process, to show what a check makes of a wrong set-up.
@@ -136,12 +143,6 @@ impl Lane {
 
     pub(crate) async fn lease(&self) -> Value {
         self.cluster.get("Lease", self.subject.lease()).await["spec"].take()
-    }
-
-    pub(crate) async fn catch_up(&mut self) {
-        for entry in self.journal.take().await {
-            replay(&mut self.objects, entry);
-        }
     }
 
     pub(crate) fn keep_logs(&mut self, process: &Process) {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use plimsoll_sandbox::{Check, Objects, Process};
+use plimsoll_sandbox::{Check, Objects, PATIENCE, Process};
 use serde_json::Value;
 use tokio::time::sleep;
 
@@ -104,7 +104,9 @@ impl Round<'_> {
         while !stop(self.lane) {
             let (plan, before) = (&self.judge.plan, &self.judge.before);
             let (unmet, claimed) = self.lane.journal.peek(|now| {
-                let unmet = plan.first_unmet(before, now).map(|(level, _)| level);
+                let unmet = plan
+                    .first_unmet(|goal| goal.is_met(before, now))
+                    .map(|(level, _)| level);
                 (unmet, self.judge.is_claimed(now))
             });
             let level = unmet.unwrap_or(plan.levels.len());
@@ -162,10 +164,7 @@ impl Round<'_> {
             }
         };
         self.judge().await?;
-        let unmet = self
-            .judge
-            .plan
-            .first_unmet(&self.judge.before, &self.judge.now);
+        let unmet = self.judge.first_unmet();
         let evidence = format!("not done: {unmet:?}\nstatus: {}", self.report()["status"]);
         Err(Promise::Converges.broken(trouble).with(&evidence))
     }
@@ -204,8 +203,7 @@ impl Round<'_> {
 
     /// Drives the round to its end, and judges it.
     pub async fn finish(self) -> Result<(), Violation> {
-        let patience = self.deadline.saturating_duration_since(Instant::now());
-        self.finish_within(patience).await
+        self.finish_within(PATIENCE).await
     }
 
     /// Like [`finish`](Self::finish). The objects have `patience` to become as an undisturbed run leaves them.

@@ -12,8 +12,10 @@ pub(crate) fn comparable(objects: &Objects, report: &(String, String)) -> Value 
         } else if let Some(conditions) = object["status"]["conditions"].as_array_mut() {
             conditions.sort_by_key(|condition| condition["type"].to_string());
         }
-        if key.0 == "MachineConfigPool" {
+        if matches!(&*key.0, "MachineConfigPool" | "ControllerConfig") {
+            // The simulator moves a pool's spec, and this field follows another lane's ClusterVersion.
             object["metadata"]["generation"].take();
+            object["spec"]["releaseImage"].take();
         }
         strip(&mut object);
         (format!("{} {}", key.0, key.1), object)

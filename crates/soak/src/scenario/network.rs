@@ -8,7 +8,7 @@ use plimsoll_sandbox::{Action, Call};
 use crate::{Lane, Release, Violation};
 
 /// A request that hangs then costs 2 s, and a watch that stalls 14 s at most.
-pub(crate) const SHORT_TIMEOUT: &[&str] = &["--request-timeout=2s"];
+const SHORT_TIMEOUT: &[&str] = &["--request-timeout=2s"];
 
 /// A name, a weight in a mix that has it, and what the proxy does.
 type Fault = (&'static str, usize, fn() -> Action);
