@@ -6,6 +6,8 @@
     reason = "a helper of a test fails it by panicking"
 )]
 
+mod controller_config;
+mod crashes;
 mod inputs;
 mod messages;
 mod pools;

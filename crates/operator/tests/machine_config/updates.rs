@@ -1,10 +1,7 @@
 //! Installs and updates.
 
-use std::sync::{Arc, OnceLock};
-
 use plimsoll_sandbox::{
-    Action, MachineConfigRelease as Release, Process, Signal, Signaller, condition, data_or_skip,
-    eventually,
+    MCO_NAMESPACE, MachineConfigRelease as Release, Process, condition, data_or_skip,
 };
 use serde_json::{Value, json};
 
@@ -249,65 +246,35 @@ async fn degraded_clears_as_soon_as_the_os_config_map_catches_up() {
     assert_eq!(history.changes(versions).await, [versions_of(&one)]);
     pools.release("master");
     site.at(&two).await;
-}
 
-#[tokio::test]
-async fn an_update_survives_being_killed_again_and_again() {
-    let (site, _pools, operator) = Site::installed(&data_or_skip!()).await;
-    let [one, two] = ["1", "2"].map(Release::new);
-    operator.terminate().await;
-    site.stage(&two).await;
-    let history = site.record_status().await;
-    let check = site.check(BINARY, &["machine-config"]).await;
-    let proxy = site.proxy(&site.kubeconfig).await;
-
-    // Each life ends at the first write of one of these kinds that the update has to change.
-    for (resource, name) in [
-        ("clusteroperators", "machine-config"),
-        ("daemonsets", "machine-config-daemon"),
-        ("deployments", "machine-config-controller"),
-        ("controllerconfigs", "machine-config-controller"),
-        ("daemonsets", "machine-config-server"),
-    ] {
-        for lands in [false, true] {
-            let victim = Arc::new(OnceLock::<Signaller>::new());
-            let target = victim.clone();
-            proxy.set_rule(move |call| {
-                if !(call.is_write() && call.resource == resource && call.name == name) {
-                    return Action::pass();
-                }
-                let target = target.clone();
-                let kill = async move { target.wait().signal(Signal::KILL) };
-                if lands {
-                    Action::lose_reply().after(kill)
-                } else {
-                    Action::reset().before(kill)
-                }
-            });
-            let operator = Process::spawn(
-                two.command(BINARY.as_ref(), proxy.kubeconfig(), &site.images_json())
-                    .arg("--leader-elect=false"),
-            );
-            victim.set(operator.signaller()).unwrap();
-            eventually(&format!("it writes {resource}/{name}"), || async {
-                operator.status()
-            })
-            .await;
-        }
-    }
-    let _operator = Process::spawn(&site.command(&two));
+    // An image that is not the release's is put back, and a controller that cannot roll out is a failure.
+    site.kubelet.fail("machine-config-controller");
+    let (controller, edit) = (
+        format!("{MCO_NAMESPACE}/machine-config-controller"),
+        "machine-config-controller=example.com/own",
+    );
+    site.kubectl(&[
+        "-n",
+        MCO_NAMESPACE,
+        "set",
+        "image",
+        "deployment/machine-config-controller",
+        edit,
+    ])
+    .await;
+    let put_back = |workload: &Value| {
+        workload["spec"]["template"]["spec"]["containers"][0]["image"]
+            == two.images()["machineConfigOperator"]
+    };
+    site.wait_for("Deployment", &controller, "the image is put back", put_back)
+        .await;
+    let status = site
+        .fails("MachineConfigControllerFailed", "timed out progressing.")
+        .await;
+    assert_eq!(
+        (flag(&status, "Available").as_str(), versions(&status)),
+        ("True", versions_of(&two))
+    );
+    site.kubelet.release("machine-config-controller");
     site.at(&two).await;
-    assert_smooth(&history, &[&one, &two]).await;
-    assert_eq!(
-        history
-            .changes(|operator| flag(operator, "Progressing"))
-            .await,
-        ["False", "True", "False"]
-    );
-    assert_eq!(
-        site.get("ControllerConfig", "machine-config-controller")
-            .await["metadata"]["generation"],
-        2
-    );
-    check.passes().await;
 }

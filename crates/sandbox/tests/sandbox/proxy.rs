@@ -10,7 +10,8 @@ async fn a_write_lands_only_if_it_was_forwarded() {
     let proxy = cluster.proxy(&cluster.kubeconfig()).await;
     let client = cluster.through(proxy.kubeconfig()).await;
     cluster.apply(&config_map(&ns, "first")).await;
-    let cases: [(&str, fn() -> Action, _, _); 5] = [
+    type Fault = fn() -> Action;
+    let cases: [(&str, Fault, _, _); 5] = [
         ("conflict", || Action::status(409), Err(Some(409)), false),
         ("throttle", || Action::throttle(1), Err(Some(429)), false),
         ("reset", Action::reset, Err(None), false),

@@ -1,0 +1,190 @@
+//! The ControllerConfig that the operator computes.
+
+use std::fs;
+
+use k8s_openapi::ByteString;
+use plimsoll_sandbox::{MCO_NAMESPACE, MachineConfigRelease as Release, data_or_skip};
+use serde_json::{Value, json};
+
+use crate::site::{Site, flags};
+
+const CONFIG: (&str, &str) = ("ControllerConfig", "machine-config-controller");
+const BUILD_VERSION: &str = "machineconfiguration.openshift.io/generated-by-version";
+
+fn bytes(text: &str) -> Value {
+    json!(ByteString(text.into()))
+}
+
+fn pem(body: &str) -> String {
+    format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n")
+}
+
+/// Waits until the ControllerConfig's spec has these fields.
+async fn spec_has(site: &Site, fields: Value) -> Value {
+    let has = |config: &Value| {
+        fields
+            .as_object()
+            .unwrap()
+            .iter()
+            .all(|(field, value)| config["spec"][field] == *value)
+    };
+    site.wait_for(CONFIG.0, CONFIG.1, &format!("{fields:#}"), has)
+        .await
+}
+
+#[tokio::test]
+async fn the_controller_config_follows_every_source() {
+    let data = data_or_skip!();
+    let (site, _pools, operator) = Site::installed(&data).await;
+    let ca = bytes(&fs::read_to_string(site.dir().join("ca.crt")).unwrap());
+    let least = json!({
+        "clusterDNSIP": "172.30.0.10", "ipFamilies": "IPv4", "networkType": "OVNKubernetes", "platform": "none",
+        "rootCAData": ca, "kubeAPIServerServingCAData": ca, "baseOSContainerImage": Release::new("1").os_image(),
+        "pullSecret": {"namespace": "openshift-config", "name": "pull-secret"}, "releaseImage": "", "cloudProviderConfig": "",
+        "proxy": null, "network": null, "additionalTrustBundle": null, "cloudProviderCAData": null,
+    });
+    let config = spec_has(&site, least).await;
+    assert_eq!(
+        [
+            &config["spec"]["infra"]["kind"],
+            &config["spec"]["dns"]["spec"]["baseDomain"]
+        ],
+        ["Infrastructure", "sandbox.example"]
+    );
+    assert_eq!(config["metadata"]["annotations"].get(BUILD_VERSION), None);
+    site.patch(
+        CONFIG.0,
+        CONFIG.1,
+        json!({"metadata": {"annotations": {BUILD_VERSION: "theirs"}}}),
+    )
+    .await;
+
+    // Renewed credentials are passed on without any show of Progressing.
+    let history = site.record_status().await;
+    let registry = "image-registry.openshift-image-registry.svc:5000";
+    for (namespace, name, key, content) in [
+        (
+            MCO_NAMESPACE,
+            "puller",
+            ".dockercfg",
+            json!({registry: {"auth": "s3cret"}}),
+        ),
+        (
+            "openshift-config",
+            "pull-secret",
+            ".dockerconfigjson",
+            json!({"auths": {"example.com": {"auth": "hush"}}}),
+        ),
+    ] {
+        let metadata = json!({"namespace": namespace, "name": name});
+        site.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {key: content.to_string()}})).await;
+    }
+    site.patch(
+        "ServiceAccount",
+        &format!("{MCO_NAMESPACE}/machine-os-puller"),
+        json!({"imagePullSecrets": [{"name": "puller"}]}),
+    )
+    .await;
+    let route = "default-route-openshift-image-registry.apps.sandbox.example";
+    let auths = json!({"auths": {route: {"auth": "s3cret"}, "example.com": {"auth": "hush"}, registry: {"auth": "s3cret"}}});
+    spec_has(
+        &site,
+        json!({"internalRegistryPullSecret": bytes(&auths.to_string())}),
+    )
+    .await;
+    assert_eq!(history.changes(flags).await, ["True False False"]);
+
+    site.install_crds_matching(data.join("crds"), |file| file.contains("proxies"))
+        .await;
+    site.install_crds_matching(data.join("payload/release-manifests"), |file| {
+        file.ends_with("_01_images.crd.yaml")
+    })
+    .await;
+    for (name, data) in [
+        (
+            "openshift-config/user-ca-bundle",
+            json!({"ca-bundle.crt": pem("user")}),
+        ),
+        (
+            "openshift-config/proxy-ca",
+            json!({"ca-bundle.crt": pem("proxy")}),
+        ),
+        (
+            "openshift-config/registries",
+            json!({"b.example": "b", "a.example..5000": "a"}),
+        ),
+        (
+            "openshift-config-managed/image-registry-ca",
+            json!({"internal": "i"}),
+        ),
+        (
+            "openshift-config-managed/kube-cloud-config",
+            json!({"cloud.conf": "[Global]", "ca-bundle.pem": "cloud"}),
+        ),
+        (
+            &format!("{MCO_NAMESPACE}/machine-config-server-ca"),
+            json!({"ca-bundle.crt": "server"}),
+        ),
+    ] {
+        site.apply_config_map(name, data).await;
+    }
+    site.apply_yaml(
+        "
+apiVersion: config.openshift.io/v1
+kind: Proxy
+metadata: {name: cluster}
+spec: {trustedCA: {name: proxy-ca}}
+status: {httpsProxy: 'http://me:pa$$@proxy.example:3128'}
+---
+apiVersion: config.openshift.io/v1
+kind: Image
+metadata: {name: cluster}
+spec: {additionalTrustedCA: {name: registries}}
+",
+    )
+    .await;
+    let mtu = json!({"machine": {"to": 9000}});
+    site.patch(
+        "Network.config.openshift.io",
+        "cluster",
+        json!({"status": {"networkType": "Running", "migration": {"mtu": mtu}}}),
+    )
+    .await;
+    site.patch_status(
+        "Infrastructure",
+        "cluster",
+        json!({"etcdDiscoveryDomain": "etcd.example", "platformStatus": {"type": "AWS"}}),
+    )
+    .await;
+    let most = json!({
+        "proxy": {"httpsProxy": "http://me:pa$$@proxy.example:3128"},
+        "additionalTrustBundle": bytes(&(pem("user") + &pem("proxy"))),
+        "imageRegistryBundleData": [{"file": "internal", "data": bytes("i")}],
+        "imageRegistryBundleUserData": [{"file": "a.example..5000", "data": bytes("a")}, {"file": "b.example", "data": bytes("b")}],
+        "cloudProviderConfig": "[Global]", "cloudProviderCAData": bytes("cloud"), "rootCAData": bytes("server"),
+        "networkType": "Running", "network": {"mtuMigration": mtu}, "platform": "aws", "etcdDiscoveryDomain": "etcd.example",
+    });
+    spec_has(&site, most).await;
+    history
+        .wait_for("the change shows", |operator| {
+            flags(operator) == "True True False"
+        })
+        .await;
+    let environment =
+        &site.workload("controller").await["spec"]["template"]["spec"]["containers"][0]["env"];
+    assert_eq!(
+        *environment,
+        json!([{"name": "HTTPS_PROXY", "value": "http://me:pa$$$$@proxy.example:3128"}])
+    );
+
+    site.delete("Proxy", "cluster").await;
+    let config = spec_has(
+        &site,
+        json!({"proxy": null, "additionalTrustBundle": bytes(&pem("user"))}),
+    )
+    .await;
+    assert_eq!(config["metadata"]["annotations"][BUILD_VERSION], "theirs");
+    site.at(&Release::new("1")).await;
+    assert!(!operator.logs().contains("s3cret"));
+    site.assert_kept_to_its_rights().await;
+}
