@@ -15,7 +15,7 @@ const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, \
     application/vnd.docker.distribution.manifest.list.v2+json";
 
-/// How often one download may break and go on.
+/// How often in a row a download may break without having got any further.
 const RESUMES: usize = 5;
 
 pub(crate) struct Repository {
@@ -84,12 +84,15 @@ impl Repository {
             // A registry is free to ignore the range and start over.
             let partial = response.status() == StatusCode::PARTIAL_CONTENT;
             let mut repeated = if partial { 0 } else { sent };
+            let before = sent;
             let broken = loop {
                 let mut chunk = match response.chunk().await {
                     Ok(Some(chunk)) => chunk,
                     Ok(None) | Err(_) if sent == size => return Ok(()),
-                    Ok(None) => return Err(wrong_size("shorter")),
-                    Err(error) => break error,
+                    Ok(None) if sent == before => return Err(wrong_size("shorter")),
+                    // A body that ends with its connection looks whole when it is cut off.
+                    Ok(None) => break None,
+                    Err(error) => break Some(error),
                 };
                 let skipped = chunk.split_to(repeated.min(chunk.len() as u64) as usize);
                 repeated -= skipped.len() as u64;
@@ -101,8 +104,8 @@ impl Repository {
                     return Ok(());
                 }
             };
-            resumes += 1;
-            if resumes > RESUMES {
+            resumes = if sent > before { 0 } else { resumes + 1 };
+            if let Some(broken) = broken.filter(|_| resumes > RESUMES) {
                 return Err(transport::unreachable(response.url(), &broken));
             }
         }

@@ -170,6 +170,8 @@ pub(crate) async fn refusal(response: Response) -> Fault {
     let kind = match status.as_u16() {
         401 | 403 => ErrorKind::Denied,
         404 => ErrorKind::NotFound,
+        // We ask only for ranges within a blob's stated size.
+        416 => ErrorKind::DigestMismatch,
         _ => ErrorKind::Unavailable,
     };
     let mut cause = format!("{} answered {status}", host(response.url()));

@@ -113,6 +113,32 @@ async fn a_broken_download_goes_on_whether_or_not_ranges_are_served() {
 }
 
 #[tokio::test]
+async fn a_download_that_keeps_ending_early_but_gains_ground_completes() {
+    let (registry, name) = registry().await;
+    for looks_whole in [true, false] {
+        let front = Front::start(&registry, move |request: &Request, reply: Reply| {
+            if !request.is_blob() {
+                return reply;
+            }
+            let range = request.header("range").unwrap_or("bytes=0-");
+            let start = range.trim_matches(|c: char| !c.is_ascii_digit());
+            let rest = &reply.body[start.parse().unwrap()..];
+            let piece = rest.len().min(8);
+            Reply {
+                cut: Some(piece),
+                ..Reply::new(206, "", if looks_whole { &rest[..piece] } else { rest })
+            }
+        })
+        .await;
+        assert_eq!(
+            metadata(&Puller::new(), &front.pull_spec(&name)).await,
+            "one"
+        );
+        assert!(front.requests().len() > 10);
+    }
+}
+
+#[tokio::test]
 async fn a_registry_that_is_down_or_silent_is_named() {
     // Bound and not listening, so the port is ours and refuses.
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
