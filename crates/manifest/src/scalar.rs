@@ -31,7 +31,7 @@ pub(crate) fn plain(text: Cow<'_, str>) -> Result<Data<'_>, String> {
     }
     let number = match text.as_bytes().first() {
         Some(b'0'..=b'9' | b'+' | b'-') => number(&text.replace('_', "")),
-        Some(b'.') => float(&text),
+        Some(b'.') if underscores_join_digits(&text) => float(&text.replace('_', "")),
         _ => None,
     };
     Ok(match number {
@@ -80,6 +80,13 @@ pub(crate) fn key(data: Data<'_>) -> Result<Cow<'_, str>, String> {
             "a map or a list cannot be a key; if this is an unfilled {{ placeholder }}, fill it or quote it".into(),
         ),
     }
+}
+
+/// After a leading dot Kubernetes is stricter about underscores: `.7_09` is a number, `._5` is not.
+fn underscores_join_digits(text: &str) -> bool {
+    let digit = |c: char| c.is_ascii_digit();
+    (text.match_indices('_'))
+        .all(|(at, _)| text[..at].ends_with(digit) && text[at + 1..].starts_with(digit))
 }
 
 fn number(text: &str) -> Option<Number> {

@@ -78,23 +78,37 @@ fn explain(error: &ScanError, text: &str) -> String {
     if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
         return builder::too_deep();
     }
-    let line = text
-        .lines()
-        .nth(error.marker().line().saturating_sub(1))
-        .unwrap_or_default();
-    let hint = if ["<<<<<<<", "=======", ">>>>>>>"]
-        .iter()
-        .any(|marker| line.starts_with(marker))
-    {
-        " (this line marks an unresolved merge conflict)"
-    } else if line.contains('\u{1b}') {
-        " (this line holds terminal colour codes; save the output without colour)"
-    } else if line.trim_start_matches(' ').starts_with('\t') {
-        " (this line is indented with a tab; YAML needs spaces)"
-    } else if line.trim_start_matches(' ').starts_with('\u{a0}') {
-        " (this line is indented with no-break spaces; YAML needs plain ones)"
-    } else {
-        ""
-    };
+    // The parser may notice a mistake only a line or two after it.
+    let line = error.marker().line();
+    let near = (text.lines().zip(1..=line)).skip(line.saturating_sub(3));
+    let hint = near.filter_map(|(text, at)| {
+        let which = if at == line {
+            "this line"
+        } else {
+            "a line just above"
+        };
+        Some(format!(" ({which} {})", oddity(text)?))
+    });
+    let hint = hint.last().unwrap_or_default();
     format!("not valid YAML: {}{hint}", error.info())
+}
+
+fn oddity(line: &str) -> Option<&'static str> {
+    let starts = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
+    let content = line.trim_start_matches(' ');
+    Some(if starts(&["<<<<<<<", "=======", ">>>>>>>"]) {
+        "marks an unresolved merge conflict"
+    } else if starts(&["```"]) {
+        "is a Markdown code fence; remove it"
+    } else if line.contains('\u{1b}') {
+        "holds terminal colour codes; save the output without colour"
+    } else if content.starts_with('\t') {
+        "is indented with a tab; YAML needs spaces"
+    } else if content.starts_with('\u{a0}') || content.contains(":\u{a0}") {
+        "has a no-break space; YAML needs plain ones"
+    } else if content.starts_with("//") || content.starts_with("/*") {
+        "is a comment of a kind that neither JSON nor YAML has"
+    } else {
+        return None;
+    })
 }

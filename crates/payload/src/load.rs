@@ -22,6 +22,8 @@ pub(crate) struct Loaded {
     pub(crate) profile: String,
     pub(crate) entries: Vec<Entry>,
     pub(crate) ignored_files: Vec<String>,
+    /// Those of no bytes at all, as a failed export leaves them.
+    pub(crate) empty_files: Vec<String>,
 }
 
 /// The files that are still to be read, and what the others came to.
@@ -29,6 +31,7 @@ struct Work<'a> {
     source: &'a mut Source,
     paths: vec::IntoIter<String>,
     done: Vec<(String, Result<Vec<Manifest>, Errors>)>,
+    empty_files: Vec<String>,
     bytes: usize,
     manifests: usize,
     problems: usize,
@@ -61,6 +64,7 @@ fn read(source: &mut Source, image: &str, profile: &str, parallel: bool) -> Resu
         source,
         paths: paths.into_iter(),
         done: Vec::new(),
+        empty_files: Vec::new(),
         bytes: 0,
         manifests: 0,
         problems: 0,
@@ -73,7 +77,10 @@ fn read(source: &mut Source, image: &str, profile: &str, parallel: bool) -> Resu
         drain(&work, &data);
     });
     let Work {
-        mut done, refusal, ..
+        mut done,
+        mut empty_files,
+        refusal,
+        ..
     } = work.into_inner();
     if let Some(refusal) = refusal {
         return Err(refusal.into());
@@ -92,6 +99,7 @@ fn read(source: &mut Source, image: &str, profile: &str, parallel: bool) -> Resu
         }
     }
     ignored_files.sort();
+    empty_files.sort();
     if errors.is_empty() && entries.is_empty() {
         let cause = "holds no manifest; only .yaml, .yml and .json files are read";
         errors.push(Error::new(layout::RELEASE_MANIFESTS, cause));
@@ -103,6 +111,7 @@ fn read(source: &mut Source, image: &str, profile: &str, parallel: bool) -> Resu
         profile: profile.into(),
         entries,
         ignored_files,
+        empty_files,
     })
 }
 
@@ -110,6 +119,9 @@ fn drain(work: &Mutex<Work<'_>>, data: &Value) {
     let mut work = work.lock();
     while let Some(path) = work.paths.next().filter(|_| work.refusal.is_none()) {
         let result = (work.source.take(&path).map_err(Errors::from)).and_then(|bytes| {
+            if bytes.is_empty() {
+                work.empty_files.push(path.clone());
+            }
             let parse = || match path.starts_with(layout::MANIFESTS) {
                 true => template::parse(&path, &bytes, data),
                 false => plimsoll_manifest::parse(&path, &bytes),

@@ -54,6 +54,10 @@ impl Payload {
         &self.0.ignored_files
     }
 
+    pub(crate) fn empty_files(&self) -> &[String] {
+        &self.0.empty_files
+    }
+
     /// Applies the inclusion rules.
     pub fn select(&self, selector: &Selector) -> Selection {
         Selection::new(self, selector)

@@ -49,7 +49,7 @@ impl Selection {
             })
             .partition(|selected| selected.exclusion().is_none_or(Exclusion::counts_in_total));
         Self {
-            warnings: warning::find(&manifests, &excluded, selector),
+            warnings: warning::find(payload, &manifests, &excluded, selector),
             manifests,
             excluded,
         }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use plimsoll_manifest::{ObjectId, Origin};
 
-use crate::{Capabilities, Exclusion, Selected, Selector};
+use crate::{Capabilities, Exclusion, Payload, Selected, Selector};
 
 /// Something that an administrator or the release's author should look at.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +31,8 @@ pub enum Warning {
     },
     /// The override for this object matches no manifest.
     UnmatchedOverride(ObjectId),
+    /// This file has no bytes at all, as a failed export leaves one.
+    EmptyFile(Origin),
 }
 
 impl fmt::Display for Warning {
@@ -46,12 +48,14 @@ impl fmt::Display for Warning {
                 applied,
                 deleted,
             } => write!(f, "{id} is applied by {applied} and deleted by {deleted}"),
+            Self::EmptyFile(origin) => write!(f, "{origin} is empty"),
             Self::UnmatchedOverride(id) => write!(f, "the override for {id} matches no manifest"),
         }
     }
 }
 
 pub(crate) fn find(
+    payload: &Payload,
     manifests: &[Selected],
     excluded: &[Selected],
     selector: &Selector,
@@ -84,5 +88,11 @@ pub(crate) fn find(
     let unmatched = (selector.overrides().iter())
         .filter(|item| !manifests.iter().any(|selected| item.matches(selected.id())))
         .map(|item| Warning::UnmatchedOverride(item.id().clone()));
-    never_included.chain(conflicts).chain(unmatched).collect()
+    let empty =
+        (payload.empty_files().iter()).map(|path| Warning::EmptyFile(Origin::new(&**path, 0)));
+    never_included
+        .chain(conflicts)
+        .chain(unmatched)
+        .chain(empty)
+        .collect()
 }

@@ -158,6 +158,8 @@ fn likely_mistakes_are_warned_of_and_ordinary_exclusions_are_not() {
             config_map("fine", json!({DELETE: "true", FEATURE_SET: "OKD"})),
             config_map("gated", json!({CAPABILITY: "ClusterAPI"})),
             config_map("lost", json!({CAPABILITY: "console"})),
+            String::new(),
+            "# on purpose".into(),
         ],
     );
     assert_eq!(
@@ -173,6 +175,7 @@ fn likely_mistakes_are_warned_of_and_ordinary_exclusions_are_not() {
              \"console\" is not known",
             "ConfigMap ns/torn is applied by release-manifests/1.yaml:1 and deleted by \
              release-manifests/2.yaml:1",
+            "release-manifests/7.yaml is empty",
         ]
     );
 }
