@@ -20,6 +20,8 @@ pub(super) struct Choice {
     pub(super) selection: Selection,
     /// What the cluster gets from the release that it leaves, where that was loaded.
     pub(super) before: Option<Selection>,
+    /// Whether the cluster has yet to complete a release, so that the operator would install this one.
+    pub(super) installing: bool,
     pub(super) basis: Basis,
 }
 
@@ -56,6 +58,11 @@ impl Choice {
         let payload = fetcher.load(&args.payload, image_of).await?;
 
         let mut notes = Vec::new();
+        let installing = (snapshot.cluster_version.as_ref())
+            .is_some_and(|cluster| cluster.status.last_completed().is_none());
+        if installing {
+            notes.push("No release has completed yet, so this is an install: all run levels start at once, and nothing is deleted".into());
+        }
         let cluster = what_if(args, &snapshot);
         let policy = Policy::default().with_exclude(args.exclude.as_deref().unwrap_or_default());
         let gates = gates(args, &snapshot, &payload, &mut notes);
@@ -109,6 +116,7 @@ impl Choice {
             payload,
             selection,
             before,
+            installing,
             basis,
         })
     }

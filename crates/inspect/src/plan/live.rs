@@ -88,13 +88,12 @@ pub(super) async fn effects(client: &Client, choice: &Choice, steps: &[Step]) ->
             providers.extend(Need::met_by(&step.manifest).map(|need| (need, at)));
         }
     }
+    let order = match choice.installing {
+        true => Order::Parallel,
+        false => Order::ByRunLevel,
+    };
     let mut places = Vec::new();
-    for (stage, nodes) in choice
-        .selection
-        .stages(Order::ByRunLevel)
-        .iter()
-        .enumerate()
-    {
+    for (stage, nodes) in choice.selection.stages(order).iter().enumerate() {
         for node in nodes.nodes() {
             places.extend(node.range().map(|_| (stage, node.range().start)));
         }
@@ -140,12 +139,11 @@ impl DryRun<'_> {
         if !compare::is_applied(step) {
             return Ok(Effect::intended(step));
         }
+        let needs_settings = prepare::settings_used(&step.manifest).next().is_some();
         let prepared = match &self.settings {
-            _ if prepare::settings_used(&step.manifest).next().is_none() => {
-                Ok(step.manifest.clone())
-            }
             Ok(settings) => prepare::prepare(&step.manifest, settings),
-            Err(error) => return Ok(Effect::new(Action::Unknown).noting(error)),
+            Err(error) if needs_settings => return Ok(Effect::new(Action::Unknown).noting(error)),
+            Err(_) => prepare::prepare(&step.manifest, &Settings::default()),
         };
         let manifest = match prepared {
             Ok(manifest) => manifest,

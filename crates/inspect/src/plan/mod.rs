@@ -63,7 +63,7 @@ async fn report(choice: &Choice) -> Report {
     let steps = prepare::steps(&choice.selection);
     let cluster_version = choice.cluster_version.as_ref();
     let mut abandoned = Vec::new();
-    let effects = match (&choice.source, &choice.before) {
+    let mut effects = match (&choice.source, &choice.before) {
         (Some(Source::Live(client)), _) => live::effects(client, choice, &steps).await,
         (Some(Source::Saved(dump)), _) => compare::with_saved(&steps, dump),
         (None, Some(before)) => {
@@ -73,7 +73,13 @@ async fn report(choice: &Choice) -> Report {
         }
         (None, None) => steps.iter().map(Effect::intended).collect(),
     };
+    for effect in &mut effects {
+        if choice.installing && effect.action == Action::Delete {
+            *effect = Effect::new(Action::Unchanged).noting("an install deletes nothing");
+        }
+    }
     let findings = cluster_version
+        .filter(|_| !choice.installing)
         .filter(|cluster| cluster.status.desired.image != choice.payload.image())
         .map(|cluster| preconditions::check(cluster, choice.payload.release().version()));
     Report::new(choice, effects, findings.unwrap_or_default(), abandoned)

@@ -47,6 +47,15 @@ async fn installed(release: &Release, image: &str, mut spec: Value) -> Sandbox {
     let api = "config.openshift.io/v1";
     (cluster.create(&json!({"apiVersion": api, "kind": kind, "metadata": metadata, "spec": spec})))
         .await;
+    // An install has no order, so a namespace may come after what is in it.
+    let backwards = Release::new("1.0.0")
+        .with("10_a_1", &config_map("early", "", "1"))
+        .with("20_a_1", &namespace("shop"));
+    let install = plan_on(&cluster.kubeconfig(), &[backwards.path()]).await;
+    assert!(
+        install.code == 0 && install.out.contains("this is an install"),
+        "{install:?}"
+    );
     roll_out(&cluster, release, image, "1.0.0").await;
     cluster
 }
@@ -206,6 +215,24 @@ async fn what_would_stop_an_update_or_hide_it_from_us_is_said() {
             "{item}"
         );
     }
+
+    // The operator fills in what this kind requires, so the dry run must too.
+    let schema = json!({"type": "object", "required": ["priority"], "x-kubernetes-preserve-unknown-fields": true});
+    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
+    let (group, kind) = ("security.openshift.io", "SecurityContextConstraints");
+    let names = json!({"kind": kind, "plural": kind.to_lowercase()});
+    let crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{}.{group}", kind.to_lowercase())},
+        "spec": {"group": group, "scope": "Cluster", "names": names, "versions": [version]},
+    });
+    cluster.install_crd(&crd).await;
+    let sparse = format!("{{apiVersion: {group}/v1, kind: {kind}, metadata: {{name: a}}}}");
+    let sparse = Release::new("1.0.1").with("10_a_1", &sparse);
+    let item = plan_on(&admin, &[sparse.path(), "-ojson"])
+        .await
+        .item(kind, "a");
+    assert_eq!(item["action"], "create", "{item}");
 
     let reader = cluster.kubeconfig_for_unprivileged("reader");
     let role = [
