@@ -30,7 +30,7 @@ fn a_file_that_does_not_parse_is_an_error_with_its_place_and_likely_cause() {
         (b"\x1f\x8b\x08", "a.yaml:", "gzip"),
         (b"```yaml\na: 1\n```\n", "a.yaml:1:", "Markdown code fence"),
         (b"a:\xc2\xa01\nb: 2\n", "a.yaml:1:", "above has a no-break"),
-        (b"{\n// a\n\"b\": 1}", "a.yaml:", "is a comment"),
+        (b"// a\n{\n  \"b\": 1\n}", "a.yaml:", "is a comment"),
         (b"- a\n", "a.yaml:1:", "not a list"),
         (
             b"kind: List\nitems: none\n",
