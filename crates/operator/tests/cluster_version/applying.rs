@@ -1,0 +1,273 @@
+//! Annotations, overrides, capabilities, settings and health, through the operator.
+
+use plimsoll_sandbox::{Process, Recorder, data_or_skip};
+use serde_json::{Value, json};
+
+use crate::{
+    release::{
+        Release, annotated, config_map, crd, create_only, deleted, deployment, object, with,
+    },
+    site::{Site, USER, history, said, stop},
+};
+
+fn release() -> Release {
+    let needs = |name, capability| {
+        annotated(
+            config_map(name, "1"),
+            "capability.openshift.io/name",
+            capability,
+        )
+    };
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "run", "image": "example.com/run:1"}]});
+    let job = json!({"ttlSecondsAfterFinished": 60, "template": {"spec": pod}});
+    Release::new("1.0.0")
+        .with("10_a_1-seed", create_only(config_map("seed", "1")))
+        .with("10_a_2-plain", config_map("plain", "1"))
+        .with("10_a_3-disputed", config_map("disputed", "1"))
+        .with("10_b_delete", deleted(config_map("disputed", "")))
+        .with("10_c_console", needs("console", "Console"))
+        .with("10_c_ingress", needs("ingress", "Ingress"))
+        .with(
+            "10_d_web",
+            annotated(
+                deployment("web", json!([])),
+                "config.openshift.io/inject-proxy",
+                "web",
+            ),
+        )
+        .with(
+            "20_e_job",
+            with(object("batch/v1", "Job", "shop/migrate"), "spec", job),
+        )
+        .with(
+            "30_f_elsewhere",
+            object("v1", "ConfigMap", "elsewhere/guest"),
+        )
+        .with(
+            "30_g_widget",
+            object("example.com/v1", "Widget", "shop/one"),
+        )
+}
+
+#[tokio::test]
+async fn each_manifest_is_treated_as_its_annotations_and_the_spec_say() {
+    let data = data_or_skip!();
+    let (site, release) = (Site::new(&data).await, release());
+    let kubelet = site.kubelet("shop");
+    let start = || {
+        let flags = ["--listen=", "--always-enable-capabilities=Ingress"];
+        Process::spawn(site.command(release.path(), &release.image).args(flags))
+    };
+    site.edit_spec(json!({"capabilities": {"baselineCapabilitySet": "None"}}))
+        .await;
+
+    // A missing namespace or kind is waited for, and is a failure after two minutes.
+    let operator = start();
+    let waiting =
+        r#"8 of 11 done (72% complete), waiting on configmap "elsewhere/guest", widget "shop/one""#;
+    assert_eq!(
+        said(&site.says("Progressing", waiting).await, "Failing"),
+        "False : "
+    );
+    let warning = operator
+        .wait_for_log("ConfigMap shop/disputed is applied by")
+        .await;
+    assert!(
+        warning.contains("0000_10_a_3-disputed") && warning.contains("0000_10_b_delete"),
+        "{warning}"
+    );
+    stop(operator).await;
+    site.backdate(&release.image, "Widget.example.com shop/one", 118)
+        .await;
+    let operator = start();
+    site.says("Failing", r#"True UpdatePayloadResourceTypeMissing: Could not update widget "shop/one" (11 of 11): the server does not recognize this resource"#).await;
+    site.install_crd(&crd("example.com", "v1", "Widget", "Namespaced"))
+        .await;
+    site.apply(&object("v1", "Namespace", "elsewhere")).await;
+    let version = site.completes("1.0.0").await;
+    assert_eq!(said(&version, "Failing"), "False : ");
+    let disputed = site.record("ConfigMap", "shop/disputed").await;
+
+    create_only_and_drift(&site, &version).await;
+    capabilities(&site).await;
+    overrides(&site, &operator).await;
+    proxy(&site, &data).await;
+    refused_write(&site).await;
+    is_never_touched(&disputed).await;
+
+    // A finished Job that its TTL removed is not run again, even by a new process.
+    let is_noted = |v: &Value| {
+        v["metadata"]["annotations"]
+            .to_string()
+            .contains("Job.batch shop/migrate")
+    };
+    site.wait_for("ClusterVersion", "version", "the finished Job", is_noted)
+        .await;
+    site.delete("Job", "shop/migrate").await;
+
+    // A failure outlasts a restart without a flicker, and holds no repair up.
+    kubelet.fail("web");
+    let restart =
+        json!({"spec": {"template": {"metadata": {"annotations": {"restarted": "now"}}}}});
+    site.patch("Deployment", "shop/web", restart).await;
+    let stuck = "True WorkloadNotProgressing: deployment shop/web is Progressing=False: ProgressDeadlineExceeded";
+    site.says("Failing", stuck).await;
+    let revisions = site.record("ClusterVersion", "version").await;
+    stop(operator).await;
+    site.delete("ConfigMap", "elsewhere/guest").await;
+    let _operator = start();
+    site.wait_for("ConfigMap", "elsewhere/guest", "the repair", |map| {
+        !map.is_null()
+    })
+    .await;
+    assert_eq!(
+        revisions
+            .changes(|version| version["status"].clone())
+            .await
+            .len(),
+        1
+    );
+    assert_eq!(site.get("Job", "shop/migrate").await, Value::Null);
+    kubelet.release("web");
+    assert_eq!(history(&site.completes("1.0.0").await), "1.0.0 Completed");
+
+    // A ClusterVersion that is made anew is installed anew, and owns what the old one did.
+    site.delete("ClusterVersion", "version").await;
+    site.create_cluster_version().await;
+    let uid = site.completes("1.0.0").await["metadata"]["uid"].take();
+    assert_eq!(
+        site.get("ConfigMap", "shop/plain").await["metadata"]["ownerReferences"][0]["uid"],
+        uid
+    );
+}
+
+async fn edit(site: &Site, name: &str) {
+    site.patch(
+        "ConfigMap",
+        &format!("shop/{name}"),
+        json!({"data": {"value": "edited"}}),
+    )
+    .await;
+}
+
+async fn create_only_and_drift(site: &Site, version: &Value) {
+    let owner =
+        async |name| site.get("ConfigMap", name).await["metadata"]["ownerReferences"][0].take();
+    let (plain, seed) = (owner("shop/plain").await, owner("shop/seed").await);
+    assert_eq!(
+        [&plain["uid"], &seed["uid"]],
+        [&version["metadata"]["uid"]; 2]
+    );
+    assert!(plain["controller"] == true && seed["controller"] != true);
+
+    let mut audit = site.audit(USER).await;
+    edit(site, "seed").await;
+    edit(site, "plain").await;
+    site.gets_value("plain", "1").await;
+    assert_eq!(site.value("seed").await, "edited");
+    let requests = audit
+        .take()
+        .await
+        .into_iter()
+        .filter(|r| r.is_write() && r.is_work());
+    let objects = requests
+        .filter(|r| r.resource != "clusterversions")
+        .map(|r| r.name);
+    assert_eq!(Vec::from_iter(objects), ["plain"]);
+    site.delete("ConfigMap", "shop/seed").await;
+    site.gets_value("seed", "1").await;
+}
+
+async fn capabilities(site: &Site) {
+    const IMPLICIT: &str = "ImplicitlyEnabledCapabilities";
+    site.says(IMPLICIT, "True CapabilitiesImplicitlyEnabled: The following capabilities could not be disabled: Ingress").await;
+    assert_eq!(
+        [site.value("console").await, site.value("ingress").await],
+        [Value::Null, "1".into()]
+    );
+    site.edit_spec(
+        json!({"capabilities": {"additionalEnabledCapabilities": ["Console", "Ingress"]}}),
+    )
+    .await;
+    site.gets_value("console", "1").await;
+    site.says(
+        IMPLICIT,
+        "False AsExpected: Capabilities match configured spec",
+    )
+    .await;
+    site.edit_spec(json!({"capabilities": {"additionalEnabledCapabilities": null}}))
+        .await;
+    let version = site
+        .says(IMPLICIT, "could not be disabled: Console, Ingress")
+        .await;
+    assert_eq!(
+        version["status"]["capabilities"]["enabledCapabilities"],
+        json!(["Console", "Ingress"])
+    );
+    site.completes("1.0.0").await;
+}
+
+async fn overrides(site: &Site, operator: &Process) {
+    let unmanaged = |name| json!({"group": "", "kind": "ConfigMap", "namespace": "shop", "name": name, "unmanaged": true});
+    site.edit_spec(json!({"overrides": [unmanaged("plain"), unmanaged("plian")]}))
+        .await;
+    operator
+        .wait_for_log("the override for ConfigMap shop/plian matches no manifest")
+        .await;
+    site.says("Upgradeable", "False ClusterVersionOverridesSet")
+        .await;
+    edit(site, "plain").await;
+    edit(site, "console").await;
+    site.gets_value("console", "1").await;
+    assert_eq!(site.value("plain").await, "edited");
+    site.edit_spec(json!({"overrides": null})).await;
+    site.gets_value("plain", "1").await;
+    site.says("Upgradeable", "absent").await;
+}
+
+/// A refusal is a failure at once, in the server's words, and is retried.
+async fn refused_write(site: &Site) {
+    let make_immutable = json!({"immutable": true, "data": {"value": "edited"}});
+    site.patch("ConfigMap", "shop/plain", make_immutable).await;
+    let version = site.says("Failing", r#"True UpdatePayloadResourceInvalid: Could not update configmap "shop/plain" (3 of 11)"#).await;
+    assert!(said(&version, "Failing").contains("immutable"));
+    assert!(
+        said(&version, "Progressing")
+            .ends_with("Error while reconciling 1.0.0: some cluster configuration is invalid")
+    );
+    site.delete("ConfigMap", "shop/plain").await;
+    site.gets_value("plain", "1").await;
+    site.says("Failing", "False").await;
+}
+
+/// The Proxy's CRD arrives late, as it does in an install.
+async fn proxy(site: &Site, data: &std::path::Path) {
+    site.install_crds_matching(data.join("crds"), |file| file.contains("proxies"))
+        .await;
+    let proxy = with(
+        object("config.openshift.io/v1", "Proxy", "cluster"),
+        "spec",
+        json!({}),
+    );
+    site.apply(&with(proxy, "status", json!({"noProxy": ".svc"})))
+        .await;
+    let has_proxy = |web: &Value| {
+        web["spec"]["template"]["spec"]
+            .to_string()
+            .contains("NO_PROXY")
+    };
+    site.wait_for("Deployment", "shop/web", "the proxy", has_proxy)
+        .await;
+    site.delete("Proxy", "cluster").await;
+    site.wait_for("Deployment", "shop/web", "no proxy", |web| !has_proxy(web))
+        .await;
+}
+
+/// Several passes have run by run level, which is when deletions happen.
+async fn is_never_touched(disputed: &Recorder) {
+    let revisions = disputed.revisions().await;
+    assert_eq!(
+        Vec::from_iter(revisions.iter().map(|map| &map["data"]["value"])),
+        ["1"]
+    );
+}

@@ -1,0 +1,16 @@
+//! `plimsoll cluster-version`, run against a real API server with OpenShift's CRDs.
+//!
+//! A cluster has one ClusterVersion and one FeatureGate, so each test starts a server of its own
+//! and tells a long story.
+#![cfg(test)]
+
+mod applying;
+mod commands;
+mod crashes;
+mod gates;
+mod real_payload;
+mod refusals;
+mod release;
+mod site;
+mod takeover;
+mod update;

@@ -1,0 +1,148 @@
+//! Taking over from the Go operator, under its flags, and serving its metrics.
+
+use std::process::Command;
+
+use plimsoll_sandbox::{Process, data_or_skip, eventually, yaml};
+use serde_json::{Value, json};
+
+use crate::{
+    release::{Release, cluster_operator, deployment, object, with},
+    site::{NAMESPACE, Site, history, said, stop},
+};
+
+#[tokio::test]
+async fn a_cluster_that_the_go_operator_ran_is_taken_over_without_a_restart() {
+    let data = data_or_skip!();
+    let site = Site::new(&data).await;
+    let operators = site.operators();
+    operators.report_all("4.14.1");
+    let env = json!([{"name": "OLD", "value": "1"}]);
+    let of = |version, env| {
+        Release::new(version)
+            .with("10_web_1-deployment", deployment("web", env))
+            .with("10_web_2-operator", cluster_operator("web", version))
+    };
+    let (mut old, new) = (of("4.14.1", env.clone()), of("4.14.2", json!([])));
+
+    // A real cluster's status, objects written by update, and a lease that its holder released.
+    let dump =
+        std::fs::read_to_string(data.join("clusters/not-upgrading/clusterversion.yaml")).unwrap();
+    let dump = yaml(&dump).remove(0);
+    let status = &dump.pointer("/items/0").unwrap_or(&dump)["status"];
+    let before = with(site.version().await, "status", status.clone());
+    let path = "/apis/config.openshift.io/v1/clusterversions/version/status";
+    site.request("PUT", path, Some(&before)).await.unwrap();
+    old.image = status["desired"]["image"].as_str().unwrap().into();
+    site.apply(&object("v1", "Namespace", "shop")).await;
+    let path = "/apis/apps/v1/namespaces/shop/deployments?fieldManager=cluster-version-operator";
+    let web = site
+        .request("POST", path, Some(&deployment("web", env)))
+        .await
+        .unwrap();
+    site.create(&cluster_operator("web", "4.14.1")).await;
+    site.wait_for_condition("ClusterOperator", "web", "Available", "True")
+        .await;
+    let lease = object(
+        "coordination.k8s.io/v1",
+        "Lease",
+        &format!("{NAMESPACE}/version"),
+    );
+    site.apply(&with(
+        lease,
+        "spec",
+        json!({"holderIdentity": "", "leaseDurationSeconds": 1, "leaseTransitions": 7}),
+    ))
+    .await;
+
+    let revisions = site.record("ClusterVersion", "version").await;
+    let certificate = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    old.write("tls.crt", &certificate.cert.pem());
+    old.write("tls.key", &certificate.signing_key.serialize_pem());
+    let mut command = site.command(old.path(), &old.image);
+    command
+        .current_dir(old.path())
+        .args(["--listen=127.0.0.1:0", "--hypershift"]);
+    let operator =
+        Process::spawn(command.args(["--serving-cert-file=tls.crt", "--serving-key-file=tls.key"]));
+    let is_owned = |operator: &Value| operator["metadata"]["ownerReferences"].is_array();
+    site.wait_for("ClusterOperator", "web", "its owner", is_owned)
+        .await;
+    let version = site.says("RetrievedUpdates", "False NoChannel").await;
+    assert_eq!(version["status"]["history"], before["status"]["history"]);
+    for type_ in ["Available", "Progressing", "Failing"] {
+        let condition = |version: &Value| plimsoll_sandbox::condition(version, type_).clone();
+        assert_eq!(
+            revisions.changes(condition).await.len(),
+            1,
+            "{type_} changed"
+        );
+    }
+    assert_eq!(
+        site.get("Deployment", "shop/web").await["spec"],
+        web["spec"]
+    );
+
+    operators.degrade("web");
+    site.says("Failing", "True").await;
+    let url = operator.wait_for_log("listening on https://").await;
+    let url = &url[url.find("https://").unwrap()..];
+    let image = &old.image;
+    let expected = [
+        format!(r#"cluster_version{{type="completed",version="4.14.1",image="{image}","#),
+        format!(
+            r#"cluster_version{{type="failure",version="4.14.1",image="{image}",from_version="4.14.1"}} 1"#
+        ),
+        r#"cluster_version_payload{version="4.14.1",type="applied"} 3"#.into(),
+        r#"cluster_version_payload{version="4.14.1",type="pending"} 0"#.into(),
+        r#"cluster_operator_payload_errors{version="4.14.1"} 0"#.into(),
+        r#"cluster_version_capability{name="Console"} 1"#.into(),
+        r#"cluster_operator_up{name="version",version="4.14.1",reason=""} 1"#.into(),
+        r#"cluster_operator_up{name="web",version="4.14.1",reason="AsExpected"} 1"#.into(),
+        r#"cluster_operator_conditions{name="web",condition="Degraded",reason="OperandFailing"} 1"#
+            .into(),
+        r#"cluster_operator_condition_transitions{name="web",condition="Degraded"} 1"#.into(),
+        r#"cluster_installer{type="",version="",invoker=""} 1"#.into(),
+    ];
+    let metrics = eventually("metrics", async || scrape(&site, url).await).await;
+    for line in expected {
+        assert!(
+            metrics.lines().any(|have| have.starts_with(&line)),
+            "no {line} in\n{metrics}"
+        );
+    }
+    operators.release("web");
+    stop(operator).await;
+
+    // A field that the Go operator wrote goes when a release drops it.
+    let _operator = site.start(&new);
+    operators.report_all("4.14.2");
+    let version = site.completes("4.14.2").await;
+    assert_eq!(
+        history(&version),
+        format!("4.14.2 Completed, {}", history(&before))
+    );
+    assert!(said(&version, "ReleaseAccepted").starts_with("True PayloadLoaded"));
+    let web = site.get("Deployment", "shop/web").await;
+    assert_eq!(
+        web["spec"]["template"]["spec"]["containers"][0]["env"],
+        Value::Null
+    );
+}
+
+/// `kubectl` serves as the HTTPS client.
+async fn scrape(site: &Site, url: &str) -> Option<String> {
+    let mut kubectl = Command::new(plimsoll_sandbox::Program::Kubectl.locate().await.unwrap());
+    kubectl.args([
+        "get",
+        "--raw=/metrics",
+        "--insecure-skip-tls-verify",
+        "--token=none",
+        "--server",
+        url.trim(),
+    ]);
+    let output = site.run(kubectl.env("KUBECONFIG", "/dev/null")).await;
+    output
+        .status
+        .success()
+        .then(|| String::from_utf8(output.stdout).unwrap())
+}
