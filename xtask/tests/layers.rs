@@ -1,4 +1,8 @@
 //! The layers of `docs/architecture.md`, and what each crate never uses.
+#![expect(
+    clippy::unwrap_used,
+    reason = "a helper that cannot go on fails its test"
+)]
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -4,11 +4,11 @@ use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
 use plimsoll_manifest::{Manifest, ObjectId};
-use plimsoll_runtime::{ApiError, Client, ErrorKind, Key, Request, Resource, Trigger};
+use plimsoll_runtime::{ApiError, Client, ErrorKind, Key, Request, Trigger};
 use tokio::sync::Semaphore;
 
 use crate::{
-    Action, Live, Options, Readiness, Settings,
+    Action, Applied, Live, Options, Settings, Target,
     delete::Departure,
     ledger::{Ledger, Scope, is_workload},
     live::Kind,
@@ -28,60 +28,6 @@ pub struct Applier {
     pub(crate) ledger: Arc<Ledger>,
     pub(crate) permits: Arc<Semaphore>,
     pub(crate) departures: Arc<Mutex<HashMap<ObjectId, Departure>>>,
-}
-
-/// Where a manifest's object lives.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Target {
-    pub(crate) resource: Resource,
-    pub(crate) key: Key,
-}
-
-impl Target {
-    /// Its resource.
-    pub fn resource(&self) -> &Resource {
-        &self.resource
-    }
-
-    /// Its namespace, after defaulting, and its name.
-    pub fn key(&self) -> &Key {
-        &self.key
-    }
-
-    /// Its URL path.
-    pub fn path(&self) -> String {
-        self.resource.path(self.key.namespace(), self.key.name())
-    }
-}
-
-/// An object that matches its manifest.
-#[derive(Clone, Debug)]
-pub struct Applied {
-    action: Action,
-    live: Option<Arc<Live>>,
-    rolling_out: bool,
-}
-
-impl Applied {
-    /// What this call did.
-    pub fn action(&self) -> Action {
-        self.action
-    }
-
-    /// The state of a workload, Job or CRD. Other kinds, and create-only objects, have none.
-    pub fn live(&self) -> Option<&Live> {
-        self.live.as_deref()
-    }
-
-    /// An object with no [state](Self::live) is ready.
-    pub fn readiness(&self) -> Readiness {
-        self.live().map_or(Readiness::Ready, Live::readiness)
-    }
-
-    /// Whether we created the workload or changed its pod template, and it has not been ready since.
-    pub fn is_rolling_out(&self) -> bool {
-        self.rolling_out
-    }
 }
 
 impl Applier {

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod applied;
 mod applier;
 mod delete;
 mod fieldset;
@@ -10,13 +11,15 @@ mod ownership;
 mod prepare;
 mod preview;
 mod record;
+mod recreate;
 mod settings;
 mod shape;
 mod write;
 
-pub use applier::{Applied, Applier, Target, has_ttl};
+pub use applied::{Action, Applied, Target};
+pub use applier::{Applier, has_ttl};
 pub use delete::Deletion;
 pub use live::{Live, LiveCondition, Readiness};
 pub use preview::Preview;
+pub use recreate::is_recreatable;
 pub use settings::{CREATE_ONLY, DELETE, LABEL, Options, Settings};
-pub use write::{Action, is_recreatable};

@@ -1,27 +1,13 @@
 //! The requests that make one object match its manifest. Nearly always there is just one.
 
-use plimsoll_manifest::{Manifest, ObjectId};
+use plimsoll_manifest::Manifest;
 use plimsoll_runtime::{ApiError, Client, ErrorKind, Reply, Request};
 use serde_json::{Value, json};
 
-use crate::{LABEL, Settings, Target, mend, ownership::Metadata, prepare::Body};
+use crate::{Action, LABEL, Settings, Target, mend, ownership::Metadata, prepare::Body};
 
 /// Bounds the loops below, each turn of which removes an obstacle.
 const TURNS: usize = 32;
-
-/// What a call did to an object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Action {
-    /// Nothing needed writing.
-    Unchanged,
-    /// It was created.
-    Created,
-    /// It was applied, which may have changed nothing.
-    Applied,
-    /// An immutable field differed, so it was deleted and created.
-    Recreated,
-}
 
 pub(crate) struct Writer<'a> {
     pub(crate) client: &'a Client,
@@ -144,56 +130,7 @@ impl Writer<'_> {
                 .await?;
             return Ok(Action::Applied);
         }
-        self.check_recreation(error).await?;
-        let metadata = Metadata::parse(live.bytes())?;
-        if metadata.deletion_timestamp.is_some() {
-            return Err(ApiError::new(
-                ErrorKind::Conflict,
-                "it is being deleted, and will then be created again",
-            ));
-        }
-        tracing::info!(
-            "recreating {}: {}",
-            self.manifest.id(),
-            immutable_fields(error).join(", ") + " cannot be changed"
-        );
-        let options =
-            json!({"propagationPolicy": "Background", "preconditions": {"uid": metadata.uid}});
-        match self
-            .client
-            .send(&Request::delete(self.target.path(), options.to_string()))
-            .await
-        {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
-            _ => Ok(Action::Recreated),
-        }
-    }
-
-    /// Succeeds if deleting the object is allowed, and would let the manifest be created.
-    pub(crate) async fn check_recreation(&self, error: &ApiError) -> Result<(), ApiError> {
-        let Target { resource, key } = self.target;
-        let id = ObjectId::new(
-            resource.group(),
-            resource.kind(),
-            key.namespace(),
-            key.name(),
-        );
-        let fields = immutable_fields(error).join(", ");
-        if fields.is_empty() {
-            return Err(error.clone());
-        }
-        if !is_recreatable(resource.group(), resource.kind())
-            || self.settings.own_deployment.as_ref() == Some(&id)
-        {
-            return Err(error.clone().context(format_args!(
-                "{fields} cannot be changed, and this object is never recreated"
-            )));
-        }
-        // The server validates before it looks for the name.
-        match self.send(self.creation()?.dry_run()).await {
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
-            _ => Ok(()),
-        }
+        self.delete_to_recreate(error, &live).await
     }
 
     /// Whether any field had to become ours.
@@ -305,40 +242,4 @@ impl Writer<'_> {
                 _ => self.body.redact(error),
             })
     }
-}
-
-fn immutable_fields(error: &ApiError) -> Vec<&str> {
-    const SIGNS: [&str; 6] = [
-        "immutable",
-        "cannot change",
-        "may not change",
-        "may not be changed",
-        "updates to",
-        "cannot be changed",
-    ];
-    let fixed = error
-        .causes()
-        .iter()
-        .filter(|cause| SIGNS.iter().any(|sign| cause.message.contains(sign)));
-    let mut fields: Vec<_> = fixed.map(|cause| cause.field.as_str()).collect();
-    fields.dedup();
-    fields
-}
-
-/// Whether objects of this kind hold no data, and so may be recreated to change an immutable field.
-pub fn is_recreatable(group: &str, kind: &str) -> bool {
-    matches!(
-        (group, kind),
-        ("", "Service")
-            | ("apps", "Deployment" | "DaemonSet")
-            | ("batch", "Job")
-            | ("networking.k8s.io", "IngressClass")
-            | ("node.k8s.io", "RuntimeClass")
-            | (
-                "rbac.authorization.k8s.io",
-                "RoleBinding" | "ClusterRoleBinding"
-            )
-            | ("scheduling.k8s.io", "PriorityClass")
-            | ("storage.k8s.io", "StorageClass" | "CSIDriver")
-    )
 }

@@ -127,7 +127,7 @@ fn bootstrap_files(folder: &Path) -> Result<Vec<(String, Vec<u8>)>, Errors> {
         let entry = entry.map_err(unreadable)?;
         let name = entry.file_name().to_string_lossy().into_owned();
         if layout::holds_manifests(&name) {
-            files.push((name, plimsoll_manifest::read_bytes(&entry.path())?));
+            files.push((name, plimsoll_manifest::read_bytes(entry.path())?));
         }
     }
     Ok(files)

@@ -54,7 +54,7 @@ impl Source {
         let mounted = || self.folder.join("..data").read_link().ok();
         loop {
             let before = mounted();
-            let result = read_bytes(&self.folder.join(FILE))
+            let result = read_bytes(self.folder.join(FILE))
                 .map_err(Errors::from)
                 .and_then(|text| self.parse(&text, visit));
             if mounted() == before {

@@ -156,9 +156,9 @@ fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
         let entry = entry?;
         let (from, to) = (entry.path(), to.join(entry.file_name()));
         if from.is_dir() {
-            copy(&from, &to)?
+            copy(&from, &to)?;
         } else {
-            drop(fs::copy(&from, &to)?)
+            fs::copy(&from, &to)?;
         }
     }
     Ok(())

@@ -16,8 +16,10 @@ pub struct Place {
 struct Outline {
     at: Position,
     /// The keys of a map, sorted, or the items of a list, unnamed.
-    children: Option<Arc<[(Box<str>, Outline)]>>,
+    children: Option<Arc<[Child]>>,
 }
+
+type Child = (Box<str>, Outline);
 
 impl Outline {
     fn new(at: Position, node: &Node<'_>) -> Self {

@@ -1,4 +1,8 @@
 //! `plimsoll component start`, against a real API server.
+#![expect(
+    clippy::unwrap_used,
+    reason = "a helper that cannot go on fails its test"
+)]
 
 mod drift;
 mod failures;

@@ -24,11 +24,10 @@ fn promtool() -> Option<Command> {
             "promtool is not on PATH"
         );
         // Written directly, because the harness hides what a passing test prints.
-        writeln!(
+        let _ = writeln!(
             io::stderr(),
             "SKIPPED a check by promtool, which is not on PATH"
-        )
-        .unwrap();
+        );
     }
     found.map(Command::new)
 }

@@ -20,7 +20,8 @@ async fn registry() -> (Registry, String) {
 #[tokio::test]
 async fn a_layer_that_differs_from_its_digest_is_refused_and_not_cached() {
     let ((registry, name), cache) = (registry().await, tempfile::tempdir().unwrap());
-    let damages: [(fn(&mut Vec<u8>), _); 4] = [
+    type Damage = fn(&mut Vec<u8>);
+    let damages: [(Damage, _); 4] = [
         // The time in the gzip header, which no other check would notice.
         (|body| body[4] ^= 1, "the content has the digest sha256:"),
         (|body| body[20] ^= 1, "the content has the digest sha256:"),

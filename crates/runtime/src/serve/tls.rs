@@ -28,10 +28,13 @@ pub(super) struct Tls {
     versions: Vec<&'static SupportedProtocolVersion>,
     rule: Option<(String, Authorities)>,
     /// The PEM texts that were last read, and the last configuration that worked.
-    loaded: Mutex<([Vec<u8>; 3], Option<Arc<ServerConfig>>)>,
+    loaded: Mutex<(Texts, Option<Arc<ServerConfig>>)>,
     /// Why the last reload failed.
     problem: Mutex<Option<String>>,
 }
+
+/// The certificate chain, its key, and the CAs of clients.
+type Texts = [Vec<u8>; 3];
 
 enum Authorities {
     File(PathBuf),
@@ -151,7 +154,7 @@ impl Tls {
 
     fn configure(
         &self,
-        [chain, key, authorities]: &[Vec<u8>; 3],
+        [chain, key, authorities]: &Texts,
     ) -> Result<ServerConfig, Box<dyn std::error::Error>> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(authorities).flatten());

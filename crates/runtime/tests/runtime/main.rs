@@ -1,4 +1,9 @@
 //! The client and its watches, against a real API server. The lease and the listener are tested through the binary.
+#![expect(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    reason = "a helper that cannot go on fails its test"
+)]
 
 use std::time::Duration;
 
