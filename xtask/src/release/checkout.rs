@@ -113,6 +113,8 @@ impl Checkout {
             .or_else(|| Some(env::home_dir()?.join(".cargo")));
         let flags = [
             "-Ctarget-feature=+crt-static".to_owned(),
+            // Otherwise it asks the dynamic linker for the call, finds none, and needs /dev/urandom.
+            r#"--cfg=getrandom_backend="linux_getrandom""#.to_owned(),
             format!(
                 "--remap-path-prefix={}=/cargo",
                 home.context("cannot find cargo's home")?.display()
