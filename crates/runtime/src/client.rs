@@ -35,7 +35,32 @@ pub(crate) struct Shared {
     pub(crate) catalog: Catalog,
     /// Writes are refused after this instant.
     fence: Mutex<Option<Instant>>,
-    last_lost: Mutex<Option<Instant>>,
+    contact: Mutex<Contact>,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Contact {
+    #[default]
+    Unbroken,
+    Lost,
+    /// A server that is starting holds requests for long, so its warm-up counts from its first answer.
+    Regained(Instant),
+}
+
+impl Contact {
+    fn note_answer(&mut self, now: Instant) {
+        if matches!(self, Self::Lost) {
+            *self = Self::Regained(now);
+        }
+    }
+
+    fn is_warming_up(self, now: Instant) -> bool {
+        match self {
+            Self::Unbroken => false,
+            Self::Lost => true,
+            Self::Regained(since) => now < since + WARM_UP,
+        }
+    }
 }
 
 impl Client {
@@ -47,7 +72,7 @@ impl Client {
             metrics: Metrics::new(),
             catalog: Catalog::default(),
             fence: Mutex::default(),
-            last_lost: Mutex::default(),
+            contact: Mutex::default(),
         };
         Self {
             shared: Arc::new(shared),
@@ -106,6 +131,7 @@ impl Client {
             self.metrics().count_request(request.verb, code);
             tracing::trace!(?request, code);
             let response = response?;
+            self.shared.contact.lock().note_answer(Instant::now());
             if response.status().is_success() {
                 return Ok(response);
             }
@@ -162,16 +188,12 @@ impl Client {
     }
 
     pub(crate) fn note_lost_connection(&self) {
-        *self.shared.last_lost.lock() = Some(Instant::now());
+        *self.shared.contact.lock() = Contact::Lost;
     }
 
     fn judge(&self, error: ApiError) -> ApiError {
         let refused = matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Unauthorized);
-        let warming_up = self
-            .shared
-            .last_lost
-            .lock()
-            .is_some_and(|lost| lost.elapsed() < WARM_UP);
+        let warming_up = self.shared.contact.lock().is_warming_up(Instant::now());
         if refused && warming_up {
             error.passing()
         } else {
@@ -195,4 +217,23 @@ fn retry_after(response: &Response<Body>) -> Option<Duration> {
         _ => return None,
     };
     Some(Duration::from_secs(seconds.min(LONGEST_RETRY_AFTER)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_warm_up_counts_from_the_first_answer_however_late_that_comes() {
+        let (start, mut contact) = (Instant::now(), Contact::default());
+        contact.note_answer(start);
+        assert!(!contact.is_warming_up(start));
+
+        let back = start + WARM_UP * 4;
+        contact = Contact::Lost;
+        contact.note_answer(back);
+        contact.note_answer(back + WARM_UP / 2);
+        assert!(contact.is_warming_up(back + WARM_UP / 2));
+        assert!(!contact.is_warming_up(back + WARM_UP));
+    }
 }
