@@ -3,4 +3,5 @@
 mod backoff;
 mod deadlines;
 mod graph;
+mod outcome;
 mod sequence;
