@@ -15,8 +15,8 @@ use crate::{
 };
 
 const SHORT_LEASE: &[&str] = &[
-    "--leader-elect-lease-duration=7s",
-    "--leader-elect-renew-deadline=6s",
+    "--leader-elect-lease-duration=12s",
+    "--leader-elect-renew-deadline=11s",
     "--leader-elect-retry-period=2s",
 ];
 

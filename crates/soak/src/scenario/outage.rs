@@ -58,9 +58,10 @@ async fn run(
     try_join_all(ends).await?;
     for (lane, holder) in lanes.iter().zip(holders) {
         let lease = lane.lease().await;
-        Promise::KeepsLease.require(lease["holderIdentity"] == holder, || {
-            format!("{holder} held the lease, which is now {lease}")
-        })?;
+        Promise::KeepsLease.require(
+            holder.is_string() && lease["holderIdentity"] == holder,
+            || format!("{holder} held the lease, which is now {lease}"),
+        )?;
         lane.tally.add("restarts of the API server", 1);
     }
     Ok(())
