@@ -228,8 +228,8 @@ async fn await_kind(client: &Client, query: &Query) {
         |error: ApiError| matches!(error.kind(), ErrorKind::NoSuchKind | ErrorKind::NotFound);
     let served = async || !Stream::open(client, query, "0").await.is_err_and(absent);
     loop {
-        // Without a resource version, a watch starts with the CRD as it is now.
-        if let Ok(mut stream) = Stream::open(client, &crd, "").await {
+        // From "0", a watch starts with the CRD as it is now. So it does from "", but not over an old etcd.
+        if let Ok(mut stream) = Stream::open(client, &crd, "0").await {
             while let Ok(Some(line)) = stream.next().await {
                 if !matches!(line, Line::Changed(_)) {
                     continue;
