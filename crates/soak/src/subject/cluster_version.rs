@@ -88,12 +88,10 @@ fn write_payload(dir: &Path, release: Release) {
     write(&dir.join("manifests/empty"), &[]);
 }
 
-/// An install applies every level at once. Only ClusterOperators and an update's Jobs are awaited.
+/// An install applies every level at once. Only ClusterOperators are awaited.
 pub(super) fn plan(release: Release) -> Plan {
     let written = |kind, name: &str| Goal::written(kind, &format!("{NAMESPACE}/{name}"));
     let ordered = release != Release::INSTALL;
-    let mut job = written("Job", "migrate");
-    job.awaited = ordered;
     let notes = (0..release.number.min(2)).map(|age| written("ConfigMap", &note(release, age)));
     let levels = vec![
         vec![written("ConfigMap", "first")],
@@ -101,7 +99,7 @@ pub(super) fn plan(release: Release) -> Plan {
         vec![Goal::ready("ClusterOperator", "first")],
         vec![written("ConfigMap", "second")],
         vec![Goal::ready("ClusterOperator", "second")],
-        vec![job],
+        vec![written("Job", "migrate")],
         notes.collect(),
     ];
     Plan { levels, ordered }
