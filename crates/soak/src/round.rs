@@ -8,6 +8,7 @@ use tokio::time::sleep;
 
 use crate::{
     Lane, Promise, Release, Violation,
+    goal::Goal,
     judge::{Judge, waits},
     snapshot::{comparable, difference},
 };
@@ -133,7 +134,10 @@ impl Round<'_> {
     fn has_reached(&self, level: usize) -> bool {
         let mut goals = self.judge.plan.levels[level].iter();
         self.lane.journal.peek(|now| {
-            goals.all(|goal| !goal.runs_pods() || goal.has_moved(&self.judge.before, now))
+            let is_written = |goal: &Goal| {
+                now.contains_key(&goal.key) && goal.has_moved(&self.judge.before, now)
+            };
+            goals.all(|goal| !goal.runs_pods() || is_written(goal))
         })
     }
 

@@ -32,6 +32,8 @@ struct State {
     rule: Option<Rule>,
     trap: Option<Trap>,
     last_call: Option<Instant>,
+    /// Each request that the server has yet to answer holds a clone.
+    unanswered: Arc<()>,
     /// All but the Lease's.
     writes: Vec<(Instant, String)>,
 }
@@ -94,12 +96,18 @@ impl Wire {
         self.proxy.down();
         self.proxy.take_calls();
         let mut state = self.state.lock();
-        (state.trap, state.last_call) = (None, None);
+        (state.trap, state.last_call, state.unanswered) = (None, None, Arc::default());
     }
 
-    /// How long the process has sent nothing; zero until its first request.
+    /// How long the process has neither sent a request nor awaited the server; zero until its first.
     pub(crate) fn silence(&self) -> Duration {
-        (self.state.lock().last_call).map_or(Duration::ZERO, |last| last.elapsed())
+        let mut state = self.state.lock();
+        if Arc::strong_count(&state.unanswered) > 1 {
+            state.last_call = Some(Instant::now());
+        }
+        state
+            .last_call
+            .map_or(Duration::ZERO, |last| last.elapsed())
     }
 
     /// The writes since the last call, the Lease's aside.
@@ -121,19 +129,19 @@ impl State {
             (self.writes).push((now, format!("{} {}", call.verb, call.uri)));
         }
         let fault = self.rule.as_mut().and_then(|rule| rule(call));
-        match (fault, &mut self.trap) {
-            (Some(fault), _) => fault,
-            (None, Some(trap)) if call.is_write() && !renewal => trap.catch(),
-            _ => Action::pass(),
-        }
+        let trap = self.trap.as_mut().filter(|_| call.is_write() && !renewal);
+        fault.or_else(|| trap?.catch()).unwrap_or_else(|| {
+            let unanswered = (!renewal).then(|| self.unanswered.clone());
+            Action::pass().after(async move { drop(unanswered) })
+        })
     }
 }
 
 impl Trap {
-    fn catch(&mut self) -> Action {
+    fn catch(&mut self) -> Option<Action> {
         if let Some(rest) = self.spared.checked_sub(1) {
             self.spared = rest;
-            return Action::pass();
+            return None;
         }
         let is_first = !std::mem::replace(&mut self.caught, true);
         let (sprung, mut open) = (self.sprung.clone(), self.open.subscribe());
@@ -143,9 +151,9 @@ impl Trap {
                 std::future::pending::<()>().await;
             }
         };
-        match self.moment {
+        Some(match self.moment {
             Moment::AfterLanding if is_first => Action::pass().after(hold),
             _ => Action::pass().before(hold),
-        }
+        })
     }
 }
