@@ -227,6 +227,10 @@ impl Round<'_> {
     }
 
     fn difference(&self, objects: &Objects) -> Option<String> {
+        // Another lane's ClusterVersion can set off a short wait, which must not pass for the end.
+        if let Some((wait, _)) = waits(self.judge.report_in(objects)).pop_first() {
+            return Some(format!("the wait {wait} still stands"));
+        }
         let index = Release::BOTH
             .iter()
             .position(|known| *known == self.release)?;
