@@ -7,6 +7,9 @@ use serde_json::Value;
 pub(crate) fn comparable(objects: &Objects, report: &(String, String)) -> Value {
     let entry = |(key, object): (&(String, String), &Value)| {
         let mut object = object.clone();
+        // A watch event names its object's kind, and an item of a list may not.
+        object["apiVersion"].take();
+        object["kind"].take();
         if key != report {
             object["status"].take();
         } else if let Some(conditions) = object["status"]["conditions"].as_array_mut() {
