@@ -213,16 +213,23 @@ impl Round<'_> {
     /// Like [`finish`](Self::finish). The objects have `patience` to become as an undisturbed run leaves them.
     pub async fn finish_within(mut self, patience: Duration) -> Result<(), Violation> {
         self.drive().await?;
-        let deadline = Instant::now() + patience;
         self.judge().await?;
+        self.come_to_rest(patience).await?;
+        self.judge_with_check().await?;
+        // That took in more changes, and what is kept here is what later rounds must match.
+        self.come_to_rest(patience).await?;
+        self.lane.objects = self.judge.now;
+        self.lane.tally.add("rounds", 1);
+        Ok(())
+    }
+
+    async fn come_to_rest(&mut self, patience: Duration) -> Result<(), Violation> {
+        let deadline = Instant::now() + patience;
         while let Some(difference) = self.difference(&self.judge.now) {
             Promise::SameEnd.require(Instant::now() < deadline, || difference)?;
             sleep(SILENCE).await;
             self.judge().await?;
         }
-        self.judge_with_check().await?;
-        self.lane.objects = self.judge.now;
-        self.lane.tally.add("rounds", 1);
         Ok(())
     }
 

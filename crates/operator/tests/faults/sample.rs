@@ -21,9 +21,19 @@ const TRIALS: [&str; 11] = [
 ];
 
 #[tokio::test]
-async fn the_operators_withstand_a_sample_of_faults_and_a_restart_of_the_api_server() {
+async fn component_and_cluster_version_withstand_faults_and_a_restart_of_the_api_server() {
+    withstand(&[Operator::Component, Operator::ClusterVersion]).await;
+}
+
+/// On a server of its own, because it follows the ClusterVersion that another lane would change.
+#[tokio::test]
+async fn machine_config_withstands_faults_and_a_restart_of_the_api_server() {
+    withstand(&[Operator::MachineConfig]).await;
+}
+
+async fn withstand(operators: &[Operator]) {
     let mut sandbox = Sandbox::start().await.unwrap();
-    let mut lanes = crate::lanes(&sandbox, &Operator::ALL).await;
+    let mut lanes = crate::lanes(&sandbox, operators).await;
     join_all(lanes.iter_mut().map(async |lane| {
         let operator = lane.operator();
         let trials = TRIALS.map(|trial| trial.parse::<Trial>().unwrap());
