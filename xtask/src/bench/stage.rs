@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::Context;
+use plimsoll_clusterversion::prepare::{Settings, prepare};
 use plimsoll_manifest::Manifest;
 use plimsoll_payload::{DEFAULT_PROFILE, Payload, Selector, Source};
 use plimsoll_sandbox::{Kubelet, Operators, Process, Sandbox, test_data, workspace_root};
@@ -72,6 +73,7 @@ pub(super) struct Release {
     version: String,
     /// The status of the FeatureGate that it ships, if any.
     gates: Option<Value>,
+    /// As the operator sends them: some are invalid as written.
     pub(super) manifests: Vec<Manifest>,
 }
 
@@ -92,8 +94,8 @@ impl Release {
             manifests: selection
                 .included()
                 .filter(|entry| !entry.is_deletion())
-                .map(|entry| entry.manifest().clone())
-                .collect(),
+                .map(|entry| prepare(entry.manifest(), &Settings::default()))
+                .collect::<Result<_, _>>()?,
         })
     }
 }
