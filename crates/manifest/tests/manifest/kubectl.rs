@@ -163,24 +163,41 @@ async fn files_as_people_save_them_read_alike() {
             json.replace('é', "\\u00e9").replace('/', "\\/").into(),
         ),
         ("JSON after a comment", format!("# note\n{json}").into()),
-        (
-            "JSON with a last comma",
-            json.replace("\"a\"", "\"a\",").into(),
-        ),
     ];
     for (name, bytes) in files {
         assert_eq!(ours(&bytes), Some(vec![object.clone()]), "{name}");
         assert_eq!(theirs(&bytes).await, Some(vec![object.clone()]), "{name}");
     }
-    for several in [
-        format!("{json}{json}"),
-        format!("{json}\n---\n{yaml}"),
-        yaml.trim().into(),
-    ] {
+    for several in [format!("{json}{json}"), yaml.trim().into()] {
         let theirs = theirs(several.as_bytes()).await;
         assert!(theirs.is_some());
         assert_eq!(ours(several.as_bytes()), theirs, "{several}");
     }
+}
+
+#[tokio::test]
+async fn what_opens_as_json_may_go_on_as_yaml() {
+    let object = ours(HEAD.as_bytes()).unwrap().remove(0);
+    let json = object.to_string();
+    for (file, count) in [
+        (json.replace("\"a\"", "\"a\","), 1),
+        (format!("{json}\n---\n{HEAD}"), 2),
+    ] {
+        let expected = Some(vec![object.clone(); count]);
+        assert_eq!(ours(file.as_bytes()), expected, "{file}");
+        // `PATH` may hold an older `kubectl`, and 1.32 refuses these.
+        if minor_version().await >= 34 {
+            assert_eq!(theirs(file.as_bytes()).await, expected, "{file}");
+        }
+    }
+}
+
+async fn minor_version() -> u32 {
+    let mut command = Command::new(Program::Kubectl.locate().await.unwrap());
+    command.args(["version", "--client", "-ojson"]);
+    let version: Value = serde_json::from_slice(&command.output().unwrap().stdout).unwrap();
+    let tag = version["clientVersion"]["gitVersion"].as_str().unwrap();
+    tag.split('.').nth(1).unwrap().parse().unwrap()
 }
 
 #[tokio::test]
