@@ -1,22 +1,32 @@
 //! The floor: one server-side apply for each manifest, 16 at a time, with no logic and no waiting.
 
-use std::{collections::HashMap, time::Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
+use anyhow::bail;
 use futures::{StreamExt, stream};
 use plimsoll_manifest::Manifest;
-use plimsoll_runtime::{ConnectArgs, Request, Resource};
+use plimsoll_runtime::{ApiError, Client, ConnectArgs, ErrorKind, Request, Resource};
 use plimsoll_sandbox::Cluster;
 
 const AT_A_TIME: usize = 16;
+/// Between the rounds in which what was refused is sent again.
+const PAUSE: Duration = Duration::from_millis(50);
+const ROUNDS: usize = 600;
 
-/// The seconds that it took, and how many manifests the server refused.
-///
+pub(super) struct Floor {
+    pub(super) seconds: f64,
+    /// How many manifests the server refused in that time.
+    pub(super) refused: usize,
+    /// Until those whose kind was not yet served have been sent again, and stored.
+    pub(super) seconds_until_stored: f64,
+}
+
 /// Namespaces and CRDs go first, so that hardly anything is refused for want of them. Paths and bodies are ready
 /// before the clock starts.
-pub(super) async fn measure(
-    cluster: &Cluster,
-    manifests: &[Manifest],
-) -> anyhow::Result<(f64, usize)> {
+pub(super) async fn measure(cluster: &Cluster, manifests: &[Manifest]) -> anyhow::Result<Floor> {
     let client = ConnectArgs::default()
         .with_kubeconfig(cluster.kubeconfig_for("floor"))
         .connect()
@@ -61,12 +71,39 @@ pub(super) async fn measure(
         requests.push(Request::apply(path, "floor", manifest.json().to_owned()));
     }
     let started = Instant::now();
-    let replies = stream::iter(&requests)
-        .map(|request| client.send(request))
-        .buffer_unordered(AT_A_TIME);
-    let refused = replies
-        .filter(|reply| std::future::ready(reply.is_err()))
-        .count()
-        .await;
-    Ok((started.elapsed().as_secs_f64(), refused))
+    let mut refusals = send(&client, requests).await;
+    let (seconds, refused) = (started.elapsed().as_secs_f64(), refusals.len());
+    for _ in 0..ROUNDS {
+        refusals.retain(|(_, error)| error.kind() == ErrorKind::NoSuchKind || error.is_transient());
+        if refusals.is_empty() {
+            return Ok(Floor {
+                seconds,
+                refused,
+                seconds_until_stored: started.elapsed().as_secs_f64(),
+            });
+        }
+        tokio::time::sleep(PAUSE).await;
+        refusals = send(&client, refusals.into_iter().map(|(request, _)| request)).await;
+    }
+    let error = refusals.first().map(|(_, error)| error.to_string());
+    bail!("the floor is still refused: {}", error.unwrap_or_default())
+}
+
+/// Gives the requests that were refused.
+async fn send(
+    client: &Client,
+    requests: impl IntoIterator<Item = Request>,
+) -> Vec<(Request, ApiError)> {
+    stream::iter(requests)
+        .map(async |request| {
+            client
+                .send(&request)
+                .await
+                .err()
+                .map(|error| (request, error))
+        })
+        .buffer_unordered(AT_A_TIME)
+        .filter_map(std::future::ready)
+        .collect()
+        .await
 }

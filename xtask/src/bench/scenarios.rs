@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::ensure;
 use futures::{StreamExt, stream};
-use plimsoll_sandbox::{Action, Process, Request, test_data};
+use plimsoll_sandbox::{Action, Audit, Process, Request, test_data};
 use serde_json::json;
 
 use super::{
@@ -19,6 +19,7 @@ use super::{
 
 const INSTALL: &str = "Install, s";
 const UPDATE: &str = "Update, s";
+const STORED: &str = "Until those are sent again and stored, s";
 const PEAK: &str = "Peak resident memory, MiB";
 const STRANGERS: usize = 50_000;
 
@@ -100,9 +101,12 @@ impl Bench {
             let stage = Stage::new(release).await?;
             for (row, release) in [(INSTALL, Some(release)), (UPDATE, next)] {
                 let Some(release) = release else { continue };
-                let (seconds, refused) = floor::measure(&stage.sandbox, &release.manifests).await?;
-                table.add(row, "floor", seconds);
-                table.add("Manifests refused", "floor", refused as f64);
+                let floor = floor::measure(&stage.sandbox, &release.manifests).await?;
+                table.add(row, "floor", floor.seconds);
+                if floor.refused > 0 {
+                    table.add("Manifests refused", "floor", floor.refused as f64);
+                    table.add(STORED, "floor", floor.seconds_until_stored);
+                }
             }
             drop(stage);
             for contender in &self.contenders {
@@ -113,6 +117,13 @@ impl Bench {
         for contender in &self.contenders {
             let floor = table.median(INSTALL, "floor");
             table.add_ratio("Install / floor", contender.name, INSTALL, floor);
+            let stored = table.median(STORED, "floor");
+            table.add_ratio(
+                "Install / floor until stored",
+                contender.name,
+                INSTALL,
+                stored,
+            );
             table.add_ratio("Update / floor", contender.name, UPDATE, floor);
             table.add_ratio(
                 "Update / floor of the update",
@@ -136,8 +147,8 @@ impl Bench {
         let mut audit = stage.sandbox.audit(USER).await;
         let (operator, seconds) = stage.roll_out(contender, release, &[]).await;
         table.add(INSTALL, column, seconds);
+        let requests = until_silent(&mut audit).await;
         table.add("CPU for an install, s", column, cpu_seconds(&operator)?);
-        let requests = audit.take().await;
         table.add("Requests for an install", column, requests.len() as f64);
         table.add(
             "Requests a manifest",
@@ -218,6 +229,21 @@ impl Bench {
         );
         Ok(())
     }
+}
+
+/// An install's cost includes the checks that follow it. An operator that never rests gets ten seconds.
+async fn until_silent(audit: &mut Audit) -> Vec<Request> {
+    let mut requests = audit.take().await;
+    for _ in 0..10 {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let more = audit.take().await;
+        let silent = !more.iter().any(Request::is_work);
+        requests.extend(more);
+        if silent {
+            break;
+        }
+    }
+    requests
 }
 
 fn by_verb(requests: &[Request]) -> BTreeMap<&str, usize> {
