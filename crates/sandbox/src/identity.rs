@@ -21,7 +21,7 @@ pub(crate) struct Authority<'a>(pub(crate) &'a Path);
 impl Authority<'_> {
     /// Writes the CA, the serving certificate and the key that signs tokens.
     pub(crate) fn create(&self) -> Result<(), Error> {
-        let key = KeyPair::generate().map_err(Error::start)?;
+        let key = new_key()?;
         self.write(
             "ca.crt",
             &ca().self_signed(&key).map_err(Error::start)?.pem(),
@@ -30,7 +30,7 @@ impl Authority<'_> {
         let (certificate, key) = self.serving()?;
         self.write("serving.crt", &certificate.pem())?;
         self.write("serving.key", &key.serialize_pem())?;
-        let signer = KeyPair::generate().map_err(Error::start)?;
+        let signer = new_key()?;
         self.write("tokens.key", &signer.serialize_pem())?;
         self.write("tokens.pub", &signer.public_key_pem())
     }
@@ -87,7 +87,7 @@ impl Authority<'_> {
             ca(),
             KeyPair::from_pem(&self.read("ca.key")?).map_err(Error::start)?,
         );
-        let key = KeyPair::generate().map_err(Error::start)?;
+        let key = new_key()?;
         Ok((params.signed_by(&key, &issuer).map_err(Error::start)?, key))
     }
 
@@ -98,6 +98,11 @@ impl Authority<'_> {
     fn write(&self, name: &str, text: &str) -> Result<(), Error> {
         fs::write(self.0.join(name), text).map_err(Error::file(self.0.join(name)))
     }
+}
+
+/// The API server verifies a client's certificate at each request, which rcgen's default of P-384 makes slow.
+fn new_key() -> Result<KeyPair, Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(Error::start)
 }
 
 fn named(name: &str) -> CertificateParams {
