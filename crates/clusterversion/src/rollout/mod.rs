@@ -20,6 +20,7 @@ use plimsoll_api::{ClusterOperator, ClusterVersion, Release};
 use plimsoll_apply::{Applier, Options};
 use plimsoll_payload::{Order, Selection, Stage};
 use plimsoll_runtime::{Client, Trigger, Watch};
+use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::{board::Board, index::Index, retries::Retries, settings::SettingsWatch};
@@ -39,6 +40,8 @@ use crate::{
 pub(crate) struct Tools {
     client: Client,
     operators: Watch<ClusterOperator>,
+    /// Bounds the writes to ClusterOperators that are in flight, each of which takes a connection.
+    operator_writes: Arc<Semaphore>,
     signals: Signals,
     applier: Applier,
     /// Fires when the applier has seen a change.
@@ -56,6 +59,7 @@ impl Tools {
         Self {
             client: client.clone(),
             operators: operators.clone(),
+            operator_writes: Arc::new(Semaphore::new(8)),
             signals: signals.clone(),
             applier: Applier::new(client, cluster::apply_settings(&args.namespace), &drift),
             drift,

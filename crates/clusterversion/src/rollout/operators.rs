@@ -65,7 +65,7 @@ impl Work {
         if live.is_none() && cache.is_served() {
             let mut object = wanted.clone();
             object.status = Default::default();
-            live = self.keep(client.create(&object).await)?;
+            live = self.write(client.create(&object)).await?;
         }
         let related = &wanted.status.related_objects;
         if let Some(blank) = live
@@ -75,7 +75,7 @@ impl Work {
         {
             let mut object = blank.clone();
             object.status.related_objects.clone_from(related);
-            live = self.keep(client.replace_status(&object).await)?.or(live);
+            live = self.write(client.replace_status(&object)).await?.or(live);
         }
         Ok(live)
     }
@@ -108,16 +108,18 @@ impl Work {
             "annotations": wanted.annotations.clone().unwrap_or_default(),
             "ownerReferences": owners,
         }});
-        self.keep(self.tools.client.patch("", name, &patch).await)
+        self.write(self.tools.client.patch("", name, &patch))
+            .await
             .map(drop)
     }
 
     /// Losing a race to the operator is no error: its write brings an event, and another visit.
-    fn keep(
+    async fn write(
         &self,
-        reply: Result<ClusterOperator, ApiError>,
+        request: impl Future<Output = Result<ClusterOperator, ApiError>>,
     ) -> Result<Option<Arc<ClusterOperator>>, ApiError> {
-        match reply {
+        let _permit = self.tools.operator_writes.acquire().await;
+        match request.await {
             Ok(stored) => {
                 self.tools.operators.record(stored.clone());
                 Ok(Some(Arc::new(stored)))
