@@ -215,7 +215,8 @@ impl Applier {
             adopt: !adopted,
         };
         let result = if create_only {
-            writer.create_only().await
+            let own_crd = self.ledger.keeps_crd_of(&target.resource);
+            writer.create_only(own_crd).await
         } else {
             writer.converge().await
         };

@@ -102,6 +102,14 @@ impl Ledger {
         }))
     }
 
+    /// Whether the resource's CRD is one of the objects looked after.
+    pub(crate) fn keeps_crd_of(&self, resource: &Resource) -> bool {
+        let key = Key::new("", &format!("{}.{}", resource.plural(), resource.group()));
+        let feeds = self.feeds.lock();
+        let crds = feeds.get(&(Resource::crds(), String::new()));
+        crds.is_some_and(|feed| feed.records.contains_key(&key))
+    }
+
     /// Wait for a feed's first list.
     pub(crate) async fn synced(self: &Arc<Self>, scope: &Scope) -> Result<(), ApiError> {
         loop {

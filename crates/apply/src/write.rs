@@ -8,6 +8,8 @@ use crate::{Action, LABEL, Settings, Target, mend, ownership::Metadata, prepare:
 
 /// Bounds the loops below, each turn of which removes an obstacle.
 const TURNS: usize = 32;
+/// The revision of an empty etcd.
+const NO_OBJECTS_VERSION: &str = "1";
 
 pub(crate) struct Writer<'a> {
     pub(crate) client: &'a Client,
@@ -22,9 +24,9 @@ pub(crate) struct Writer<'a> {
 
 impl Writer<'_> {
     /// Create the object if it is absent; otherwise give it the label and nothing else.
-    pub(crate) async fn create_only(&mut self) -> Result<(Reply, Action), ApiError> {
+    pub(crate) async fn create_only(&mut self, own_crd: bool) -> Result<(Reply, Action), ApiError> {
         let Some(live) = self.read().await? else {
-            return Ok((self.send(self.creation()?).await?, Action::Created));
+            return Ok((self.create(own_crd).await?, Action::Created));
         };
         if Metadata::parse(live.bytes())?.labels.operator.is_some() {
             return Ok((live, Action::Unchanged));
@@ -34,6 +36,22 @@ impl Writer<'_> {
                 .await?,
             Action::Applied,
         ))
+    }
+
+    /// The server holds a create for two seconds while the kind's CRD is new, but not an apply. An apply with a
+    /// resource version that no object has can only create. Whatever it refuses is left to a plain create to judge.
+    async fn create(&self, own_crd: bool) -> Result<Reply, ApiError> {
+        if own_crd {
+            let mut body = self.body.clone();
+            body.tree["metadata"]["resourceVersion"] = NO_OBJECTS_VERSION.into();
+            let apply =
+                Request::apply(self.target.path(), &self.settings.manager, body.to_bytes()?);
+            match self.send(apply).await {
+                Err(error) if !error.is_transient() || error.kind() == ErrorKind::Conflict => {}
+                result => return result,
+            }
+        }
+        self.send(self.creation()?).await
     }
 
     pub(crate) async fn converge(&mut self) -> Result<(Reply, Action), ApiError> {

@@ -141,6 +141,51 @@ async fn a_create_only_object_keeps_its_edits_and_is_created_again() {
 }
 
 #[tokio::test]
+async fn a_create_only_object_of_a_new_kind_avoids_the_held_verb_and_overwrites_nothing() {
+    let desk = Desk::new().await;
+    let group = format!("{}.example.com", desk.name);
+    let schema = json!({"type": "object", "properties": {"owner": {"type": "string"}}});
+    let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("seeds.{group}")},
+        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Seed", "plural": "seeds"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}]}});
+    desk.cluster.install_crd(&crd).await;
+    desk.apply(&crd).await;
+    let seed = |name, owner| {
+        json!({"apiVersion": format!("{group}/v1"), "kind": "Seed", "owner": owner,
+            "metadata": {"name": name, "namespace": desk.name, "annotations": {"release.openshift.io/create-only": "true"}}})
+    };
+
+    desk.proxy.take_calls();
+    assert_eq!(desk.apply(&seed("new", "us")).await, Action::Created);
+    assert!(
+        desk.proxy
+            .take_calls()
+            .iter()
+            .all(|call| call.verb != "create")
+    );
+
+    // An apply refuses a field that a create drops.
+    let mut odd = seed("odd", "us");
+    odd["surplus"] = json!(1);
+    assert_eq!(desk.apply(&odd).await, Action::Created);
+
+    // Another client creates it between our read and our write.
+    let mut race = Some((desk.cluster.clone(), seed("raced", "them")));
+    desk.proxy
+        .set_rule(move |call| match race.take_if(|_| call.is_write()) {
+            Some((cluster, theirs)) => {
+                Fault::pass().before(async move { drop(cluster.apply(&theirs).await) })
+            }
+            None => Fault::pass(),
+        });
+    let ours = seed("raced", "us");
+    assert!(desk.try_apply(&ours).await.unwrap_err().is_transient());
+    desk.apply(&ours).await;
+    assert_eq!(desk.live(&ours).await["owner"], "them");
+}
+
+#[tokio::test]
 async fn a_deletion_is_followed_until_its_finalizer_goes() {
     let (desk, mut map) = (Desk::new().await, config_map(json!({})));
     map["metadata"]["finalizers"] = json!(["example.com/hold"]);
