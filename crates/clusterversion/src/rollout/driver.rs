@@ -1,17 +1,26 @@
 //! Runs the graph, and sends each event to the manifests that it concerns.
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, pin::pin, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
 use plimsoll_tasks::{Graph, NodeId, Outcome, Wait};
-use tokio::time::{Instant, sleep_until};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep_until, timeout},
+};
 
 use super::{
     Tools, Work,
     board::{Visit, Wake},
 };
 use crate::prepare::Action;
+
+/// How many nodes send requests at once. If all did, they would move in step: no operator would start before the
+/// end, and all Services would come together, whose addresses the server allots one at a time.
+const LANES: usize = 16;
+/// A node leaves its lane when one manifest takes this long, so that a hanging API group stops no other.
+const SLOW: Duration = Duration::from_secs(1);
 
 /// A node of the graph. One with no manifests joins a stage to the next.
 struct Node {
@@ -32,7 +41,8 @@ pub(super) async fn drive(work: Arc<Work>) {
     } = &work.tools;
     applier.retain(|id| (index.of(id).iter()).any(|&at| work.steps[at].action.creates()));
 
-    let mut run = graph.start(|id| run_node(work, graph.name(id), &nodes[id.index()]));
+    let lanes = Semaphore::new(LANES);
+    let mut run = graph.start(|id| run_node(work, &lanes, graph.name(id), &nodes[id.index()]));
     let mut repairs = FuturesUnordered::new();
     // Nodes that wait for an earlier run level to recover.
     let mut held = Vec::new();
@@ -111,13 +121,14 @@ fn plan(work: &Work) -> (Graph, Vec<Node>) {
 }
 
 /// Takes the node's manifests in turn, from where it last stopped.
-async fn run_node(work: &Work, name: &str, node: &Node) -> Outcome {
+async fn run_node(work: &Work, lanes: &Semaphore, name: &str, node: &Node) -> Outcome {
     let has_passed = |at| work.board.lock().has_passed(at);
     let is_left = |&at: &usize| work.steps[at].action != Action::Skip && !has_passed(at);
     let left = Vec::from_iter(node.manifests.clone().filter(is_left));
     let Some(&first) = left.first() else {
         return Outcome::Done;
     };
+    let mut lane = lanes.acquire().await.ok();
     if !work.board.lock().has_issue(first) {
         if work.board.lock().holds(node.stage) {
             return held_back();
@@ -132,7 +143,14 @@ async fn run_node(work: &Work, name: &str, node: &Node) -> Outcome {
     }
     let (began, mut outcome, mut failed) = (Instant::now(), Outcome::Done, false);
     for at in left {
-        failed = visit(work, at).await;
+        let mut visiting = pin!(visit(work, at));
+        failed = match timeout(SLOW, &mut visiting).await {
+            Ok(failed) => failed,
+            Err(_) => {
+                drop(lane.take());
+                visiting.await
+            }
+        };
         if !has_passed(at) {
             outcome = Wait::new(work.steps[at].manifest.id().to_string()).into();
             break;

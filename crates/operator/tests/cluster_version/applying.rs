@@ -1,6 +1,6 @@
 //! Annotations, overrides, capabilities, settings and health, through the operator.
 
-use plimsoll_sandbox::{Process, Recorder, data_or_skip};
+use plimsoll_sandbox::{Action, Process, Recorder, data_or_skip};
 use serde_json::{Value, json};
 
 use crate::{
@@ -270,4 +270,28 @@ async fn is_never_touched(disputed: &Recorder) {
         Vec::from_iter(revisions.iter().map(|map| &map["data"]["value"])),
         ["1"]
     );
+}
+
+#[tokio::test]
+async fn many_nodes_that_hang_on_one_group_stop_no_other() {
+    let data = data_or_skip!();
+    let site = Site::new(&data).await;
+    let hanging = |release: Release, index| {
+        let widget = object("example.com/v1", "Widget", &format!("shop/w{index}"));
+        release.with(&format!("10_hanging-{index}_widget"), widget)
+    };
+    let release = (0..20)
+        .fold(Release::new("1.0.0"), hanging)
+        .with("20_last_config", config_map("last", "1"));
+    let proxy = site.proxy(&site.kubeconfig()).await;
+    proxy.set_rule(|call| match call.uri.starts_with("/apis/example.com") {
+        true => Action::hang(),
+        false => Action::pass(),
+    });
+    let mut command = site.command(release.path(), &release.image);
+    command
+        .args(["--listen=", "--request-timeout=1h"])
+        .env("KUBECONFIG", proxy.kubeconfig());
+    let _operator = Process::spawn(&command);
+    site.gets_value("last", "1").await;
 }
