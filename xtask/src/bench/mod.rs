@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: measures an operator as a black box, on a fresh sandbox.
 
+mod adverse;
 mod floor;
 mod generated;
 mod nodes;
