@@ -1,6 +1,6 @@
 //! What the operator reads from a cluster before it pulls or applies a release.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use k8s_openapi::{
     api::core::v1::{ConfigMap, Secret},
@@ -10,11 +10,15 @@ use plimsoll_api::{ApiServer, ClusterVersion, Image, ImageDigestMirrorSet, Infra
 use plimsoll_apply::Options;
 use plimsoll_registry::{Mirrors, PullSecret, Puller};
 use plimsoll_runtime::{ApiError, Client, ErrorKind, Object, Query, Resource};
+use plimsoll_tasks::Backoff;
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
 
 use crate::{NAME, prepare::Settings};
 
 const CONFIG_NAMESPACE: &str = "openshift-config";
+/// For how long one read of a pull's settings is repeated.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// A puller with the cluster's pull secret, mirrors, proxy and extra certificate authorities. A
 /// cluster need have none of them.
@@ -22,7 +26,7 @@ pub async fn puller(client: &Client) -> Result<Puller, ApiError> {
     let invalid = |error| ApiError::new(ErrorKind::Invalid, error);
     let mut puller = Puller::new();
 
-    let secret = optional::<Secret>(client, CONFIG_NAMESPACE, "pull-secret").await?;
+    let secret = patiently(|| optional::<Secret>(client, CONFIG_NAMESPACE, "pull-secret")).await?;
     if let Some(json) = secret.and_then(|secret| secret.data?.remove(".dockerconfigjson")) {
         puller = puller.with_pull_secret(PullSecret::parse(&json.0).map_err(invalid)?);
     }
@@ -34,26 +38,43 @@ pub async fn puller(client: &Client) -> Result<Puller, ApiError> {
     );
     let mut sets = Vec::<Value>::new();
     for query in [Query::of::<ImageDigestMirrorSet>(), Query::new(older)] {
-        sets.extend(unless_unserved(
-            client.list(&query).await,
-            query.resource(),
-        )?);
+        let list = || async { unless_unserved(client.list(&query).await, query.resource()) };
+        sets.extend(patiently(list).await?);
     }
     puller = puller.with_mirrors(Mirrors::from_sets(sets).map_err(invalid)?);
 
-    let proxy = (optional::<Proxy>(client, "", "cluster").await?).unwrap_or_default();
+    let proxy = (patiently(|| optional::<Proxy>(client, "", "cluster")).await?).unwrap_or_default();
     if !proxy.status.https_proxy.is_empty() {
         puller = puller.with_proxy(proxy.status.https_proxy, proxy.status.no_proxy);
     }
-    let policy = (optional::<Image>(client, "", "cluster").await?).unwrap_or_default();
+    let policy =
+        (patiently(|| optional::<Image>(client, "", "cluster")).await?).unwrap_or_default();
     let bundles = [proxy.spec.trusted_ca, policy.spec.additional_trusted_ca];
     for bundle in bundles.iter().filter(|bundle| !bundle.name.is_empty()) {
-        let found = optional::<ConfigMap>(client, CONFIG_NAMESPACE, &bundle.name).await?;
+        let found =
+            patiently(|| optional::<ConfigMap>(client, CONFIG_NAMESPACE, &bundle.name)).await?;
         for pem in (found.and_then(|map| map.data).into_iter()).flat_map(BTreeMap::into_values) {
             puller = puller.with_authorities(pem);
         }
     }
     Ok(puller)
+}
+
+/// Repeats a read that meets passing trouble. On a bad network, a row of reads that must all succeed at the first try
+/// seldom does.
+async fn patiently<T, F>(read: impl Fn() -> F) -> Result<T, ApiError>
+where
+    F: Future<Output = Result<T, ApiError>>,
+{
+    let end = Instant::now() + PATIENCE;
+    let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(1));
+    loop {
+        match read().await {
+            Err(error) if error.is_transient() && Instant::now() < end => {}
+            result => return result,
+        }
+        sleep(backoff.next_delay()).await;
+    }
 }
 
 /// The settings that go into manifests, as they are now.

@@ -1,6 +1,8 @@
 //! An update, driven by `oc`.
 
-use plimsoll_sandbox::{Health, Registry, data_or_skip};
+use std::collections::HashSet;
+
+use plimsoll_sandbox::{Action, Health, Process, Registry, data_or_skip};
 use serde_json::{Value, json};
 
 use crate::{
@@ -208,4 +210,36 @@ async fn row(site: &Site) -> String {
     );
     words.remove(4);
     words.join(" ")
+}
+
+#[tokio::test]
+async fn a_pull_outlasts_one_fault_in_each_read_of_its_settings() {
+    let data = data_or_skip!();
+    let (site, registry) = tokio::join!(Site::new(&data), Registry::start());
+    let (old, new) = (Release::new("1.0.0"), Release::new("1.1.0"));
+    let image = registry.push_release("release:1.1.0", new.path()).await;
+    let proxy = site.proxy(&site.kubeconfig()).await;
+    let mut command = site.command(old.path(), &old.image);
+    let _operator = Process::spawn(
+        command
+            .arg("--listen=")
+            .env("KUBECONFIG", proxy.kubeconfig()),
+    );
+    site.completes("1.0.0").await;
+
+    let versions = site.record("ClusterVersion", "version").await;
+    let mut seen = HashSet::new();
+    proxy.set_rule(
+        move |call| match !call.is_write() && seen.insert(call.uri.clone()) {
+            true => Action::status(503),
+            false => Action::pass(),
+        },
+    );
+    site.request_update(&image, true).await;
+    site.completes("1.1.0").await;
+    let accepted = versions.changes(|v| said(v, "ReleaseAccepted")).await;
+    assert!(
+        !accepted.iter().any(|said| said.starts_with("False")),
+        "{accepted:?}"
+    );
 }
