@@ -76,7 +76,12 @@ impl Watches {
         Self {
             controller_config: one(client, trigger, "", CONTROLLER_CONFIG),
             pools: Watch::start(client, Query::of::<MachineConfigPool>(), trigger),
-            machine_configs: Watch::start(client, Query::of::<MachineConfig>(), trigger),
+            // Rendered ones are large, and pile up with every change to a pool.
+            machine_configs: Watch::start(
+                client,
+                Query::of::<MachineConfig>().page_size(25),
+                trigger,
+            ),
             deployments: Watch::start(
                 client,
                 Query::of::<Deployment>().namespace(NAMESPACE),

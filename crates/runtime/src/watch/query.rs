@@ -14,6 +14,7 @@ pub struct Query {
     labels: String,
     fields: String,
     metadata_only: bool,
+    page_size: u32,
 }
 
 pub(crate) struct Page {
@@ -45,6 +46,7 @@ impl Query {
             labels: String::new(),
             fields: String::new(),
             metadata_only: false,
+            page_size: 500,
         }
     }
 
@@ -86,6 +88,12 @@ impl Query {
         self
     }
 
+    /// List this many objects a request, and not 500. A page is held whole, so large objects want a small one.
+    pub fn page_size(mut self, objects: u32) -> Self {
+        self.page_size = objects.max(1);
+        self
+    }
+
     /// The resource.
     pub fn resource(&self) -> &Resource {
         &self.resource
@@ -110,7 +118,9 @@ impl Query {
 
     /// A consistent read: `resourceVersion=0` could come from an API server that lags.
     pub(crate) async fn page(&self, client: &Client, token: &str) -> Result<Page, ApiError> {
-        let mut request = self.request(Request::list).query("limit", "500");
+        let mut request = self
+            .request(Request::list)
+            .query("limit", &self.page_size.to_string());
         if !token.is_empty() {
             request = request.query("continue", token);
         }

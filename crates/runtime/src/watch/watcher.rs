@@ -8,6 +8,9 @@ use tokio::time::sleep;
 use super::stream::{Line, Stream};
 use crate::{ApiError, Client, ErrorKind, Item, Query, Resource, revision};
 
+/// After this many, the list starts over: its token may be of an etcd that has since been restored.
+const PAGE_RETRIES: u8 = 4;
+
 /// What a [`Watcher`] saw.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -34,6 +37,8 @@ enum State {
     Start,
     Fetch {
         token: String,
+        /// How often this page has failed.
+        failures: u8,
     },
     Drain {
         items: std::vec::IntoIter<Item>,
@@ -96,10 +101,11 @@ impl Watcher {
             State::Start => (
                 State::Fetch {
                     token: String::new(),
+                    failures: 0,
                 },
                 Some(WatchEvent::Listing),
             ),
-            State::Fetch { token } => {
+            State::Fetch { token, .. } => {
                 let page = self.query.page(&self.client, token).await?;
                 self.resource_version = page.resource_version;
                 (
@@ -119,6 +125,7 @@ impl Watcher {
                 None => (
                     State::Fetch {
                         token: std::mem::take(token),
+                        failures: 0,
                     },
                     None,
                 ),
@@ -194,7 +201,18 @@ impl Watcher {
             kind if watching && (kind == ErrorKind::Throttled || !error.is_transient()) => {
                 State::Connect
             }
-            _ => State::Start,
+            _ => match &mut self.state {
+                // On a bad network, a long list that starts over at each failure never ends.
+                State::Fetch { token, failures }
+                    if error.is_transient() && *failures < PAGE_RETRIES =>
+                {
+                    State::Fetch {
+                        token: std::mem::take(token),
+                        failures: *failures + 1,
+                    }
+                }
+                _ => State::Start,
+            },
         };
         if following && error.kind() == ErrorKind::Connection {
             // Watches break all the time; only a failure to reconnect is news.

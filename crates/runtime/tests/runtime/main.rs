@@ -72,6 +72,27 @@ async fn an_unsynced_or_refused_cache_is_not_empty() {
 }
 
 #[tokio::test]
+async fn a_list_goes_on_from_the_page_that_failed() {
+    let desk = Desk::new(30).await;
+    for name in ["a", "b", "c", "d", "e"] {
+        desk.put(name, json!({})).await;
+    }
+    let mut lists = 0;
+    desk.proxy.set_rule(move |call| {
+        lists += usize::from(call.verb == "list");
+        match call.verb == "list" && lists % 2 == 0 {
+            true => Action::status(503),
+            false => Action::pass(),
+        }
+    });
+    let watch = Watch::<ConfigMap>::start(&desk.client, desk.query().page_size(2), &desk.trigger);
+    desk.until(|| watch.list().is_ok()).await;
+    assert_eq!(watch.list().unwrap().len(), 5);
+    let calls = desk.proxy.take_calls();
+    assert_eq!(calls.iter().filter(|call| call.verb == "list").count(), 5);
+}
+
+#[tokio::test]
 async fn an_object_that_does_not_decode_is_reported_and_the_watch_goes_on() {
     #[derive(Debug, Deserialize)]
     struct Strict {
