@@ -281,3 +281,57 @@ fn what_the_operator_adds_is_kept_until_it_says_otherwise() {
         Some(json!({"pool": 1, STATE_KEY: {"notes": {"note": 1}}}))
     );
 }
+
+#[test]
+fn passing_trouble_does_not_end_a_rollout() {
+    let mut story = Story::installed();
+    story.tell(&with(pass("1", &[Done, waiting()]), |pass| {
+        pass.set_rolling_out(true)
+    }));
+    assert!(
+        story
+            .tell(&pass("1", &[Done, Wait::transient("409").into()]))
+            .is("Progressing")
+    );
+    assert!(!story.tell(&pass("1", &[Done, waiting()])).is("Progressing"));
+}
+
+#[test]
+fn a_mended_failure_leaves_no_word_in_an_installs_available() {
+    let mut story = Story::new();
+    story.tell(&pass("1", &[Done, failed()]));
+    assert_eq!(
+        story.tell(&pass("1", &[Done, Done])).reads("Available"),
+        "False/: "
+    );
+}
+
+#[test]
+fn the_state_tells_what_is_down_and_what_waits() {
+    let mut story = Story::installed();
+    story.tell(&with(pass("2", &[Done, waiting()]), |pass| {
+        pass.set_down(["web"])
+    }));
+    let state = State::of(&story.status);
+    assert_eq!(
+        (state.is_down("web"), state.is_down("other")),
+        (true, false)
+    );
+    assert_eq!(state.deadlines().wait("A").unwrap().message(), "pods");
+}
+
+#[test]
+fn the_last_sync_error_names_what_holds_the_pass_up_and_not_the_oldest_wait() {
+    let awaited = |story: &mut Story, outcomes: &[Outcome]| {
+        story.wait(1).tell(&pass("2", outcomes));
+        story.status.extension.as_ref().unwrap()["lastSyncError"].clone()
+    };
+    let story = &mut Story::installed();
+    assert_eq!(
+        awaited(story, &[Done, Done, Wait::new("pools").into()]),
+        "pools"
+    );
+    assert_eq!(awaited(story, &[Done, waiting()]), "pods");
+    assert_eq!(awaited(story, &[Done]), "pods");
+    assert_eq!(awaited(story, &[Done, Done]), "pools");
+}

@@ -41,6 +41,10 @@ fn the_least_telling_entry_goes_at_101() {
         patches(1, 0..2, ""),
     ];
     assert_eq!(dropped(&minors.concat()), ["4.2.2"]);
+    // A partial update that was left for the same version weighs as a completed one.
+    let mut repeated = patches(1, 0..100, "");
+    repeated.splice(89..92, ["4.1.9", "4.1.50?", "4.1.9"].map(String::from));
+    assert_eq!(dropped(&repeated), ["4.1.1"]);
     // A partial patch update goes before completed ones that are up to 19 places older.
     for (patch, lost) in [(20, "4.1.20"), (21, "4.1.1")] {
         let mut history = patches(1, 0..100, "");

@@ -7,6 +7,7 @@ mod history;
 mod preconditions;
 mod prepare;
 mod request;
+mod restart;
 mod status;
 mod upgradeable;
 

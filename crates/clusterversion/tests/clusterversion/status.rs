@@ -85,6 +85,9 @@ fn failing_and_progressing_follow_the_issues_and_the_clock() {
         (Updating, vec![object(Forbidden, Fail, "web").with_detail("denied by policy")], 0,
             r#"True UpdatePayloadResourceForbidden: Could not update deployment "shop/web" (7 of 886): the server has forbidden updates to this resource: denied by policy"#,
             unable("UpdatePayloadResourceForbidden", "the server is rejecting updates")),
+        (Updating, vec![object(Forbidden, Fail, "web")], 0,
+            r#"True UpdatePayloadResourceForbidden: Could not update deployment "shop/web" (7 of 886): the server has forbidden updates to this resource"#,
+            unable("UpdatePayloadResourceForbidden", "the server is rejecting updates")),
         (Reconciling, vec![], 0, fine, "False : Cluster version is 4.22.0".into()),
         (Reconciling, vec![starting()], 1, fine, "False : Cluster version is 4.22.0".into()),
         (Reconciling, vec![degraded("etcd")], 0,
@@ -115,6 +118,19 @@ fn nothing_done_yet_gives_no_count() {
     pass.progress.issues = vec![updating("etcd")];
     let status = next_status(&fresh, &pass, minute(0));
     assert!(said(&status, "Progressing").ends_with("Working towards 4.22.0: waiting on etcd"));
+}
+
+#[test]
+fn the_channel_and_the_capabilities_are_reported() {
+    let mut pass = pass("4.22.0", Mode::Reconciling);
+    pass.capabilities = Some(Default::default());
+    let cluster = cluster(json!({}), &["4.22.0"]);
+    let status = next_status(&cluster, &pass, minute(0));
+    assert!(said(&status, "RetrievedUpdates").starts_with("False NoChannel"));
+    assert!(said(&status, "ImplicitlyEnabledCapabilities").starts_with("False AsExpected"));
+    pass.implicit_capabilities = vec!["Ingress".into(), "Console".into()];
+    let status = next_status(&cluster, &pass, minute(0));
+    assert!(said(&status, "ImplicitlyEnabledCapabilities").ends_with("disabled: Console, Ingress"));
 }
 
 #[test]
@@ -267,10 +283,23 @@ fn the_json_form_is_a_tree_and_stays_json_when_it_is_cut() {
         ["etcd", "dns"]
     );
 
+    assert_eq!(both["effect"], "None");
+    assert_eq!(
+        both["message"],
+        "Cluster operators dns, etcd are updating versions"
+    );
+
+    // The limit itself is allowed, and one byte more is not.
+    let padded = |bytes| tree(vec![updating("etcd").with_detail("x".repeat(bytes))]);
+    let room = 32_768 - padded(1).len() + 1;
+    assert_eq!(padded(room).len(), 32_768);
+    assert!(!padded(room).contains("truncated") && padded(room).contains("updating versions"));
+    assert!(padded(room + 1).contains("truncated"));
+
     let huge = |name| object(Invalid, Fail, name).with_detail("é\"".repeat(50_000));
     let text = tree(vec![huge("a"), huge("b")]);
     let cut: Value = text.parse().unwrap();
-    assert!(text.len() <= 32_768);
+    assert!((16_000..=32_768).contains(&text.len()));
     assert!(
         cut["children"][0]["message"]
             .as_str()
