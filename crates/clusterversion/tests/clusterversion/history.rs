@@ -34,6 +34,11 @@ fn the_least_telling_entry_goes_at_101() {
         ["4.1.2"]
     );
     assert_eq!(dropped(&patches(1, 0..100, "")), ["4.1.1"]);
+    // The install stays even if it never completed.
+    assert_eq!(
+        dropped(&[patches(1, 1..100, ""), patches(1, 0..1, "?")].concat()),
+        ["4.1.2"]
+    );
     // The ends of a minor, and a partial update between minors, outlast newer entries.
     let minors = [
         patches(2, 1..98, ""),
