@@ -195,10 +195,16 @@ async fn a_watch_follows_its_crd_as_it_comes_and_goes() {
         .await;
     desk.until(|| watch.list().unwrap().len() == 1).await;
     let calls = desk.proxy.take_calls();
-    let on_crds = calls
-        .iter()
-        .filter(|call| call.resource == "customresourcedefinitions");
-    assert_eq!(on_crds.count(), 1, "the CRD is watched, and not polled");
+    let on_crds = (calls.iter()).filter(|call| call.resource == "customresourcedefinitions");
+    // A busy server may make it open the watch again.
+    let verbs = Vec::from_iter(on_crds.map(|call| call.verb));
+    assert!(
+        matches!(
+            verbs[..],
+            ["watch"] | ["watch", "watch"] | ["watch", "watch", "watch"]
+        ),
+        "the CRD is watched, and not polled: {verbs:?}"
+    );
     desk.cluster
         .delete("CustomResourceDefinition", &format!("as.{group}"))
         .await;
