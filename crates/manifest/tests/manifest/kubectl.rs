@@ -79,7 +79,7 @@ fn octal_modes_and_yes_are_numbers_and_booleans() {
 
 #[tokio::test]
 async fn scalars_read_alike() {
-    let plain = "0744 0o744 0x1F 0X1f 0b101 -0b101 -017 +12 089 1_000 _1 1__0 0_7 00 -0 +0x1 0x 0o8 \
+    let plain = "0744 0o744 0x1F 0X1f 0b101 -0b101 0b-1 0b+1 0o-1 0x-1 -017 +12 089 1_000 _1 1__0 0_7 00 -0 +0x1 0x 0o8 \
         4.10 4.0 1. .5 -.5 +.5 ._5 .7_09 .7_ .1__0 .1e1_0 1e3 1E-3 1e 1.5e300 1e999 1_0.5 0.1e1 1.2.3 1,000 1:30 190:20:30 \
         9223372036854775807 -9223372036854775808 0x1p4 inf +inf -Infinity nan .Infinity \
         y Y n N yes Yes YES yEs no on On off OFF true True tRue null Null nULL ~ ~x = << \
