@@ -88,6 +88,8 @@ pub struct Audit {
     cluster: Cluster,
     user: String,
     offset: u64,
+    /// A write can reach a watch before it reaches the log, so the offset alone is no barrier.
+    since: jiff::Timestamp,
 }
 
 impl Cluster {
@@ -97,18 +99,22 @@ impl Cluster {
             cluster: self.clone(),
             user: user.to_owned(),
             offset: 0,
+            since: jiff::Timestamp::MIN,
         }
         .take()
         .await
     }
 
-    /// Starts reading a user's requests from now on.
+    /// Starts reading the requests that the server receives from a user from now on.
+    ///
+    /// One that it is still answering is left out.
     pub async fn audit(&self, user: &str) -> Audit {
         let offset = must(self.audit_log().metadata()).len();
         let mut audit = Audit {
             cluster: self.clone(),
             user: user.to_owned(),
             offset,
+            since: jiff::Timestamp::now(),
         };
         audit.take().await;
         audit
@@ -134,6 +140,7 @@ impl Audit {
             std::future::ready((marked || !reachable).then_some(()))
         })
         .await;
+        requests.retain(|request| request.received >= self.since);
         requests.sort_by_key(|request| request.received);
         requests
     }

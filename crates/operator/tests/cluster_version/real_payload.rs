@@ -162,13 +162,16 @@ async fn it_installs_under_default_and_is_then_idle() {
     site.wait_for(kind, name, "the repair", |web| web["spec"]["replicas"] == 1)
         .await;
     stop(operator).await;
-    let writes = audit
-        .take()
-        .await
-        .into_iter()
-        .filter(|r| r.is_write() && r.is_work());
-    let written = BTreeSet::from_iter(writes.map(|r| format!("{} {}", r.resource, r.name)));
-    assert_eq!(Vec::from_iter(written), ["deployments dns-operator"]);
+    let mut writes = audit.take().await;
+    writes.retain(|r| r.is_write() && r.is_work());
+    let written = BTreeSet::from_iter(writes.iter().map(|r| format!("{} {}", r.resource, r.name)));
+    let since = (revisions.revisions().await.into_iter()).skip_while(|seen| *seen != version);
+    assert_eq!(
+        Vec::from_iter(written),
+        ["deployments dns-operator"],
+        "{writes:#?}\nThe ClusterVersion since the install: {:#}",
+        Value::from_iter(since)
+    );
 
     // Progress is written at most once a second. The first and the last status come at once.
     let requests = site.requests(USER).await.into_iter();

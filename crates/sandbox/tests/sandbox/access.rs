@@ -94,6 +94,31 @@ async fn the_audit_log_gives_each_request_of_one_user_once() {
 }
 
 #[tokio::test]
+async fn a_request_that_is_under_way_when_an_audit_begins_is_not_in_it() {
+    let (cluster, ns) = shared().await;
+    let user = cluster.through(&cluster.kubeconfig_for(&ns)).await;
+    // The server deletes them one by one, in the order of their names.
+    for number in 100..200 {
+        let mut object = config_map(&ns, "1");
+        object["metadata"]["name"] = format!("a{number}").into();
+        cluster.apply(&object).await;
+    }
+    let (all, first) = (
+        format!("/api/v1/namespaces/{ns}/configmaps"),
+        format!("{ns}/a100"),
+    );
+    let under_way = async {
+        cluster
+            .wait_for("ConfigMap", &first, "the first deletion", Value::is_null)
+            .await;
+        cluster.audit(&ns).await
+    };
+    let (mut audit, deleted) = tokio::join!(under_way, user.request("DELETE", &all, None));
+    deleted.unwrap();
+    assert_eq!(audit.take().await, []);
+}
+
+#[tokio::test]
 async fn a_recorder_misses_no_revision() {
     let (cluster, ns) = shared().await;
     let name = format!("{ns}/a");
