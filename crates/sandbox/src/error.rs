@@ -23,6 +23,9 @@ pub enum Error {
     /// A server did not become ready.
     #[error("the sandbox did not start: {0}")]
     Start(String),
+    /// This machine lacks something that a real node needs.
+    #[error("this machine cannot run a node: {0}")]
+    NoNode(String),
     /// The API server refused a request.
     #[error("{request}: {code}: {message}")]
     Refused {

@@ -13,14 +13,15 @@ use rcgen::{
 };
 use serde_json::{Value, json};
 
-use crate::Error;
+use crate::{Error, node};
 
 /// The credentials in a sandbox's folder. They live in files so that other processes can attach.
 pub(crate) struct Authority<'a>(pub(crate) &'a Path);
 
 impl Authority<'_> {
-    /// Writes the CA, the serving certificate and the key that signs tokens.
-    pub(crate) fn create(&self) -> Result<(), Error> {
+    /// Writes the CA, the serving certificate, the key that signs tokens, and the administrator's
+    /// kubeconfig for this port of loopback.
+    pub(crate) fn create(&self, port: u16) -> Result<(), Error> {
         let key = new_key()?;
         self.write(
             "ca.crt",
@@ -32,13 +33,19 @@ impl Authority<'_> {
         self.write("serving.key", &key.serialize_pem())?;
         let signer = new_key()?;
         self.write("tokens.key", &signer.serialize_pem())?;
-        self.write("tokens.pub", &signer.public_key_pem())
+        self.write("tokens.pub", &signer.public_key_pem())?;
+        let admin = self.kubeconfig(
+            &format!("https://127.0.0.1:{port}"),
+            &self.user("admin", Some("system:masters"))?,
+        )?;
+        fs::rename(admin, self.0.join("kubeconfig")).map_err(Error::file(self.0))
     }
 
-    /// A new certificate for a server on loopback.
+    /// A new certificate for a server on loopback, or in a node's network.
     pub(crate) fn serving(&self) -> Result<(rcgen::Certificate, KeyPair), Error> {
-        let mut params = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])
-            .map_err(Error::start)?;
+        let mut params =
+            CertificateParams::new(["127.0.0.1", "localhost", node::ADDRESS].map(str::to_owned))
+                .map_err(Error::start)?;
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         self.issue(&params)
     }

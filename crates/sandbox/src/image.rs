@@ -2,7 +2,9 @@
 
 use std::{fs, io::Write, path::Path};
 
+use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
+use serde_json::{Map, Value};
 use tar::{EntryType, Header};
 
 use crate::{Error, error::must};
@@ -28,6 +30,24 @@ impl Layer {
         let content = content.as_ref();
         let mut header = header(EntryType::Regular, content.len());
         must(self.0.append_data(&mut header, path, content));
+        self
+    }
+
+    /// Adds a file that anybody may run.
+    #[must_use]
+    pub fn executable(mut self, path: &str, content: impl AsRef<[u8]>) -> Self {
+        let content = content.as_ref();
+        let mut header = header(EntryType::Regular, content.len());
+        header.set_mode(0o755);
+        must(self.0.append_data(&mut header, path, content));
+        self
+    }
+
+    /// Adds an empty folder in which anybody may write.
+    pub(crate) fn shared_folder(mut self, path: &str) -> Self {
+        let mut header = header(EntryType::Directory, 0);
+        header.set_mode(0o1777);
+        must(self.0.append_data(&mut header, path, &[][..]));
         self
     }
 
@@ -89,9 +109,23 @@ fn header(kind: EntryType, size: usize) -> Header {
 /// An image to push to a [`Registry`](crate::Registry).
 #[derive(Clone, Debug, Default)]
 pub struct Image {
-    /// Each layer as it is stored, and the digest of its archive.
-    pub(crate) layers: Vec<(Vec<u8>, String)>,
+    pub(crate) layers: Vec<Blob>,
+    /// How a container of it is run.
+    pub(crate) config: Map<String, Value>,
 }
+
+/// A layer as a registry stores it.
+#[derive(Clone, Debug)]
+pub(crate) struct Blob {
+    pub(crate) media_type: &'static str,
+    pub(crate) bytes: Bytes,
+    pub(crate) digest: String,
+    /// The digest of the archive before compression.
+    pub(crate) diff_id: String,
+}
+
+const PLAIN: &str = "application/vnd.oci.image.layer.v1.tar";
+const GZIP: &str = "application/vnd.oci.image.layer.v1.tar+gzip";
 
 impl Image {
     /// An image with no layers.
@@ -101,10 +135,23 @@ impl Image {
 
     /// A release image of the payload in `root`, with a layer for each of its two folders.
     pub fn release(root: impl AsRef<Path>) -> Self {
+        Self::new().payload(root)
+    }
+
+    /// Adds the payload in `root` on top, which makes a release image of any image.
+    #[must_use]
+    pub fn payload(self, root: impl AsRef<Path>) -> Self {
         ["manifests", "release-manifests"]
             .into_iter()
             .map(|name| Layer::new().folder(root.as_ref(), name))
-            .fold(Self::new(), Self::layer)
+            .fold(self, Self::layer)
+    }
+
+    /// Sets the command that a container of this image runs.
+    #[must_use]
+    pub fn entrypoint(mut self, command: &[&str]) -> Self {
+        self.config.insert("Entrypoint".to_owned(), command.into());
+        self
     }
 
     /// Adds a layer on top, compressed with gzip.
@@ -112,15 +159,35 @@ impl Image {
     pub fn layer(mut self, layer: Layer) -> Self {
         let (tar, mut gzip) = (layer.tar(), GzEncoder::new(Vec::new(), Compression::fast()));
         must(gzip.write_all(&tar));
-        self.layers.push((must(gzip.finish()), digest(&tar)));
+        let bytes = must(gzip.finish());
+        self.layers.push(Blob {
+            media_type: GZIP,
+            digest: digest(&bytes),
+            diff_id: digest(&tar),
+            bytes: bytes.into(),
+        });
         self
     }
 
     /// Adds any bytes as a layer on top.
     #[must_use]
-    pub fn raw_layer(mut self, bytes: Vec<u8>) -> Self {
+    pub fn raw_layer(self, bytes: Vec<u8>) -> Self {
+        self.stored_as_is(GZIP, bytes)
+    }
+
+    /// Adds a layer on top without compressing it, which for a large one would take long.
+    pub(crate) fn plain_layer(self, layer: Layer) -> Self {
+        self.stored_as_is(PLAIN, layer.tar())
+    }
+
+    fn stored_as_is(mut self, media_type: &'static str, bytes: Vec<u8>) -> Self {
         let digest = digest(&bytes);
-        self.layers.push((bytes, digest));
+        self.layers.push(Blob {
+            media_type,
+            bytes: bytes.into(),
+            diff_id: digest.clone(),
+            digest,
+        });
         self
     }
 }

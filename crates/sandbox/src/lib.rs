@@ -13,28 +13,32 @@ mod identity;
 mod image;
 mod journal;
 mod leash;
+mod node;
 mod objects;
 mod process;
 mod programs;
 mod proxy;
 mod registry;
 mod server;
+mod skip;
 mod standin;
 mod wait;
 
 pub use audit::{Audit, Request};
 pub use check::Check;
 pub use cluster::Cluster;
-pub use data::{test_data, workspace_root};
+pub use data::{TEST_CRDS, data_folder, real_inputs, test_data, workspace_root};
 pub use error::Error;
 pub use image::{Image, Layer};
 pub use journal::{Entry, Journal, Objects};
+pub use node::{Node, SHARED_NODE, Workload};
 pub use objects::{condition, yaml};
 pub use process::{Process, Signal, Signaller};
 pub use programs::Program;
 pub use proxy::{Action, Call, Proxy};
 pub use registry::Registry;
 pub use server::{SHARED_SANDBOX, Sandbox};
+pub use skip::{Need, Skipped, TestLog, skip};
 pub use standin::{
     Health, Kubelet, MCO_NAMESPACE, MachineConfigRelease, Operators, Pools, Rollout,
 };

@@ -32,54 +32,96 @@ pub enum Program {
     Crane,
     /// `prometheus`, the server. conda-forge's package holds no `promtool`.
     Prometheus,
+    /// `kube-controller-manager`.
+    KubeControllerManager,
+    /// `kube-scheduler`.
+    KubeScheduler,
+    /// `kubelet`.
+    Kubelet,
+    /// The CNI plugin `ptp`.
+    CniPtp,
+    /// The CNI plugin `host-local`.
+    CniHostLocal,
+    /// The CNI plugin `loopback`.
+    CniLoopback,
 }
 
 /// A conda-forge package for `linux-64`.
-struct Pin<'a> {
-    program: &'a str,
+struct Package<'a> {
     file: &'a str,
     sha256: &'a str,
+    /// The files that are unpacked, all from one download.
+    programs: &'a [&'a str],
+}
+
+const ETCD: Package = Package {
+    file: "etcd-3.4.16-ha8f183a_0.tar.bz2",
+    sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
+    programs: &["bin/etcd"],
+};
+const SERVER: Package = Package {
+    file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
+    sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+    programs: &[
+        "bin/kube-apiserver",
+        "bin/kube-controller-manager",
+        "bin/kube-scheduler",
+    ],
+};
+const CLIENT: Package = Package {
+    file: "kubernetes-client-1.34.3-h6950dcc_0.conda",
+    sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+    programs: &["bin/kubectl"],
+};
+const NODE: Package = Package {
+    file: "kubernetes-node-1.34.3-h6950dcc_0.conda",
+    sha256: "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
+    programs: &["bin/kubelet"],
+};
+const CNI: Package = Package {
+    file: "cni-plugins-1.3.0-ha8f183a_0.conda",
+    sha256: "0bc7985c802700112d0e6de90bebf300518a7bf68d2767b5654ce7f90bc98245",
+    programs: &["lib/cni/ptp", "lib/cni/host-local", "lib/cni/loopback"],
+};
+const OC: Package = Package {
+    file: "openshift-cli-4.20.2-hfc2019e_0.conda",
+    sha256: "8ba453cb89a23fc27d8b712c406e7ad06ad9e65b2a9b6a11b6a5b91527a648fc",
+    programs: &["bin/oc"],
+};
+const CRANE: Package = Package {
+    file: "crane-0.21.6-hfc2019e_0.conda",
+    sha256: "9ea6c7b64f5599813539a0c28f8a1359efe8fc05ac32fdc30793e0d5927d6ae9",
+    programs: &["bin/crane"],
+};
+const PROMETHEUS: Package = Package {
+    file: "prometheus-2.34.0-ha8f183a_0.tar.bz2",
+    sha256: "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
+    programs: &["bin/prometheus"],
+};
+
+/// A program, and the package that holds it.
+struct Pin<'a> {
+    program: &'a str,
+    package: Package<'a>,
 }
 
 impl Program {
     fn pin(self) -> Pin<'static> {
-        let (program, file, sha256) = match self {
-            Self::Etcd => (
-                "etcd",
-                "etcd-3.4.16-ha8f183a_0.tar.bz2",
-                "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
-            ),
-            Self::KubeApiserver => (
-                "kube-apiserver",
-                "kubernetes-server-1.34.3-h6950dcc_0.conda",
-                "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
-            ),
-            Self::Kubectl => (
-                "kubectl",
-                "kubernetes-client-1.34.3-h6950dcc_0.conda",
-                "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
-            ),
-            Self::Oc => (
-                "oc",
-                "openshift-cli-4.20.2-hfc2019e_0.conda",
-                "8ba453cb89a23fc27d8b712c406e7ad06ad9e65b2a9b6a11b6a5b91527a648fc",
-            ),
-            Self::Crane => (
-                "crane",
-                "crane-0.21.6-hfc2019e_0.conda",
-                "9ea6c7b64f5599813539a0c28f8a1359efe8fc05ac32fdc30793e0d5927d6ae9",
-            ),
-            Self::Prometheus => (
-                "prometheus",
-                "prometheus-2.34.0-ha8f183a_0.tar.bz2",
-                "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
-            ),
+        let (program, package) = match self {
+            Self::Etcd => ("etcd", ETCD),
+            Self::KubeApiserver => ("kube-apiserver", SERVER),
+            Self::KubeControllerManager => ("kube-controller-manager", SERVER),
+            Self::KubeScheduler => ("kube-scheduler", SERVER),
+            Self::Kubectl => ("kubectl", CLIENT),
+            Self::Kubelet => ("kubelet", NODE),
+            Self::CniPtp => ("ptp", CNI),
+            Self::CniHostLocal => ("host-local", CNI),
+            Self::CniLoopback => ("loopback", CNI),
+            Self::Oc => ("oc", OC),
+            Self::Crane => ("crane", CRANE),
+            Self::Prometheus => ("prometheus", PROMETHEUS),
         };
-        Pin {
-            program,
-            file,
-            sha256,
-        }
+        Pin { program, package }
     }
 
     /// The program's path: in `$KUBEBUILDER_ASSETS`, on `PATH`, or else in the cache, where it is
@@ -87,12 +129,10 @@ impl Program {
     pub async fn locate(self) -> Result<PathBuf, Error> {
         let pin = self.pin();
         let program = pin.program;
-        let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
-        let path = env::var_os("PATH").unwrap_or_default();
-        let folders = assets.into_iter().chain(env::split_paths(&path));
-        if let Some(found) = folders
-            .map(|dir| dir.join(program))
-            .find(|file| file.is_file())
+        let asset = env::var_os("KUBEBUILDER_ASSETS").map(|dir| Path::new(&dir).join(program));
+        if let Some(found) = asset
+            .filter(|file| file.is_file())
+            .or_else(|| on_path(program))
         {
             return Ok(found);
         }
@@ -108,7 +148,13 @@ impl Program {
     }
 }
 
-fn cache() -> Result<PathBuf, Cause> {
+pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|dir| dir.join(program))
+        .find(|file| file.is_file())
+}
+
+pub(crate) fn cache() -> Result<PathBuf, Cause> {
     let set = |name| {
         env::var_os(name)
             .filter(|value| !value.is_empty())
@@ -127,7 +173,8 @@ fn install(
     fetch: impl FnOnce(&mut File) -> Result<(), Cause>,
 ) -> Result<PathBuf, Cause> {
     let dir = cache.join(
-        pin.file
+        pin.package
+            .file
             .trim_end_matches(".conda")
             .trim_end_matches(".tar.bz2"),
     );
@@ -144,16 +191,14 @@ fn install(
     let mut package = tempfile::tempfile_in(&dir)?;
     fetch(&mut package)?;
     let found = sha256(&mut package)?;
-    if found != pin.sha256 {
+    if found != pin.package.sha256 {
         return Err(format!(
             "{} has SHA-256 {found}, not the pinned {}",
-            pin.file, pin.sha256
+            pin.package.file, pin.package.sha256
         )
         .into());
     }
-    let partial = dir.join(".partial");
-    unpack(pin, package, &partial)?;
-    fs::rename(&partial, &target)?;
+    unpack(pin, package, &dir)?;
     Ok(target)
 }
 
@@ -163,14 +208,21 @@ fn download(pin: &Pin, into: &mut File) -> Result<(), Cause> {
     }
     let config = ChannelConfig::default_with_root_dir(PathBuf::from("/"));
     let channel = Channel::from_name("conda-forge", &config);
-    let url = channel.platform_url(Subdir::Linux64).join(pin.file)?;
+    let url = channel
+        .platform_url(Subdir::Linux64)
+        .join(pin.package.file)?;
     // An error here means that a provider is installed already.
     let _ = crate::identity::tls_provider().install_default();
     // The client follows HTTPS_PROXY and SSL_CERT_FILE. Its time-out is for each read.
     let client = reqwest::blocking::Client::builder()
         .timeout(Duration::from_secs(120))
         .build()?;
-    writeln!(io::stderr(), "installing {} from {}", pin.program, pin.file)?;
+    writeln!(
+        io::stderr(),
+        "installing {} from {}",
+        pin.program,
+        pin.package.file
+    )?;
     let mut attempt = || -> Result<(), Cause> {
         into.set_len(0)?;
         into.rewind()?;
@@ -201,20 +253,29 @@ fn sha256(file: &mut File) -> io::Result<String> {
     }
 }
 
-fn unpack(pin: &Pin, mut package: File, to: &Path) -> Result<(), Cause> {
+fn unpack(pin: &Pin, mut package: File, dir: &Path) -> Result<(), Cause> {
     package.rewind()?;
-    let wanted = Path::new("bin").join(pin.program);
     let extract = |tar: &mut dyn Read| -> Result<(), Cause> {
         for entry in tar::Archive::new(tar).entries()? {
             let mut entry = entry?;
-            if entry.path()? == wanted {
-                entry.unpack(to)?;
-                return Ok(());
+            let path = entry.path()?.into_owned();
+            if pin
+                .package
+                .programs
+                .iter()
+                .any(|wanted| path == Path::new(wanted))
+            {
+                let partial = dir.join(".partial");
+                entry.unpack(&partial)?;
+                fs::rename(partial, dir.join(path.file_name().unwrap_or_default()))?;
             }
         }
-        Err(format!("{} holds no {}", pin.file, wanted.display()).into())
+        if dir.join(pin.program).is_file() {
+            return Ok(());
+        }
+        Err(format!("{} holds no {}", pin.package.file, pin.program).into())
     };
-    match pin.file.strip_suffix(".conda") {
+    match pin.package.file.strip_suffix(".conda") {
         Some(stem) => {
             let mut zip = zip::ZipArchive::new(package)?;
             extract(&mut zstd::Decoder::new(
@@ -255,8 +316,11 @@ mod tests {
             (tempfile::tempdir().unwrap(), package(), AtomicUsize::new(0));
         let pin = Pin {
             program: "tool",
-            file: "tool-1.tar.bz2",
-            sha256: &hash,
+            package: Package {
+                file: "tool-1.tar.bz2",
+                sha256: &hash,
+                programs: &["bin/tool"],
+            },
         };
         std::thread::scope(|scope| {
             for _ in 0..4 {
@@ -277,8 +341,11 @@ mod tests {
         let (cache, (bytes, hash)) = (tempfile::tempdir().unwrap(), package());
         let pin = Pin {
             program: "tool",
-            file: "tool-1.tar.bz2",
-            sha256: "00",
+            package: Package {
+                file: "tool-1.tar.bz2",
+                sha256: "00",
+                programs: &["bin/tool"],
+            },
         };
         let error = install(&pin, cache.path(), |file| Ok(file.write_all(&bytes)?)).unwrap_err();
         assert_eq!(

@@ -2,6 +2,7 @@
 
 use std::{path::Path, process::Command};
 
+use bytes::Bytes;
 use serde_json::{Value, json};
 
 use crate::{
@@ -24,8 +25,7 @@ const INDEX: &str = "application/vnd.oci.image.index.v1+json";
 /// ```
 #[derive(Debug)]
 pub struct Registry {
-    address: String,
-    client: reqwest::Client,
+    pusher: Pusher,
     process: Process,
 }
 
@@ -36,29 +36,20 @@ impl Registry {
         let process = Process::spawn(command.args(["registry", "serve", "--address=127.0.0.1:0"]));
         let line = process.wait_for_log("serving on port").await;
         let port = line.split_whitespace().last().unwrap_or_default();
-        // An error here means that a provider is installed already.
-        #[expect(deprecated, reason = "ring is the one provider of the workspace")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         Self {
-            address: format!("127.0.0.1:{port}"),
-            client: must(
-                reqwest::Client::builder()
-                    .no_proxy()
-                    .tls_certs_only([])
-                    .build(),
-            ),
+            pusher: Pusher::new(format!("127.0.0.1:{port}")),
             process,
         }
     }
 
     /// The host and port.
     pub fn address(&self) -> &str {
-        &self.address
+        &self.pusher.address
     }
 
     /// The pull spec of `name`, such as `ocp/release:2.0.0`, in this registry.
     pub fn pull_spec(&self, name: &str) -> String {
-        format!("{}/{name}", self.address)
+        self.pusher.pull_spec(name)
     }
 
     /// The server, whose log has a line for each request.
@@ -73,15 +64,14 @@ impl Registry {
 
     /// Pushes an image as `REPOSITORY:TAG`, and returns its pull spec by digest.
     pub async fn push(&self, name: &str, image: &Image) -> String {
-        let manifest = self.push_blobs(name, image, "amd64").await;
-        self.push_manifest(name, &manifest).await
+        self.pusher.push(name, image).await
     }
 
     /// Pushes an index of an image for each architecture, and returns its pull spec by digest.
     pub async fn push_index(&self, name: &str, images: &[(&str, &Image)]) -> String {
         let mut manifests = Vec::new();
         for (architecture, image) in images {
-            let manifest = self.push_blobs(name, image, architecture).await;
+            let manifest = self.pusher.push_blobs(name, image, architecture).await;
             self.push_manifest(name, &manifest).await;
             let mut entry = descriptor(MANIFEST, manifest.to_string().as_bytes());
             entry["platform"] = json!({"os": "linux", "architecture": architecture});
@@ -93,6 +83,38 @@ impl Registry {
 
     /// Pushes any JSON as the manifest of `REPOSITORY:TAG`, and returns its pull spec by digest.
     pub async fn push_manifest(&self, name: &str, manifest: &Value) -> String {
+        self.pusher.push_manifest(name, manifest).await
+    }
+}
+
+/// A client that pushes to a registry on loopback.
+#[derive(Debug)]
+pub(crate) struct Pusher {
+    pub(crate) address: String,
+    client: reqwest::Client,
+}
+
+impl Pusher {
+    pub(crate) fn new(address: String) -> Self {
+        // An error here means that a provider is installed already.
+        let _ = crate::identity::tls_provider().install_default();
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+        Self {
+            address,
+            client: must(client.build()),
+        }
+    }
+
+    pub(crate) fn pull_spec(&self, name: &str) -> String {
+        format!("{}/{name}", self.address)
+    }
+
+    pub(crate) async fn push(&self, name: &str, image: &Image) -> String {
+        let manifest = self.push_blobs(name, image, "amd64").await;
+        self.push_manifest(name, &manifest).await
+    }
+
+    async fn push_manifest(&self, name: &str, manifest: &Value) -> String {
         let ((repository, tag), body) = (split(name), manifest.to_string());
         let pull_spec = self.pull_spec(&format!("{repository}@{}", digest(body.as_bytes())));
         let url = format!("http://{}/v2/{repository}/manifests/{tag}", self.address);
@@ -109,28 +131,36 @@ impl Registry {
 
     /// Returns the manifest that lists them.
     async fn push_blobs(&self, name: &str, image: &Image, architecture: &str) -> Value {
-        let (layers, diff_ids): (Vec<_>, Vec<_>) = image.layers.iter().cloned().unzip();
+        let diff_ids: Vec<_> = image.layers.iter().map(|blob| &blob.diff_id).collect();
         let rootfs = json!({"type": "layers", "diff_ids": diff_ids});
-        let config = json!({"os": "linux", "architecture": architecture, "rootfs": rootfs});
-        let config = config.to_string().into_bytes();
-        let layer =
-            |bytes: &Vec<u8>| descriptor("application/vnd.oci.image.layer.v1.tar+gzip", bytes);
-        let manifest = json!({
+        let mut config = json!({"os": "linux", "architecture": architecture, "rootfs": rootfs});
+        if !image.config.is_empty() {
+            config["config"] = image.config.clone().into();
+        }
+        let config = Bytes::from(config.to_string());
+        let mut layers = Vec::new();
+        for blob in &image.layers {
+            self.push_blob(name, &blob.digest, &blob.bytes).await;
+            let size = blob.bytes.len();
+            layers.push(json!({"mediaType": blob.media_type, "digest": blob.digest, "size": size}));
+        }
+        self.push_blob(name, &digest(&config), &config).await;
+        json!({
             "schemaVersion": 2,
             "mediaType": MANIFEST,
             "config": descriptor("application/vnd.oci.image.config.v1+json", &config),
-            "layers": layers.iter().map(layer).collect::<Vec<_>>(),
-        });
-        let uploads = format!(
-            "http://{}/v2/{}/blobs/uploads/",
-            self.address,
-            split(name).0
-        );
-        for blob in layers.into_iter().chain([config]) {
-            let url = format!("{uploads}?digest={}", digest(&blob));
-            send(self.client.post(url).body(blob)).await;
+            "layers": layers,
+        })
+    }
+
+    /// The registry keeps one store for all repositories, so it may have a large blob already.
+    async fn push_blob(&self, name: &str, digest: &str, bytes: &Bytes) {
+        let blobs = format!("http://{}/v2/{}/blobs", self.address, split(name).0);
+        let head = self.client.head(format!("{blobs}/{digest}"));
+        if bytes.len() < 1 << 20 || !must(head.send().await).status().is_success() {
+            let url = format!("{blobs}/uploads/?digest={digest}");
+            send(self.client.post(url).body(bytes.clone())).await;
         }
-        manifest
     }
 }
 

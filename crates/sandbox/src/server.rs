@@ -15,19 +15,20 @@ use crate::{
     Cluster, Error, Program,
     identity::Authority,
     leash::{Leashed, Scratch},
+    node::{ADDRESS, Namespaces},
 };
 
 /// The variable that names the folder of a sandbox for [`Sandbox::shared`] to attach to.
 pub const SHARED_SANDBOX: &str = "PLIMSOLL_SANDBOX";
 
-const START_TIMEOUT: Duration = Duration::from_secs(180);
+pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(180);
 
 const AUDIT_POLICY: &str = "\
 apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
 rules:
-  - {level: None, users: ['system:apiserver']}
+  - {level: None, users: ['system:apiserver', 'system:kube-scheduler', 'system:kubelet']}
   - {level: Metadata}
 ";
 
@@ -80,7 +81,7 @@ impl Deref for Sandbox {
 
 /// Holds nothing of an async runtime, so that it can outlive the test that started it.
 #[derive(Debug)]
-struct Servers {
+pub(crate) struct Servers {
     api: Option<Leashed>,
     etcd: Leashed,
     api_command: Command,
@@ -100,15 +101,48 @@ impl Servers {
         }
     }
 
+    /// Starts both in a node's network. `dir` holds the credentials already.
+    pub(crate) async fn start_in(namespaces: &Namespaces, dir: Scratch) -> Result<Self, Error> {
+        let (etcd, api) =
+            tokio::try_join!(Program::Etcd.locate(), Program::KubeApiserver.locate())?;
+        let mut api = namespaces.as_user(&api);
+        api.args([
+            "--secure-port=443",
+            &format!("--bind-address={ADDRESS}"),
+            &format!("--advertise-address={ADDRESS}"),
+            "--service-cluster-ip-range=10.0.0.0/24",
+            "--kubelet-preferred-address-types=InternalIP",
+        ]);
+        Self::launch(dir, namespaces.as_user(&etcd), [2379, 2380], api).await
+    }
+
     async fn attempt(etcd: &Path, api: &Path) -> Result<Self, Error> {
         let dir = Scratch::new()?;
-        let path = dir.path();
         let [etcd_port, peer_port, port] = free_ports()?;
+        Authority(dir.path()).create(port)?;
+        let mut api = Command::new(api);
+        api.args([
+            &format!("--secure-port={port}"),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--service-cluster-ip-range=172.30.0.0/16",
+            // No controller creates the default ServiceAccount, which this plugin demands of pods.
+            "--disable-admission-plugins=ServiceAccount",
+        ]);
+        Self::launch(dir, Command::new(etcd), [etcd_port, peer_port], api).await
+    }
+
+    async fn launch(
+        dir: Scratch,
+        mut command: Command,
+        [etcd_port, peer_port]: [u16; 2],
+        mut api_command: Command,
+    ) -> Result<Self, Error> {
+        let path = dir.path();
         let (etcd_url, peer_url) = (
             format!("http://127.0.0.1:{etcd_port}"),
             format!("http://127.0.0.1:{peer_port}"),
         );
-        let mut command = Command::new(etcd);
         command.current_dir(path).args([
             "--data-dir=etcd",
             "--logger=zap",
@@ -122,22 +156,11 @@ impl Servers {
         ]);
         let etcd = spawn(&command, &path.join("etcd.log"))?;
 
-        let authority = Authority(path);
-        authority.create()?;
-        let admin = authority.kubeconfig(
-            &format!("https://127.0.0.1:{port}"),
-            &authority.user("admin", Some("system:masters"))?,
-        )?;
-        fs::rename(admin, path.join("kubeconfig")).map_err(Error::file(path))?;
         fs::write(path.join("audit.yaml"), AUDIT_POLICY).map_err(Error::file(path))?;
 
-        let mut api_command = Command::new(api);
         // Collecting garbage less often saves much of the start's CPU.
         api_command.current_dir(path).env("GOGC", "400").args([
             &format!("--etcd-servers={etcd_url}"),
-            &format!("--secure-port={port}"),
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
             "--tls-cert-file=serving.crt",
             "--tls-private-key-file=serving.key",
@@ -146,10 +169,7 @@ impl Servers {
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-account-key-file=tokens.pub",
             "--service-account-signing-key-file=tokens.key",
-            "--service-cluster-ip-range=172.30.0.0/16",
             "--allow-privileged",
-            // No controller creates the default ServiceAccount, which this plugin demands of pods.
-            "--disable-admission-plugins=ServiceAccount",
             "--audit-policy-file=audit.yaml",
             "--audit-log-path=audit.log",
             "--audit-log-maxsize=100000",
@@ -201,7 +221,7 @@ impl Servers {
     }
 }
 
-fn spawn(command: &Command, log: &Path) -> Result<Leashed, Error> {
+pub(crate) fn spawn(command: &Command, log: &Path) -> Result<Leashed, Error> {
     let out = fs::File::options()
         .create(true)
         .append(true)
@@ -211,7 +231,7 @@ fn spawn(command: &Command, log: &Path) -> Result<Leashed, Error> {
     Leashed::spawn(command, out.into(), err.into()).map_err(Error::file(command.get_program()))
 }
 
-fn log_tail(dir: &Path, name: &str) -> String {
+pub(crate) fn log_tail(dir: &Path, name: &str) -> String {
     let log = fs::read_to_string(dir.join(format!("{name}.log"))).unwrap_or_default();
     let lines: Vec<_> = log.lines().collect();
     lines[lines.len().saturating_sub(20)..].join("\n")

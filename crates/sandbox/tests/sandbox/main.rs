@@ -6,6 +6,7 @@
 
 mod access;
 mod lifetime;
+mod node;
 mod proxy;
 mod standins;
 

@@ -1,0 +1,3 @@
+//! Plimsoll and its operands in real pods.
+
+mod image;
