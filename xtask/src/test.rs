@@ -1,6 +1,10 @@
 //! `cargo xtask test`: every test, with or without nextest.
 
-use plimsoll_sandbox::{Program, SHARED_SANDBOX, Sandbox};
+use std::{collections::BTreeSet, process::Command};
+
+use plimsoll_sandbox::{
+    Program, SHARED_SANDBOX, Sandbox, TEST_CRDS, TestLog, data_folder, real_inputs,
+};
 
 use crate::cargo;
 
@@ -18,30 +22,83 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     for program in [Program::Etcd, Program::KubeApiserver, Program::Kubectl] {
         program.locate().await?;
     }
-    let command = |words: &[&str]| {
-        let mut command = cargo::command(words);
-        command
-            .args(["--workspace", "--no-fail-fast"])
-            .args(&args.filter);
-        command
+    let harness = Harness {
+        nextest: !args.no_nextest && has_nextest(),
+        log: TestLog::new()?,
     };
-    if args.no_nextest || !has_nextest() {
-        return cargo::run(&mut command(&["test"]));
-    }
+    let chose_real = real_inputs().is_some();
     cargo::run(&mut cargo::command(&[
-        "nextest",
-        "run",
+        "test",
         "--workspace",
+        "--tests",
         "--no-run",
     ]))?;
-    // Each test is a process of its own under nextest, so the server to share has to be ours.
-    let sandbox = Sandbox::start().await?;
-    if plimsoll_sandbox::test_data().is_none() {
-        eprintln!("nextest counts the tests that need that data as passed");
+    let mut docs = harness.cargo(&["test", "--doc"]);
+    let mut outcome = (harness)
+        .run([harness.tests().args(&args.filter), docs.args(&args.filter)])
+        .await;
+
+    let again = harness.log.on_generated_crds()?;
+    let has_data = data_folder().is_dir();
+    if has_data && !again.is_empty() {
+        eprintln!("\nAgain, on OpenShift's own CRDs:");
+        let mut tests = harness.tests();
+        (tests.env(TEST_CRDS, "real").args(["--", "--exact"])).args(&again);
+        outcome = outcome.and(harness.run([&mut tests]).await);
     }
-    let tests = cargo::run(command(&["nextest", "run"]).env(SHARED_SANDBOX, sandbox.dir()));
-    let docs = cargo::run(command(&["test", "--doc"]).env(SHARED_SANDBOX, sandbox.dir()));
-    tests.and(docs)
+    eprintln!();
+    if !chose_real && !again.is_empty() {
+        eprintln!("{}", crd_summary(&again, has_data));
+    }
+    eprint!("{}", harness.log.skipped()?);
+    outcome
+}
+
+struct Harness {
+    nextest: bool,
+    log: TestLog,
+}
+
+impl Harness {
+    fn cargo(&self, words: &[&str]) -> Command {
+        let mut command = cargo::command(words);
+        (self.log.attach(&mut command)).args(["--workspace", "--no-fail-fast"]);
+        command
+    }
+
+    /// Every test but those in docs.
+    fn tests(&self) -> Command {
+        match self.nextest {
+            true => self.cargo(&["nextest", "run"]),
+            false => self.cargo(&["test", "--tests"]),
+        }
+    }
+
+    /// Runs all of `commands`, and fails if one did.
+    async fn run<const N: usize>(&self, commands: [&mut Command; N]) -> anyhow::Result<()> {
+        // Each test is a process of its own under nextest, so the server to share has to be ours.
+        let sandbox = match self.nextest {
+            true => Some(Sandbox::start().await?),
+            false => None,
+        };
+        let shared = sandbox.as_ref().map(|own| (SHARED_SANDBOX, own.dir()));
+        let outcomes = commands.map(|command| cargo::run(command.envs(shared)));
+        outcomes.into_iter().collect()
+    }
+}
+
+fn crd_summary(tests: &BTreeSet<String>, has_data: bool) -> String {
+    let count = match tests.len() {
+        1 => "1 test".to_owned(),
+        count => format!("{count} tests"),
+    };
+    match has_data {
+        true => format!("{count} ran on generated CRDs, and again on OpenShift's own."),
+        false => format!(
+            "{count} ran on generated CRDs only, because OpenShift's own are not at {}.",
+            data_folder().display()
+        ),
+    }
 }
 
 fn has_nextest() -> bool {

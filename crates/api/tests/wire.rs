@@ -8,18 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 fn data(folder: &str) -> Option<PathBuf> {
-    let root = std::env::var_os("PLIMSOLL_TEST_DATA").map_or_else(
-        || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data"),
-        PathBuf::from,
-    );
-    let path = root.join(folder);
-    if path.is_dir() {
-        return Some(path);
-    }
-    let required = std::env::var("PLIMSOLL_REQUIRE_DATA").is_ok_and(|value| value == "1");
-    assert!(!required, "{} is missing", path.display());
-    eprintln!("SKIPPED: {} is missing", path.display());
-    None
+    Some(plimsoll_sandbox::test_data()?.join(folder))
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -226,6 +215,32 @@ fn our_crds_are_named_and_print_like_the_real_ones() {
         // What OpenShift accepts at the least, ours must accept too.
         assert_no_stricter(schema_of(&ours), schema_of(real), "");
     }
+}
+
+#[test]
+fn the_crds_for_tests_are_served_like_the_real_ones() {
+    let Some(folder) = data("crds") else { return };
+    let ours = plimsoll_sandbox::workspace_root().join("crates/sandbox/crds");
+    let served = |crd: &Value| {
+        let (spec, version) = (&crd["spec"], &crd["spec"]["versions"][0]);
+        let status = &version["subresources"]["status"];
+        json!([
+            spec["names"]["kind"],
+            spec["scope"],
+            version["name"],
+            status
+        ])
+    };
+    let mut compared = 0;
+    for real in entries(&folder).map(|file| yaml(&file)) {
+        let plural = real["spec"]["names"]["plural"].as_str().unwrap();
+        let file = ours.join(format!("{plural}.yaml"));
+        if file.exists() {
+            assert_eq!(served(&yaml(&file)), served(&real));
+            compared += 1;
+        }
+    }
+    assert_eq!(compared, 9);
 }
 
 fn assert_no_stricter(ours: &Value, real: &Value, path: &str) {

@@ -2,8 +2,6 @@
 
 #![cfg(test)]
 
-use std::path::PathBuf;
-
 use criterion::{BatchSize, Criterion};
 use plimsoll_payload::{DEFAULT_PROFILE, Order, Payload, Selector, Source, layout};
 
@@ -36,12 +34,7 @@ fn generated() -> Source {
 }
 
 fn real() -> Option<Source> {
-    let default = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
-    let data = std::env::var_os("PLIMSOLL_TEST_DATA").map_or_else(default, PathBuf::from);
-    if !data.is_dir() {
-        eprintln!("SKIPPED: no test data in {}", data.display());
-    }
-    data.is_dir().then(|| Source::folder(data.join("payload")))
+    plimsoll_sandbox::test_data().map(|data| Source::folder(data.join("payload")))
 }
 
 fn main() {

@@ -2,11 +2,13 @@
 
 use std::{
     env,
-    io::Write,
     path::{Path, PathBuf},
 };
 
-use crate::error::fail;
+use crate::{Need, error::fail, skip};
+
+/// The variable that chooses a test's OpenShift CRDs: `generated`, the default, or `real`.
+pub const TEST_CRDS: &str = "PLIMSOLL_TEST_CRDS";
 
 /// The root of the workspace.
 pub fn workspace_root() -> &'static Path {
@@ -14,34 +16,38 @@ pub fn workspace_root() -> &'static Path {
     here.ancestors().nth(2).unwrap_or(here)
 }
 
-/// The folder of test data: `$PLIMSOLL_TEST_DATA`, or `../shared/data` from the workspace root.
-///
-/// Where it is absent this says so on the terminal and returns `None`, or fails the test if
-/// `PLIMSOLL_REQUIRE_DATA=1`.
+/// Where the real data is looked for: `$PLIMSOLL_TEST_DATA`, or `../shared/data` from the
+/// workspace root. It may not exist.
+pub fn data_folder() -> PathBuf {
+    env::var_os("PLIMSOLL_TEST_DATA")
+        .map_or_else(|| workspace_root().join("../shared/data"), PathBuf::from)
+}
+
+/// The [`data_folder`], for a test that is about the real data. Where it is absent, the test
+/// [skips](skip).
 pub fn test_data() -> Option<PathBuf> {
-    let dir = env::var_os("PLIMSOLL_TEST_DATA")
-        .map_or_else(|| workspace_root().join("../shared/data"), PathBuf::from);
-    if dir.is_dir() {
-        return Some(dir);
+    let dir = data_folder();
+    if !dir.is_dir() {
+        let why = format!("there is no real OpenShift data at {}", dir.display());
+        skip(Need::Data, why);
+        return None;
     }
-    if env::var_os("PLIMSOLL_REQUIRE_DATA").is_some_and(|value| value == "1") {
-        fail(format!(
-            "PLIMSOLL_REQUIRE_DATA=1, but there is no test data at {}",
+    Some(dir)
+}
+
+/// The [`data_folder`] if this is the run on OpenShift's own CRDs, in which a test may take other
+/// real inputs in place of made-up ones too. It never skips.
+pub fn real_inputs() -> Option<PathBuf> {
+    let dir = data_folder();
+    match &*env::var_os(TEST_CRDS).unwrap_or_default().to_string_lossy() {
+        "" | "generated" => None,
+        "real" if dir.is_dir() => Some(dir),
+        "real" => fail(format!(
+            "{TEST_CRDS} is real, but there is no real OpenShift data at {}",
             dir.display()
-        ));
+        )),
+        other => fail(format!("{TEST_CRDS} is {other:?}, not generated or real")),
     }
-    // Written directly, because the test harness hides what `eprintln!` prints in a passing test.
-    let test = std::thread::current();
-    let test = test
-        .name()
-        .filter(|name| *name != "main")
-        .unwrap_or("tests on real data");
-    let _ = writeln!(
-        std::io::stderr(),
-        "SKIPPED {test}: no test data at {}",
-        dir.display()
-    );
-    None
 }
 
 /// The folder of [`test_data`], or an early return from the test.

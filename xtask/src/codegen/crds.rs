@@ -1,17 +1,20 @@
-//! The CRDs that the operators need on plain Kubernetes.
+//! The CRDs that the operators need on plain Kubernetes, and those that only tests need.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use kube::Resource;
+use plimsoll_api as api;
 use serde_json::{Value, json};
 
 use super::Files;
 
 pub(super) const FOLDER: &str = "deploy/crds";
+pub(super) const TEST_FOLDER: &str = "crates/sandbox/crds";
 
 /// The kustomization has no extension, so that both `kubectl apply -f` and `-k` take the folder.
 pub(super) fn generate() -> anyhow::Result<Files> {
     let mut files = Files::new();
-    for crd in plimsoll_api::crds()? {
+    for crd in api::crds()? {
         let path = Path::new(FOLDER).join(format!("{}.yaml", crd.spec.names.plural));
         files.push((path, yaml(&json!(crd))?));
     }
@@ -21,6 +24,58 @@ pub(super) fn generate() -> anyhow::Result<Files> {
     let base = super::deploy::kustomization(&Vec::from_iter(names));
     files.push((Path::new(FOLDER).join("Kustomization"), yaml(&base)?));
     Ok(files)
+}
+
+/// The other OpenShift kinds that the operators read or write.
+pub(super) fn generate_for_tests() -> anyhow::Result<Files> {
+    let kinds = [
+        open::<api::ApiServer>,
+        open::<api::ControllerConfig>,
+        open::<api::Dns>,
+        open::<plimsoll_featuregates::FeatureGate>,
+        open::<api::Image>,
+        open::<api::ImageDigestMirrorSet>,
+        open::<api::Infrastructure>,
+        open::<api::MachineConfig>,
+        open::<api::MachineConfigPool>,
+        open::<api::Network>,
+        open::<api::Proxy>,
+    ];
+    kinds.iter().map(|file| file()).collect()
+}
+
+/// A CRD that keeps any spec and status. A schema from our own types could not find fault with what
+/// those types write: that is left to the run on OpenShift's own CRDs.
+fn open<K: Resource<DynamicType = ()>>() -> anyhow::Result<(PathBuf, String)> {
+    let (group, kind, plural) = (K::group(&()), K::kind(&()), K::plural(&()));
+    let any = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    // OpenShift gives these two no status subresource, so a status is written with its object.
+    let subresources = match &*kind {
+        "MachineConfig" | "Network" => json!({}),
+        _ => json!({"status": {}}),
+    };
+    let crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {
+            "group": group,
+            "scope": "Cluster",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{
+                "name": K::version(&()),
+                "served": true,
+                "storage": true,
+                "subresources": subresources,
+                "schema": {"openAPIV3Schema": {
+                    "type": "object",
+                    "properties": {"spec": any, "status": any},
+                }},
+            }],
+        },
+    });
+    let path = Path::new(TEST_FOLDER).join(format!("{plural}.yaml"));
+    Ok((path, yaml(&crd)?))
 }
 
 fn yaml(object: &Value) -> anyhow::Result<String> {

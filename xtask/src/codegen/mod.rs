@@ -39,6 +39,8 @@ pub(crate) fn check(plimsoll: &Path) -> anyhow::Result<()> {
 enum Part {
     /// deploy/crds, from the types of plimsoll-api
     Crds,
+    /// crates/sandbox/crds, the other OpenShift kinds, for tests
+    TestCrds,
     /// The kustomize bases in deploy/, and the JSON Schema of component.yaml
     Deploy,
     /// docs/cli.md, from the definition of the command line
@@ -54,6 +56,7 @@ impl Part {
     fn generate(self, plimsoll: Option<&Path>) -> anyhow::Result<Files> {
         match self {
             Self::Crds => crds::generate(),
+            Self::TestCrds => crds::generate_for_tests(),
             Self::Deploy => deploy::generate(),
             Self::Cli => Ok(cli::generate()),
             Self::Picture => match plimsoll {
@@ -67,6 +70,7 @@ impl Part {
     fn folder(self) -> Option<&'static str> {
         match self {
             Self::Crds => Some(crds::FOLDER),
+            Self::TestCrds => Some(crds::TEST_FOLDER),
             Self::Deploy | Self::Cli | Self::Picture => None,
         }
     }

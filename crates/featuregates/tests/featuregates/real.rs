@@ -1,6 +1,6 @@
 //! FeatureGates saved from clusters half-way through an update from 4.15 to 4.16.
 
-use std::{env, fs, path::PathBuf};
+use std::fs;
 
 use plimsoll_featuregates::{FeatureGate, Gates, Mapping, Startup};
 
@@ -9,18 +9,7 @@ const NEW: &str = "4.16.0-0.test-2024-03-27-061445-ci-ln-xt6n3jt-latest";
 
 #[test]
 fn saved_clusters_resolve_by_version_and_feature_set() {
-    let default_dir = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
-    let dir = env::var_os("PLIMSOLL_TEST_DATA").map_or_else(default_dir, PathBuf::from);
-    if !dir.is_dir() {
-        assert_ne!(
-            env::var("PLIMSOLL_REQUIRE_DATA").as_deref(),
-            Ok("1"),
-            "{dir:?} is absent"
-        );
-        // Straight to the stream, which the test harness does not capture.
-        let notice = format!("SKIPPED: no test data in {}\n", dir.display());
-        return std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
-    }
+    let dir = plimsoll_sandbox::data_or_skip!();
     let [default, preview] = ["default", "techpreview"].map(|set| {
         let file = dir.join(format!("featuregates/{set}-4.15-to-4.16.json"));
         serde_json::from_slice::<FeatureGate>(&fs::read(file).unwrap()).unwrap()

@@ -1,6 +1,6 @@
 //! Annotations, overrides, capabilities, settings and health, through the operator.
 
-use plimsoll_sandbox::{Action, Process, Recorder, data_or_skip};
+use plimsoll_sandbox::{Action, Process, Recorder};
 use serde_json::{Value, json};
 
 use crate::{
@@ -51,8 +51,7 @@ fn release() -> Release {
 
 #[tokio::test]
 async fn each_manifest_is_treated_as_its_annotations_and_the_spec_say() {
-    let data = data_or_skip!();
-    let (site, release) = (Site::new(&data).await, release());
+    let (site, release) = (Site::new().await, release());
     let kubelet = site.kubelet("shop");
     let start = || {
         let flags = ["--listen=", "--always-enable-capabilities=Ingress"];
@@ -91,7 +90,7 @@ async fn each_manifest_is_treated_as_its_annotations_and_the_spec_say() {
     create_only_and_drift(&site, &version).await;
     capabilities(&site).await;
     overrides(&site, &operator).await;
-    proxy(&site, &data).await;
+    proxy(&site).await;
     refused_write(&site).await;
     is_never_touched(&disputed).await;
 
@@ -241,9 +240,8 @@ async fn refused_write(site: &Site) {
 }
 
 /// The Proxy's CRD arrives late, as it does in an install.
-async fn proxy(site: &Site, data: &std::path::Path) {
-    site.install_crds_matching(data.join("crds"), |file| file.contains("proxies"))
-        .await;
+async fn proxy(site: &Site) {
+    site.install_openshift_crds(&["proxies"]).await;
     let proxy = with(
         object("config.openshift.io/v1", "Proxy", "cluster"),
         "spec",
@@ -274,8 +272,7 @@ async fn is_never_touched(disputed: &Recorder) {
 
 #[tokio::test]
 async fn many_nodes_that_hang_on_one_group_stop_no_other() {
-    let data = data_or_skip!();
-    let site = Site::new(&data).await;
+    let site = Site::new().await;
     let hanging = |release: Release, index| {
         let widget = object("example.com/v1", "Widget", &format!("shop/w{index}"));
         release.with(&format!("10_hanging-{index}_widget"), widget)

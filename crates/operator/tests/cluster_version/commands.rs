@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
 use plimsoll_sandbox::{data_or_skip, yaml};
 
-use crate::release::Release;
+use crate::release::{Release, annotated, config_map};
 
 /// The exit code, and all that was printed.
 fn run(payload: &Path, args: &[&str]) -> (i32, String) {
@@ -70,7 +70,31 @@ fn start_refuses_bad_flags_and_a_broken_payload() {
 }
 
 #[test]
-fn render_writes_what_the_bootstrap_node_needs() {
+fn render_writes_only_the_operators_own_manifests_and_its_pod() {
+    let release = Release::new("1.0.0");
+    let profile = "include.release.openshift.io/self-managed-high-availability";
+    for name in ["00_own", "90_monitoring"] {
+        let map = annotated(config_map(&name[3..], "{{.ReleaseImage}}"), profile, "true");
+        release.write(&format!("manifests/0000_{name}_map.yaml"), &map.to_string());
+    }
+    let folder = tempfile::TempDir::new().unwrap();
+    let output = format!("--output-dir={}", folder.path().display());
+    let args = ["render", "--release-image=r/x", &output];
+    assert_eq!(run(release.path(), &args), (0, String::new()));
+
+    let read = |path: &str| yaml(&fs::read_to_string(folder.path().join(path)).unwrap()).remove(0);
+    let written = fs::read_dir(folder.path().join("manifests")).unwrap();
+    assert_eq!(written.count(), 1);
+    assert_eq!(
+        read("manifests/0000_00_own_map.yaml")["data"]["value"],
+        "r/x"
+    );
+    let pod = read("bootstrap/bootstrap-pod.yaml");
+    assert_eq!(pod["spec"]["containers"][0]["image"], "r/x");
+}
+
+#[test]
+fn render_writes_what_the_bootstrap_node_needs_of_the_real_payload() {
     let data = data_or_skip!();
     let render = |flags: &[&str]| {
         let folder = tempfile::TempDir::new().unwrap();

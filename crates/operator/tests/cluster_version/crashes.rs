@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use plimsoll_sandbox::{Action, Process, Registry, Signal, data_or_skip};
+use plimsoll_sandbox::{Action, Process, Registry, Signal};
 use serde_json::Value;
 
 use crate::{
@@ -34,8 +34,7 @@ fn purpose(call: &plimsoll_sandbox::Call) -> String {
 
 #[tokio::test]
 async fn a_kill_at_any_write_changes_neither_the_order_nor_the_history() {
-    let data = data_or_skip!();
-    let (site, registry) = tokio::join!(Site::new(&data), Registry::start());
+    let (site, registry) = tokio::join!(Site::new(), Registry::start());
     let old =
         Release::of_three_levels("1.0.0").with("20_retired_config", config_map("retired", "1"));
     let new = Release::of_three_levels("1.1.0")

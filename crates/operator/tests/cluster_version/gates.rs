@@ -1,6 +1,6 @@
 //! Feature sets, gates and the stopper.
 
-use plimsoll_sandbox::{Action, Process, data_or_skip, eventually};
+use plimsoll_sandbox::{Action, Process, eventually};
 use serde_json::{Value, json};
 
 use crate::{
@@ -65,8 +65,7 @@ async fn still_works(site: &Site, version: &str) {
 
 #[tokio::test]
 async fn gates_select_manifests_and_conditions_and_a_change_stops_the_operator() {
-    let data = data_or_skip!();
-    let site = Site::new(&data).await;
+    let site = Site::new().await;
     let operators = site.operators();
     operators.report_all("1.0.0");
     let (old, new) = (release("1.0.0"), release("1.1.0"));

@@ -1,4 +1,4 @@
-//! `plimsoll cluster-version`, run against a real API server with OpenShift's CRDs.
+//! `plimsoll cluster-version`, run against a real API server.
 //!
 //! A cluster has one ClusterVersion and one FeatureGate, so each test starts a server of its own
 //! and tells a long story.

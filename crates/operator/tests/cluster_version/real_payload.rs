@@ -25,7 +25,7 @@ struct Real {
 impl Real {
     /// Supplies what an installer and other repositories would.
     async fn new(data: &Path) -> Self {
-        let site = Site::new(data).await;
+        let site = Site::with_real_crds(data).await;
         let payload =
             Payload::load(Source::folder(data.join("payload")), IMAGE, DEFAULT_PROFILE).unwrap();
         let migrations = crd(

@@ -1,6 +1,6 @@
 //! Requests that are refused, and what frees them.
 
-use plimsoll_sandbox::{Registry, data_or_skip};
+use plimsoll_sandbox::Registry;
 use serde_json::{Value, json};
 
 use crate::{
@@ -10,8 +10,7 @@ use crate::{
 
 #[tokio::test]
 async fn a_release_that_cannot_be_had_is_refused_and_the_running_one_is_untouched() {
-    let data = data_or_skip!();
-    let (site, registry) = tokio::join!(Site::new(&data), Registry::start());
+    let (site, registry) = tokio::join!(Site::new(), Registry::start());
     let operators = site.operators();
     operators.report_all("1.0.0");
     let [old, new, newer, broken] =
@@ -135,8 +134,7 @@ async fn a_release_that_cannot_be_had_is_refused_and_the_running_one_is_untouche
     // It is found in a mirror, since nothing listens where its pull spec points.
     let mirrored = registry.push_release("mirror:1.1.1", newer.path()).await;
     let (mirror, digest) = mirrored.split_once('@').unwrap();
-    let is_mirror_set = |file: &str| file.contains("imagedigestmirrorsets");
-    site.install_crds_matching(data.join("payload/release-manifests"), is_mirror_set)
+    site.install_openshift_crds(&["imagedigestmirrorsets"])
         .await;
     let mirrors =
         json!({"imageDigestMirrors": [{"source": "127.0.0.1:1/release", "mirrors": [mirror]}]});
@@ -166,8 +164,7 @@ async fn a_release_that_cannot_be_had_is_refused_and_the_running_one_is_untouche
 
 #[tokio::test]
 async fn a_precondition_holds_an_update_until_its_cause_goes() {
-    let data = data_or_skip!();
-    let (site, registry) = tokio::join!(Site::new(&data), Registry::start());
+    let (site, registry) = tokio::join!(Site::new(), Registry::start());
     let operators = site.operators();
     operators.report_all("4.21.0");
     let gates = object("v1", "ConfigMap", "openshift-config-managed/admin-gates");

@@ -10,6 +10,7 @@ use crate::release::{Release, object, with};
 /// The user as which the operator runs, in the audit log.
 pub(crate) const USER: &str = "cluster-version";
 pub(crate) const NAMESPACE: &str = "openshift-cluster-version";
+const KINDS: &[&str] = &["clusteroperators", "clusterversions", "featuregates"];
 
 pub(crate) struct Site(Sandbox);
 
@@ -22,14 +23,23 @@ impl std::ops::Deref for Site {
 }
 
 impl Site {
-    pub(crate) async fn new(data: &Path) -> Self {
+    pub(crate) async fn new() -> Self {
         let site = Self(Sandbox::start().await.unwrap());
-        let kinds = ["clusteroperators", "clusterversions", "featuregates"];
-        let wanted = |file: &str| kinds.iter().any(|kind| file.contains(kind));
-        site.install_crds_matching(data.join("crds"), wanted).await;
-        site.apply(&object("v1", "Namespace", NAMESPACE)).await;
-        site.create_cluster_version().await;
-        site
+        site.install_openshift_crds(KINDS).await;
+        site.prepared().await
+    }
+
+    /// For a test of the real payload, which has no use for generated CRDs.
+    pub(crate) async fn with_real_crds(data: &Path) -> Self {
+        let site = Self(Sandbox::start().await.unwrap());
+        site.install_real_crds(data, KINDS).await;
+        site.prepared().await
+    }
+
+    async fn prepared(self) -> Self {
+        self.apply(&object("v1", "Namespace", NAMESPACE)).await;
+        self.create_cluster_version().await;
+        self
     }
 
     pub(crate) async fn create_cluster_version(&self) {

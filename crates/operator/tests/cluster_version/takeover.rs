@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use plimsoll_sandbox::{Process, data_or_skip, eventually, yaml};
+use plimsoll_sandbox::{Process, eventually, real_inputs, yaml};
 use serde_json::{Value, json};
 
 use crate::{
@@ -12,8 +12,7 @@ use crate::{
 
 #[tokio::test]
 async fn a_cluster_that_the_go_operator_ran_is_taken_over_without_a_restart() {
-    let data = data_or_skip!();
-    let site = Site::new(&data).await;
+    let site = Site::new().await;
     let operators = site.operators();
     operators.report_all("4.14.1");
     let env = json!([{"name": "OLD", "value": "1"}]);
@@ -24,11 +23,8 @@ async fn a_cluster_that_the_go_operator_ran_is_taken_over_without_a_restart() {
     };
     let (mut old, new) = (of("4.14.1", env.clone()), of("4.14.2", json!([])));
 
-    // A real cluster's status, objects written by update, and a lease that its holder released.
-    let dump =
-        std::fs::read_to_string(data.join("clusters/not-upgrading/clusterversion.yaml")).unwrap();
-    let dump = yaml(&dump).remove(0);
-    let status = &dump.pointer("/items/0").unwrap_or(&dump)["status"];
+    // Its status, objects written by update, and a lease that its holder released.
+    let status = status_left_by_go();
     let before = with(site.version().await, "status", status.clone());
     let path = "/apis/config.openshift.io/v1/clusterversions/version/status";
     site.request("PUT", path, Some(&before)).await.unwrap();
@@ -127,6 +123,36 @@ async fn a_cluster_that_the_go_operator_ran_is_taken_over_without_a_restart() {
         web["spec"]["template"]["spec"]["containers"][0]["env"],
         Value::Null
     );
+}
+
+/// A real cluster's where the real data is used, and otherwise one of the same shape.
+fn status_left_by_go() -> Value {
+    if let Some(data) = real_inputs() {
+        let path = data.join("clusters/not-upgrading/clusterversion.yaml");
+        let dump = yaml(&std::fs::read_to_string(path).unwrap()).remove(0);
+        return dump.pointer("/items/0").unwrap_or(&dump)["status"].clone();
+    }
+    let (image, time) = ("127.0.0.1:1/release:4.14.1", "2023-11-01T10:00:00Z");
+    let condition = |type_, status, message: &str| {
+        let mut condition = json!({"type": type_, "status": status, "lastTransitionTime": time});
+        if !message.is_empty() {
+            condition["message"] = message.into();
+        }
+        condition
+    };
+    json!({
+        "availableUpdates": null, "observedGeneration": 1, "versionHash": "c3RhbmQtaW4=",
+        "desired": {"version": "4.14.1", "image": image},
+        "history": [{
+            "state": "Completed", "version": "4.14.1", "image": image, "verified": false,
+            "startedTime": "2023-11-01T09:30:00Z", "completionTime": time,
+        }],
+        "conditions": [
+            condition("Available", "True", "Done applying 4.14.1"),
+            condition("Failing", "False", ""),
+            condition("Progressing", "False", "Cluster version is 4.14.1"),
+        ],
+    })
 }
 
 /// `kubectl` serves as the HTTPS client.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use plimsoll_sandbox::{Action, Health, Process, Registry, data_or_skip};
+use plimsoll_sandbox::{Action, Health, Process, Registry};
 use serde_json::{Value, json};
 
 use crate::{
@@ -12,8 +12,7 @@ use crate::{
 
 #[tokio::test]
 async fn oc_drives_an_update_that_keeps_run_level_order() {
-    let data = data_or_skip!();
-    let (site, registry) = tokio::join!(Site::new(&data), Registry::start());
+    let (site, registry) = tokio::join!(Site::new(), Registry::start());
     let operators = site.operators();
     operators.report_all("1.0.0");
     operators.set("third", Health::Silent);
@@ -214,8 +213,7 @@ async fn row(site: &Site) -> String {
 
 #[tokio::test]
 async fn a_pull_outlasts_one_fault_in_each_read_of_its_settings() {
-    let data = data_or_skip!();
-    let (site, registry) = tokio::join!(Site::new(&data), Registry::start());
+    let (site, registry) = tokio::join!(Site::new(), Registry::start());
     let (old, new) = (Release::new("1.0.0"), Release::new("1.1.0"));
     let image = registry.push_release("release:1.1.0", new.path()).await;
     let proxy = site.proxy(&site.kubeconfig()).await;

@@ -1,6 +1,6 @@
 //! Tasks behind feature gates.
 
-use plimsoll_sandbox::{Action, Sandbox, data_or_skip};
+use plimsoll_sandbox::{Action, Sandbox};
 use serde_json::{Value, json};
 
 use crate::site::*;
@@ -19,12 +19,9 @@ async fn set_gate(site: &Site, version: &str, on: bool) {
 
 #[tokio::test]
 async fn gates_choose_tasks_and_a_change_stops_the_process_cleanly() {
-    let crds = data_or_skip!().join("crds");
     let sandbox = Sandbox::start().await.unwrap();
     sandbox
-        .install_crds_matching(crds, |name| {
-            name.contains("clusteroperators") || name.contains("featuregates")
-        })
+        .install_openshift_crds(&["clusteroperators", "featuregates"])
         .await;
     let mut site = Site::on((*sandbox).clone()).await;
     let proxy = site.proxy().await;

@@ -167,12 +167,11 @@ async fn a_custom_resource_follows_its_crd_in_one_pass_and_a_marked_object_is_de
 
 #[tokio::test]
 async fn the_dns_operators_own_manifests_roll_out() {
-    let payload = data_or_skip!().join("payload/release-manifests");
+    let data = data_or_skip!();
+    let payload = data.join("payload/release-manifests");
     let sandbox = Sandbox::start().await.unwrap();
     sandbox
-        .install_crds_matching(data_or_skip!().join("crds"), |name| {
-            name.contains("clusteroperators")
-        })
+        .install_real_crds(&data, &["clusteroperators"])
         .await;
     let site = Site::on((*sandbox).clone()).await;
     let _kubelet = sandbox.kubelet("openshift-dns-operator");

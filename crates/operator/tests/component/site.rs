@@ -7,8 +7,7 @@ use std::{
 };
 
 use plimsoll_sandbox::{
-    Cluster, Kubelet, Process, Proxy, Recorder, Sandbox, condition, eventually, test_data,
-    workspace_root,
+    Cluster, Kubelet, Process, Proxy, Recorder, Sandbox, condition, eventually,
 };
 use serde_json::Value;
 use tempfile::TempDir;
@@ -94,13 +93,7 @@ impl Site {
     /// The task `Config` holds a ConfigMap, and then `Web` a Deployment.
     pub(crate) async fn new() -> Self {
         let cluster = Sandbox::shared().await.unwrap();
-        let crds = test_data().map_or_else(
-            || workspace_root().join("deploy/crds"),
-            |data| data.join("crds"),
-        );
-        cluster
-            .install_crds_matching(crds, |name| name.contains("clusteroperators"))
-            .await;
+        cluster.install_openshift_crds(&["clusteroperators"]).await;
         Self::on(cluster).await
     }
 

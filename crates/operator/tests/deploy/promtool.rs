@@ -3,12 +3,11 @@
 use std::{
     env,
     fs::{self, File},
-    io::{self, Write},
     path::PathBuf,
     process::Command,
 };
 
-use plimsoll_sandbox::workspace_root;
+use plimsoll_sandbox::{Need, skip, workspace_root};
 
 use crate::folder::{Folder, stdout};
 
@@ -19,15 +18,7 @@ fn promtool() -> Option<Command> {
         .map(|folder| folder.join("promtool"))
         .find(|file| file.is_file());
     if found.is_none() {
-        assert!(
-            env::var_os("PLIMSOLL_REQUIRE_PROMTOOL").is_none(),
-            "promtool is not on PATH"
-        );
-        // Written directly, because the harness hides what a passing test prints.
-        let _ = writeln!(
-            io::stderr(),
-            "SKIPPED a check by promtool, which is not on PATH"
-        );
+        skip(Need::Promtool, "promtool is not on PATH");
     }
     found.map(Command::new)
 }

@@ -1,6 +1,6 @@
 //! The commands on saved files: exit codes, pipes and terminals.
 
-use std::{fs, io::Write, process::Command};
+use std::{fs, process::Command};
 
 use crate::run::{PLIMSOLL, end, example, from_dir, plimsoll};
 
@@ -141,11 +141,10 @@ async fn a_terminal_gets_colour_and_lines_that_fit() {
         .output()
         .is_ok_and(|output| output.status.success())
     {
-        return writeln!(
-            std::io::stderr(),
-            "SKIPPED: util-linux's script is not installed"
-        )
-        .unwrap();
+        return plimsoll_sandbox::skip(
+            plimsoll_sandbox::Need::Script,
+            "util-linux's script is not installed",
+        );
     }
     let on_terminal = async |no_color: &str| {
         let mut command = Command::new("script");

@@ -3,7 +3,7 @@
 use std::fs;
 
 use k8s_openapi::ByteString;
-use plimsoll_sandbox::{MCO_NAMESPACE, MachineConfigRelease as Release, data_or_skip};
+use plimsoll_sandbox::{MCO_NAMESPACE, MachineConfigRelease as Release};
 use serde_json::{Value, json};
 
 use crate::site::{Site, flags};
@@ -34,8 +34,7 @@ async fn spec_has(site: &Site, fields: Value) -> Value {
 
 #[tokio::test]
 async fn the_controller_config_follows_every_source() {
-    let data = data_or_skip!();
-    let (site, _pools, operator) = Site::installed(&data).await;
+    let (site, _pools, operator) = Site::installed().await;
     let ca = bytes(&fs::read_to_string(site.dir().join("ca.crt")).unwrap());
     let least = json!({
         "clusterDNSIP": "172.30.0.10", "ipFamilies": "IPv4", "networkType": "OVNKubernetes", "platform": "none",
@@ -94,12 +93,7 @@ async fn the_controller_config_follows_every_source() {
     .await;
     assert_eq!(history.changes(flags).await, ["True False False"]);
 
-    site.install_crds_matching(data.join("crds"), |file| file.contains("proxies"))
-        .await;
-    site.install_crds_matching(data.join("payload/release-manifests"), |file| {
-        file.ends_with("_01_images.crd.yaml")
-    })
-    .await;
+    site.install_openshift_crds(&["proxies", "images"]).await;
     for (name, data) in [
         (
             "openshift-config/user-ca-bundle",

@@ -3,14 +3,14 @@
 use std::sync::{Arc, OnceLock};
 
 use plimsoll_sandbox::{
-    Action, MachineConfigRelease as Release, Process, Signal, Signaller, data_or_skip, eventually,
+    Action, MachineConfigRelease as Release, Process, Signal, Signaller, eventually,
 };
 
 use crate::site::{BINARY, Site, assert_smooth, flag};
 
 #[tokio::test]
 async fn an_update_survives_being_killed_again_and_again() {
-    let (site, _pools, operator) = Site::installed(&data_or_skip!()).await;
+    let (site, _pools, operator) = Site::installed().await;
     let [one, two] = ["1", "2"].map(Release::new);
     operator.terminate().await;
     site.stage(&two).await;

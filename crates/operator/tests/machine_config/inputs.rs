@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use plimsoll_sandbox::{MachineConfigRelease as Release, Process, data_or_skip, yaml};
+use plimsoll_sandbox::{MachineConfigRelease as Release, Process, real_inputs, yaml};
 use serde_json::{Value, json};
 
-use crate::site::{BINARY, Site, flags};
+use crate::site::{BINARY, MACHINE_KINDS, Site, flags};
 
 #[tokio::test]
 async fn bad_usage_is_refused_before_any_request() {
@@ -37,28 +37,34 @@ async fn bad_usage_is_refused_before_any_request() {
     }
 }
 
+/// Puts in place the inputs of a release 4.22.0 that has every optional image, and gives its
+/// `images.json`. They are the real release's where the real data is used.
+async fn stage_every_image(site: &Site) -> String {
+    let Some(data) = real_inputs() else {
+        let keys = "keepalivedImage corednsImage haproxyImage baremetalRuntimeCfgImage oauthProxy dockerRegistryImage";
+        let add = |release: Release, key| release.with_build(key, "1");
+        let release = keys.split(' ').fold(Release::new("4.22.0"), add);
+        site.stage(&release).await;
+        return release.images().to_string();
+    };
+    let shipped = |name| {
+        let file = format!("payload/release-manifests/0000_80_machine-config_{name}.yaml");
+        yaml(&fs::read_to_string(data.join(file)).unwrap()).remove(0)
+    };
+    let images = shipped("02_images.configmap");
+    let images = images["data"]["images.json"].as_str().unwrap();
+    fs::write(site.images_json(), images).unwrap();
+    site.apply(&shipped("05_osimageurl")).await;
+    images.to_owned()
+}
+
 #[tokio::test]
 async fn it_waits_for_the_crds_and_names_what_else_is_missing() {
-    let data = data_or_skip!();
-    let site = Site::bare(&data).await;
+    let site = Site::bare().await;
     site.delete("DNS", "cluster").await;
     site.delete("ConfigMap", "kube-system/root-ca").await;
 
-    // The real release's own inputs.
-    let shipped = |name| {
-        yaml(
-            &fs::read_to_string(data.join(format!(
-                "payload/release-manifests/0000_80_machine-config_{name}.yaml"
-            )))
-            .unwrap(),
-        )
-    };
-    let images = shipped("02_images.configmap")[0]["data"]["images.json"]
-        .as_str()
-        .unwrap()
-        .to_owned();
-    fs::write(site.images_json(), &images).unwrap();
-    site.apply(&shipped("05_osimageurl")[0]).await;
+    let images = stage_every_image(&site).await;
     let mut command = std::process::Command::new(BINARY);
     command
         .args([
@@ -83,8 +89,7 @@ async fn it_waits_for_the_crds_and_names_what_else_is_missing() {
         .await;
     assert_eq!(flags(&status), "False True False");
 
-    site.install_crds_matching(data.join("crds"), |file| file.contains("machine-config"))
-        .await;
+    site.install_openshift_crds(MACHINE_KINDS).await;
     site.fails(
         "RenderConfigFailed",
         ": DNS cluster is missing; ConfigMap kube-system/root-ca is missing",

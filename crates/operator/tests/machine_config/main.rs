@@ -1,4 +1,4 @@
-//! `plimsoll machine-config start`, under its own ServiceAccount and against OpenShift's real CRDs.
+//! `plimsoll machine-config start`, under its own ServiceAccount.
 //!
 //! Its objects have fixed names, so each test has a server of its own and tells a longer story.
 #![expect(

@@ -1,6 +1,6 @@
 //! The exact words in which pools are reported.
 
-use plimsoll_sandbox::{MachineConfigRelease as Release, data_or_skip};
+use plimsoll_sandbox::MachineConfigRelease as Release;
 use serde_json::{Value, json};
 
 use crate::site::{Site, extension};
@@ -26,7 +26,7 @@ async fn is_invalid(site: &Site, error: &str) {
 
 #[tokio::test]
 async fn each_pool_message_and_validity_error_appears_as_upstream_words_it() {
-    let (site, pools, _operator) = Site::installed(&data_or_skip!()).await;
+    let (site, pools, _operator) = Site::installed().await;
     let worker = site.target("worker").await;
     reads(
         &site,

@@ -1,8 +1,7 @@
 //! Pools that grow, lag, pause and fail.
 
 use plimsoll_sandbox::{
-    MCO_NAMESPACE, MachineConfigRelease as Release, Process, Rollout, condition, data_or_skip,
-    eventually,
+    MCO_NAMESPACE, MachineConfigRelease as Release, Process, Rollout, condition, eventually,
 };
 use serde_json::{Value, json};
 
@@ -12,7 +11,7 @@ const STATE: &str = "plimsoll.dev/state";
 
 #[tokio::test]
 async fn a_new_node_moves_no_condition_and_degraded_pools_are_all_named() {
-    let (site, pools, _operator) = Site::installed(&data_or_skip!()).await;
+    let (site, pools, _operator) = Site::installed().await;
     let history = site.record_status().await;
     for (pool, count) in [("master", 4), ("worker", 3)] {
         pools.hold(pool);
@@ -71,7 +70,7 @@ async fn a_new_node_moves_no_condition_and_degraded_pools_are_all_named() {
 
 #[tokio::test]
 async fn an_update_waits_for_stale_paused_and_slow_masters_but_not_for_workers() {
-    let (site, pools, operator) = Site::installed(&data_or_skip!()).await;
+    let (site, pools, operator) = Site::installed().await;
     let [one, two] = ["1", "2"].map(Release::new);
     let old = site.target("master").await;
     let history = site.record_status().await;
@@ -149,7 +148,7 @@ async fn an_update_waits_for_stale_paused_and_slow_masters_but_not_for_workers()
 
 #[tokio::test]
 async fn the_wait_for_pools_ends_half_an_hour_after_a_node_last_finished() {
-    let (site, pools, operator) = Site::installed(&data_or_skip!()).await;
+    let (site, pools, operator) = Site::installed().await;
     let two = Release::new("2");
     pools.hold("master");
     let operator = site.replace(operator, &two).await;

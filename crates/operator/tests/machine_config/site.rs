@@ -1,10 +1,6 @@
 //! A cluster that is ready for the operator, and ways to read what it reports.
 
-use std::{
-    ops::Deref,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{ops::Deref, path::PathBuf, process::Command};
 
 use plimsoll_sandbox::{
     Kubelet, MCO_NAMESPACE, MachineConfigRelease as Release, Pools, Process, Recorder, Sandbox,
@@ -17,6 +13,8 @@ pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_plimsoll");
 pub(crate) const ACCOUNT: &str = "machine-config-operator";
 pub(crate) const USER: &str =
     "system:serviceaccount:openshift-machine-config-operator:machine-config-operator";
+pub(crate) const MACHINE_KINDS: &[&str] =
+    &["controllerconfigs", "machineconfigpools", "machineconfigs"];
 
 pub(crate) struct Site {
     pub(crate) kubelet: Kubelet,
@@ -35,14 +33,10 @@ impl Deref for Site {
 
 impl Site {
     /// Only the required settings, and no machine-config CRD.
-    pub(crate) async fn bare(data: &Path) -> Self {
+    pub(crate) async fn bare() -> Self {
         let sandbox = Sandbox::start().await.unwrap();
         let kinds = ["clusteroperators", "infrastructures", "networks", "dnses"];
-        sandbox
-            .install_crds_matching(data.join("crds"), |file| {
-                kinds.iter().any(|kind| file.contains(kind))
-            })
-            .await;
+        sandbox.install_openshift_crds(&kinds).await;
         sandbox.install_machine_config_settings().await;
         let kubeconfig = service_account(&sandbox).await;
         Self {
@@ -54,10 +48,9 @@ impl Site {
     }
 
     /// With the machine-config CRDs, three masters and two workers.
-    pub(crate) async fn with_nodes(data: &Path) -> (Self, Pools) {
-        let site = Self::bare(data).await;
-        site.install_crds_matching(data.join("crds"), |file| file.contains("machine-config"))
-            .await;
+    pub(crate) async fn with_nodes() -> (Self, Pools) {
+        let site = Self::bare().await;
+        site.install_openshift_crds(MACHINE_KINDS).await;
         let pools = site.pools();
         pools.add_nodes("master", 3).await;
         pools.add_nodes("worker", 2).await;
@@ -65,8 +58,8 @@ impl Site {
     }
 
     /// With release `1` rolled out, and its operator running.
-    pub(crate) async fn installed(data: &Path) -> (Self, Pools, Process) {
-        let (site, pools) = Self::with_nodes(data).await;
+    pub(crate) async fn installed() -> (Self, Pools, Process) {
+        let (site, pools) = Self::with_nodes().await;
         let operator = site.deploy(&Release::new("1")).await;
         site.at(&Release::new("1")).await;
         (site, pools, operator)

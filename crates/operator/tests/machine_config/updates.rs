@@ -1,8 +1,6 @@
 //! Installs and updates.
 
-use plimsoll_sandbox::{
-    MCO_NAMESPACE, MachineConfigRelease as Release, Process, condition, data_or_skip,
-};
+use plimsoll_sandbox::{MCO_NAMESPACE, MachineConfigRelease as Release, Process, condition};
 use serde_json::{Value, json};
 
 use crate::site::{
@@ -11,7 +9,7 @@ use crate::site::{
 
 #[tokio::test]
 async fn a_controller_from_another_commit_installs_and_updates() {
-    let (site, pools) = Site::with_nodes(&data_or_skip!()).await;
+    let (site, pools) = Site::with_nodes().await;
     let [one, two] = ["1", "2"].map(|version| {
         Release::new(version).with_build("machineConfigController", &format!("hotfix of {version}"))
     });
@@ -126,11 +124,9 @@ async fn a_controller_from_another_commit_installs_and_updates() {
 
 #[tokio::test]
 async fn the_operator_updates_itself() {
-    let data = data_or_skip!();
-    let (site, pools, operator) = Site::installed(&data).await;
+    let (site, pools, operator) = Site::installed().await;
     let [one, two, three] = ["1", "2", "3"].map(Release::new);
-    site.install_crds_matching(data.join("crds"), |file| file.contains("clusterversions"))
-        .await;
+    site.install_openshift_crds(&["clusterversions"]).await;
     let history = site.record_status().await;
 
     // As in a real update, the next release's inputs arrive while the old operator still runs.
@@ -215,7 +211,7 @@ async fn the_operator_updates_itself() {
 
 #[tokio::test]
 async fn degraded_clears_as_soon_as_the_os_config_map_catches_up() {
-    let (site, pools, operator) = Site::installed(&data_or_skip!()).await;
+    let (site, pools, operator) = Site::installed().await;
     let [one, two] = ["1", "2"].map(Release::new);
     operator.terminate().await;
     pools.hold("master");

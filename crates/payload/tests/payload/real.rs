@@ -1,21 +1,9 @@
 //! A payload joined from the manifests of OpenShift's own operators.
 
-use std::io::Write as _;
-use std::path::PathBuf;
-use std::{env, io};
-
 use plimsoll_payload::{DEFAULT_PROFILE, Payload, Selector, Source};
 
 fn real_payload() -> Option<Payload> {
-    let default = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
-    let dir = env::var_os("PLIMSOLL_TEST_DATA").map_or_else(default, PathBuf::from);
-    if !dir.is_dir() {
-        let required = env::var("PLIMSOLL_REQUIRE_DATA").is_ok_and(|value| value == "1");
-        assert!(!required, "{dir:?} is absent");
-        // Straight to the stream, which the test harness does not capture.
-        writeln!(io::stderr(), "SKIPPED: no test data in {}", dir.display()).unwrap();
-        return None;
-    }
+    let dir = plimsoll_sandbox::test_data()?;
     let source = Source::folder(dir.join("payload"));
     Some(Payload::load(source, "example.com/release:4.22.0", DEFAULT_PROFILE).unwrap())
 }

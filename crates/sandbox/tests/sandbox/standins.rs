@@ -86,12 +86,9 @@ async fn a_job_can_fail() {
 
 #[tokio::test]
 async fn a_held_operator_keeps_its_old_version() {
-    let data = plimsoll_sandbox::data_or_skip!();
     let (cluster, name) = shared().await;
     let operators = cluster.operators();
-    cluster
-        .install_crds_matching(data.join("crds"), |file| file.contains("clusteroperators"))
-        .await;
+    cluster.install_openshift_crds(&["clusteroperators"]).await;
     let operator = json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterOperator", "metadata": {"name": name}, "spec": {}});
     cluster.create(&operator).await;
     let version = |object: &Value| object["status"]["versions"][0]["version"].clone();
