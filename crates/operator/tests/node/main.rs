@@ -1,3 +1,6 @@
 //! Plimsoll and its operands in real pods.
 
+#![cfg(test)]
+
 mod image;
+mod standin;

@@ -4,6 +4,7 @@ mod kubelet;
 mod machine_config;
 mod operators;
 mod reporter;
+mod workloads;
 
 pub use kubelet::{Kubelet, Rollout};
 pub use machine_config::{MCO_NAMESPACE, MachineConfigRelease, Pools};
