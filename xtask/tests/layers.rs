@@ -14,7 +14,7 @@ use serde_json::Value;
 /// A crate may depend only on earlier rows.
 const LAYERS: &[&[&str]] = &[
     &["versionstore", "conditions", "featuregates", "tasks"],
-    &["api", "manifest"],
+    &["api", "health", "manifest"],
     &["payload"],
     &["runtime", "registry"],
     &["apply", "clusteroperator"],
@@ -34,6 +34,7 @@ const NEVER: &[(&str, &[&str])] = &[
     ("featuregates", &["kube", "tokio"]),
     ("tasks", &["kube"]),
     ("api", CLIENT),
+    ("health", &["kube", "tokio", "cel"]),
     ("manifest", CLIENT),
     ("payload", CLIENT),
     ("runtime", &["plimsoll-api", "plimsoll-featuregates"]),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use plimsoll_health::Diagnosis;
 use plimsoll_runtime::{Key, Resource};
 
 use crate::{Live, Readiness};
@@ -50,22 +51,55 @@ pub struct Applied {
     pub(crate) action: Action,
     pub(crate) live: Option<Arc<Live>>,
     pub(crate) rolling_out: bool,
+    pub(crate) readiness: Readiness,
+    pub(crate) terminating: bool,
+    pub(crate) pods: Option<Diagnosis>,
+    pub(crate) contention: Option<String>,
 }
 
 impl Applied {
+    /// A Job that has run, and need not exist any more.
+    pub(crate) fn finished_job() -> Self {
+        Self {
+            action: Action::Unchanged,
+            live: None,
+            rolling_out: false,
+            readiness: Readiness::Ready,
+            terminating: false,
+            pods: None,
+            contention: None,
+        }
+    }
+
     /// What this call did.
     pub fn action(&self) -> Action {
         self.action
     }
 
-    /// The state of a workload, Job or CRD. Other kinds, and create-only objects, have none.
+    /// The state of a workload, a Job, a CRD or an object with a rule. Others, and create-only objects, have none.
     pub fn live(&self) -> Option<&Live> {
         self.live.as_deref()
     }
 
-    /// An object with no [state](Self::live) is ready.
+    /// The verdict, with the cause that was found in its pods. An object with no [state](Self::live) is ready unless
+    /// it is being deleted.
     pub fn readiness(&self) -> Readiness {
-        self.live().map_or(Readiness::Ready, Live::readiness)
+        self.readiness.clone()
+    }
+
+    /// Whether it is being deleted, and so will have to be created again.
+    pub fn is_terminating(&self) -> bool {
+        self.terminating
+    }
+
+    /// Why its pods do not run, if a cause was found.
+    pub fn pod_trouble(&self) -> Option<&Diagnosis> {
+        self.pods.as_ref()
+    }
+
+    /// If its repairs do not hold, who undoes them: `helm keeps changing it`.
+    pub fn contention(&self) -> Option<&str> {
+        self.contention.as_deref()
     }
 
     /// Whether we created the workload or changed its pod template, and it has not been ready since.

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
+use plimsoll_health::{Kind, Rule};
 use plimsoll_manifest::{Manifest, ObjectId};
 use plimsoll_runtime::{ApiError, Client, ErrorKind, Key, Request, Trigger};
 use tokio::sync::Semaphore;
@@ -10,8 +11,9 @@ use tokio::sync::Semaphore;
 use crate::{
     Action, Applied, Live, Options, Settings, Target,
     delete::Departure,
+    jobs::{has_ttl, ttl_of, without_ttl},
     ledger::{Ledger, Scope, is_workload},
-    live::Kind,
+    live::{State, kind_of},
     ownership::Metadata,
     prepare::Body,
     record::{Record, Sighting},
@@ -46,8 +48,16 @@ impl Applier {
     /// for any number of manifests at once. It is cancel safe. The error is the server's, and names no manifest.
     pub async fn apply(&self, manifest: &Manifest, options: &Options) -> Result<Applied, ApiError> {
         let result = async {
-            self.apply_at(&self.locate(manifest).await?, manifest, options)
-                .await
+            let target = self.locate(manifest).await?;
+            let held = options.hold_ttl && !options.is_create_only(manifest);
+            match held.then(|| ttl_of(manifest)).flatten() {
+                None => self.apply_at(&target, manifest, options).await,
+                Some(ttl) if options.job_has_finished => {
+                    Box::pin(self.let_expire(&target, manifest, ttl)).await?;
+                    Ok(Applied::finished_job())
+                }
+                Some(_) => Box::pin(self.apply_at(&target, &without_ttl(manifest)?, options)).await,
+            }
         }
         .await;
         let id = manifest.id();
@@ -131,16 +141,27 @@ impl Applier {
         options: &Options,
     ) -> Result<Applied, ApiError> {
         let (scope, create_only) = (self.scope(target), options.is_create_only(manifest));
+        let kind = kind_of(&target.resource);
+        // With no expression, a rule adds nothing to what is known of a workload or a CRD.
+        let adds = |rule: &&Rule| !create_only && (kind == Kind::Other || **rule != Rule::new());
+        let rule = options.rule.as_ref().filter(adds);
         let digest = Shape::of((
             manifest.digest(),
+            rule,
             create_only,
             options.owner.as_ref().map(|owner| owner["uid"].as_str()),
         ));
-        let crd_health = Kind::of(&target.resource) == Some(Kind::Crd)
-            && !options.skip_crd_health
-            && !create_only;
+        let crd_health =
+            kind == Kind::Crd && !options.skip_crd_health && !create_only && rule.is_none();
+        let whole = crd_health || rule.is_some() || kind.has_pods();
+        if rule.is_some() {
+            self.ledger.watch_whole(&scope);
+        }
         let current = |record: &mut Record| {
             record.id = Some(manifest.id().clone());
+            if record.rule.as_deref() != rule {
+                record.rule = rule.cloned().map(Box::new);
+            }
             record.is_current(digest, Instant::now())
         };
         let mut action = Action::Unchanged;
@@ -153,15 +174,11 @@ impl Applier {
                 && has_ttl(manifest)
                 && !self.with_record(target, |record| record.is_present())
             {
-                return Ok(Applied {
-                    action,
-                    live: None,
-                    rolling_out: false,
-                });
+                return Ok(Applied::finished_job());
             }
             // Boxed, because a release holds thousands of these futures and sixteen of them write.
             let _permit = self.permits.acquire().await;
-            action = Box::pin(self.write(target, manifest, options, digest, crd_health)).await?;
+            action = Box::pin(self.write(target, manifest, options, digest, whole)).await?;
         }
         while crd_health && self.with_record(target, |record| record.needs_reading()) {
             Box::pin(self.read_crd(target)).await?;
@@ -169,12 +186,10 @@ impl Applier {
         if let Some(refusal) = self.ledger.with_feed(&scope, |feed| feed.refusal()) {
             return Err(refusal);
         }
-        let judged = !create_only && (crd_health || is_workload(&target.resource));
-        Ok(self.with_record(target, |record| Applied {
-            action,
-            live: record.live().filter(|_| judged).cloned(),
-            rolling_out: judged && record.is_rolling_out(),
-        }))
+        if options.inspect_pods && kind.has_pods() && !create_only {
+            Box::pin(self.inspect_pods(target, manifest)).await?;
+        }
+        Ok(self.judge(target, manifest, action, whole && !create_only))
     }
 
     async fn write(
@@ -183,15 +198,19 @@ impl Applier {
         manifest: &Manifest,
         options: &Options,
         digest: Shape,
-        crd_health: bool,
+        whole: bool,
     ) -> Result<Action, ApiError> {
         let Ledger {
             client, settings, ..
         } = &*self.ledger;
         self.departures.lock().remove(manifest.id());
-        let (foreign, adopted) = self.with_record(target, |record| {
+        let (foreign, adopted, rule) = self.with_record(target, |record| {
             record.begin();
-            (record.is_foreign(), record.is_adopted())
+            (
+                record.is_foreign(),
+                record.is_adopted(),
+                record.rule.clone(),
+            )
         });
         let flight = Flight {
             applier: self,
@@ -204,7 +223,6 @@ impl Applier {
             (!foreign).then_some(&settings.operator),
             options,
         )?;
-        let whole = crd_health || is_workload(&target.resource);
         let mut writer = Writer {
             client,
             settings,
@@ -231,8 +249,9 @@ impl Applier {
             whole.then_some(reply.bytes()),
             &target.resource,
             settings,
+            rule.as_deref(),
         );
-        if whole && sighting.live.is_none() {
+        if whole && sighting.state.is_none() {
             return Err(ApiError::new(ErrorKind::Decode, "cannot decode its status"));
         }
         drop(flight);
@@ -245,7 +264,7 @@ impl Applier {
             );
             if record.has_drifted() {
                 let news = record.count_repair(Instant::now());
-                self.ledger.report(record, news, "another client");
+                self.ledger.report(record, news);
             }
         });
         Ok(action)
@@ -263,12 +282,10 @@ impl Applier {
                 ErrorKind::NotFound => ApiError::new(ErrorKind::Conflict, error),
                 _ => error,
             })?;
-        let live = Live::parse(Kind::Crd, reply.bytes())
+        let state = State::parse(&target.resource, reply.bytes(), None)
             .ok_or_else(|| ApiError::new(ErrorKind::Decode, "cannot decode its status"))?;
         let revision = Metadata::parse(reply.bytes())?.revision().max(seen);
-        self.with_record(target, |record| {
-            record.learn(revision, Some(Arc::new(live)))
-        });
+        self.with_record(target, |record| record.learn(revision, Some(state)));
         Ok(())
     }
 
@@ -289,7 +306,7 @@ impl Applier {
         (target.resource.clone(), namespace.to_owned())
     }
 
-    fn with_record<T>(&self, target: &Target, work: impl FnOnce(&mut Record) -> T) -> T {
+    pub(crate) fn with_record<T>(&self, target: &Target, work: impl FnOnce(&mut Record) -> T) -> T {
         self.ledger.with_feed(&self.scope(target), |feed| {
             work(feed.records.entry(target.key.clone()).or_default())
         })
@@ -310,10 +327,4 @@ impl Drop for Flight<'_> {
             record.in_flight = record.in_flight.saturating_sub(1);
         }
     }
-}
-
-/// Whether this is a Job that is removed some time after it finishes.
-pub fn has_ttl(manifest: &Manifest) -> bool {
-    manifest.id().is("batch", "Job")
-        && manifest.to_value()["spec"]["ttlSecondsAfterFinished"].is_number()
 }

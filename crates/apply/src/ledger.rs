@@ -16,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     LABEL, Settings,
-    live::Kind,
+    live::kind_of,
     ownership::Metadata,
     record::{News, Record, Sighting},
 };
@@ -40,6 +40,8 @@ pub(crate) struct Feed {
     pub(crate) trouble: Option<ApiError>,
     /// The newest revision that the watch has shown; `None` before its first list.
     revision: Option<u64>,
+    /// Whether the watch shows more than metadata.
+    whole: bool,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -56,7 +58,7 @@ impl Feed {
 
 /// Whether the resource is watched whole, for its status.
 pub(crate) fn is_workload(resource: &Resource) -> bool {
-    Kind::of(resource).is_some_and(|kind| kind != Kind::Crd)
+    kind_of(resource).has_pods()
 }
 
 impl Ledger {
@@ -80,26 +82,35 @@ impl Ledger {
     ) -> T {
         let mut feeds = self.feeds.lock();
         work(feeds.entry(scope.clone()).or_insert_with(|| {
-            // Any operator's label, so that two who apply one object do not fight over it.
-            let query = Query::new(scope.0.clone())
-                .namespace(&scope.1)
-                .labels(LABEL);
-            let watcher = Watcher::new(
-                self.client.clone(),
-                if is_workload(&scope.0) {
-                    query
-                } else {
-                    query.metadata_only()
-                },
-            );
-            let task = tokio::spawn(Self::follow(Arc::downgrade(self), scope.clone(), watcher));
+            let whole = is_workload(&scope.0);
             Feed {
                 records: HashMap::new(),
                 trouble: None,
                 revision: None,
-                _task: AbortOnDropHandle::new(task),
+                whole,
+                _task: self.start_watch(scope, whole),
             }
         }))
+    }
+
+    /// Have a feed show its objects' status from now on.
+    pub(crate) fn watch_whole(self: &Arc<Self>, scope: &Scope) {
+        self.with_feed(scope, |feed| {
+            if !std::mem::replace(&mut feed.whole, true) {
+                feed._task = self.start_watch(scope, true);
+            }
+        });
+    }
+
+    fn start_watch(self: &Arc<Self>, scope: &Scope, whole: bool) -> AbortOnDropHandle<()> {
+        // Any operator's label, so that two who apply one object do not fight over it.
+        let query = Query::new(scope.0.clone())
+            .namespace(&scope.1)
+            .labels(LABEL);
+        let query = if whole { query } else { query.metadata_only() };
+        let watcher = Watcher::new(self.client.clone(), query);
+        let follow = Self::follow(Arc::downgrade(self), scope.clone(), watcher);
+        AbortOnDropHandle::new(tokio::spawn(follow))
     }
 
     /// Whether the resource's CRD is one of the objects looked after.
@@ -162,7 +173,7 @@ impl Ledger {
                     .retain(|_, record| record.listed || record.id.is_some());
                 for record in feed.records.values_mut().filter(|record| !record.listed) {
                     let news = record.saw(Sighting::gone(revision), Instant::now());
-                    self.report(record, news, "another client");
+                    self.report(record, news);
                 }
                 (feed.revision, feed.trouble) = (Some(revision), None);
             }
@@ -215,22 +226,26 @@ impl Ledger {
         {
             return drop(feed.records.remove(item.key()));
         }
-        let mut sighting = Sighting::new(
+        let record = feed.records.entry(item.key().clone()).or_default();
+        let rule = record.rule.as_deref();
+        let whole = feed.whole && (rule.is_some() || is_workload(resource));
+        let sighting = Sighting::new(
             &metadata,
-            is_workload(resource).then_some(json),
+            whole.then_some(json),
             resource,
             &self.settings,
+            rule,
         );
-        if !present {
-            (sighting.fingerprint, sighting.foreign) = (None, false);
-        }
-        let record = feed.records.entry(item.key().clone()).or_default();
         record.listed = true;
-        let news = record.saw(sighting, Instant::now());
-        self.report(record, news, metadata.last_writer(&self.settings));
+        let news = record.saw(
+            if present { sighting } else { sighting.last() },
+            Instant::now(),
+        );
+        self.report(record, news);
     }
 
-    pub(crate) fn report(self: &Arc<Self>, record: &Record, news: News, writer: &str) {
+    pub(crate) fn report(self: &Arc<Self>, record: &Record, news: News) {
+        let writer = record.writer();
         // Whoever is writing looks at the record afterwards.
         let Some(id) = record.id.as_ref().filter(|_| record.in_flight == 0) else {
             return;
@@ -249,14 +264,16 @@ impl Ledger {
                 );
                 self.wake(id);
             }
-            News::Fight(pause) => {
+            News::Fight { pause, lasts } => {
                 if record.is_new_fight() {
                     tracing::warn!("{writer} keeps changing {id}; it is now repaired less often");
                 }
                 let (ledger, id) = (Arc::downgrade(self), id.clone());
                 tokio::spawn(async move {
-                    tokio::time::sleep(pause).await;
-                    ledger.upgrade().inspect(|ledger| ledger.wake(&id));
+                    for pause in [pause, lasts.saturating_sub(pause)] {
+                        tokio::time::sleep(pause).await;
+                        ledger.upgrade().inspect(|ledger| ledger.wake(&id));
+                    }
                 });
             }
         }

@@ -22,6 +22,7 @@ pub(crate) struct Metadata<'a> {
     pub(crate) uid: String,
     pub(crate) resource_version: String,
     pub(crate) deletion_timestamp: Option<String>,
+    pub(crate) finalizers: Vec<String>,
     pub(crate) labels: Labels,
     #[serde(borrow)]
     managed_fields: Vec<Entry<'a>>,

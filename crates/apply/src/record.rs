@@ -5,15 +5,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use plimsoll_health::{LiveCondition, Rule};
 use plimsoll_manifest::ObjectId;
 use plimsoll_runtime::Resource;
 
-use crate::{Live, Readiness, Settings, live::Kind, ownership::Metadata, shape::Shape};
-
-/// So many repairs, each within `CALM` of the last, mean that a program is undoing them.
-const FIGHT: u32 = 10;
-const CALM: Duration = Duration::from_secs(30);
-const LONGEST_TRUCE: Duration = Duration::from_secs(10);
+use crate::{
+    Live, Readiness, Settings, live::State, ownership::Metadata, pods::PodWatch, repairs::Repairs,
+    shape::Shape,
+};
 
 /// One revision of an object.
 #[derive(Clone, Debug)]
@@ -21,7 +20,11 @@ pub(crate) struct Sighting {
     pub(crate) revision: u64,
     /// `None` if it is gone, or has lost the label.
     pub(crate) fingerprint: Option<Shape>,
-    pub(crate) live: Option<Arc<Live>>,
+    pub(crate) state: Option<State>,
+    /// Its finalizers, if it is being deleted.
+    deletion: Option<Box<[String]>>,
+    /// The field manager that wrote last, us aside; `None` if it is gone.
+    writer: Option<Box<str>>,
     /// It carries the label of another operator, which applies it too.
     pub(crate) foreign: bool,
 }
@@ -33,21 +36,23 @@ impl Sighting {
         whole: Option<&[u8]>,
         resource: &Resource,
         settings: &Settings,
+        rule: Option<&Rule>,
     ) -> Self {
-        let live = whole
-            .zip(Kind::of(resource))
-            .and_then(|(json, kind)| Live::parse(kind, json));
+        let state = whole.and_then(|json| State::parse(resource, json, rule));
         // Autoscalers own replicas that the manifest leaves out, but never choose none.
-        let stopped = live
+        let stopped = state
             .as_ref()
-            .is_some_and(|live| live.spec.replicas == Some(0));
+            .is_some_and(|state| state.spec.replicas == Some(0));
         Self {
             revision: metadata.revision(),
             fingerprint: Some(Shape::of((
                 metadata.fingerprint(resource, settings),
                 stopped,
             ))),
-            live: live.map(Arc::new),
+            state,
+            deletion: (metadata.deletion_timestamp.as_ref())
+                .map(|_| metadata.finalizers.as_slice().into()),
+            writer: Some(metadata.last_writer(settings).into()),
             foreign: metadata
                 .labels
                 .operator
@@ -60,8 +65,18 @@ impl Sighting {
         Self {
             revision,
             fingerprint: None,
-            live: None,
+            state: None,
+            deletion: None,
+            writer: None,
             foreign: false,
+        }
+    }
+
+    /// The same revision, as the last that the watch shows of the object.
+    pub(crate) fn last(self) -> Self {
+        Self {
+            state: self.state,
+            ..Self::gone(self.revision)
         }
     }
 }
@@ -94,13 +109,20 @@ pub(crate) struct Record {
     written: Option<Written>,
     seen: Option<Sighting>,
     /// The last known state, and its revision. It outlives the object, so a Job is known to have finished.
-    live: Option<(u64, Arc<Live>)>,
+    live: Option<(u64, State)>,
+    /// The latest revision that is known, and its finalizers if it was being deleted.
+    deletion: (u64, Option<Box<[String]>>),
+    pub(crate) rule: Option<Box<Rule>>,
+    pub(crate) pods: Option<PodWatch>,
+    pub(crate) pods_inspected: bool,
+    /// The deadline that a Deployment had missed before we changed its pods. Its controller takes that back only
+    /// when it sees progress.
+    old_deadline: Option<Box<LiveCondition>>,
     /// The pod template before the write that has not yet succeeded.
     baseline: Option<Option<Shape>>,
     rollout: Rollout,
     adopted: bool,
-    repairs: Option<(u32, Instant)>,
-    truce: Option<Instant>,
+    repairs: Option<Repairs>,
 }
 
 /// What a sighting means to whoever applied the object.
@@ -109,14 +131,17 @@ pub(crate) enum News {
     None,
     Health,
     Drift,
-    /// Drift, to be repaired after this pause.
-    Fight(Duration),
+    /// Drift, to be repaired after a pause. The fight is over if there is no more within `lasts`.
+    Fight {
+        pause: Duration,
+        lasts: Duration,
+    },
 }
 
 impl Record {
     /// Whether nothing needs to be written for the manifest of this digest.
     pub(crate) fn is_current(&self, digest: Shape, now: Instant) -> bool {
-        let resting = self.truce.is_some_and(|until| now < until);
+        let resting = self.repairs.as_ref().is_some_and(|r| r.is_pausing(now));
         self.written
             .as_ref()
             .is_some_and(|written| written.digest == digest)
@@ -138,19 +163,33 @@ impl Record {
 
     fn is_expired_job(&self) -> bool {
         self.live().is_some_and(|job| {
-            job.spec.ttl_seconds_after_finished.is_some()
-                && !matches!(job.readiness(), Readiness::Waiting(_))
+            let failed = job.condition("Failed").is_some_and(|c| c.status == "True");
+            job.ttl().is_some() && (job.has_completed() || failed)
         })
     }
 
     pub(crate) fn live(&self) -> Option<&Arc<Live>> {
-        self.live.as_ref().map(|(_, live)| live)
+        self.live.as_ref().map(|(_, state)| &state.live)
+    }
+
+    /// Its finalizers, if it is being deleted.
+    pub(crate) fn finalizers(&self) -> Option<&[String]> {
+        self.deletion.1.as_deref()
+    }
+
+    pub(crate) fn contention(&self, now: Instant) -> Option<String> {
+        self.repairs.as_ref()?.contention(now)
+    }
+
+    /// Stop keeping the object as it was written.
+    pub(crate) fn let_go(&mut self) {
+        (self.written, self.pods) = (None, None);
     }
 
     /// A CRD's watch shows only that it changed, so one that was not ready must be read again.
     pub(crate) fn needs_reading(&self) -> bool {
-        self.live.as_ref().is_none_or(|(revision, live)| {
-            live.readiness() != Readiness::Ready && self.seen_revision() > *revision
+        self.live.as_ref().is_none_or(|(revision, state)| {
+            state.live.readiness() != Readiness::Ready && self.seen_revision() > *revision
         })
     }
 
@@ -189,7 +228,7 @@ impl Record {
     pub(crate) fn begin(&mut self) {
         self.in_flight += 1;
         self.written = None;
-        let template = self.live().map(|live| live.spec.template);
+        let template = self.live.as_ref().map(|(_, state)| state.spec.template);
         self.baseline.get_or_insert(template);
     }
 
@@ -208,25 +247,42 @@ impl Record {
         });
         self.adopted |= !create_only;
         let before = self.baseline.take().flatten();
-        let changed = |live: &Arc<Live>| {
-            live.runs_replicas() && (created || before.is_some_and(|old| old != live.spec.template))
+        let changed = |state: &&State| {
+            state.live.runs_replicas()
+                && (created || before.is_some_and(|old| old != state.spec.template))
         };
-        if reply.live.as_ref().is_some_and(changed) {
+        if let Some(state) = reply.state.as_ref().filter(changed) {
             self.rollout = Rollout::Pending;
+            self.old_deadline = state.live.missed_deadline().cloned().map(Box::new);
         }
-        if reply.live.is_none() {
-            self.live = None;
+        self.note_deletion(reply.revision, reply.deletion);
+        // The watch may have shown a later revision already.
+        match (self.live.take(), reply.state) {
+            (_, None) => {}
+            (Some((known, later)), Some(_)) if known > reply.revision => {
+                self.learn(known, Some(later));
+            }
+            (_, state) => self.learn(reply.revision, state),
         }
-        self.learn(reply.revision, reply.live);
     }
 
-    pub(crate) fn learn(&mut self, revision: u64, live: Option<Arc<Live>>) {
-        if let Some(live) = live.filter(|_| {
+    /// Whether that is news.
+    fn note_deletion(&mut self, revision: u64, finalizers: Option<Box<[String]>>) -> bool {
+        revision >= self.deletion.0
+            && std::mem::replace(&mut self.deletion, (revision, finalizers)).1 != self.deletion.1
+    }
+
+    pub(crate) fn learn(&mut self, revision: u64, state: Option<State>) {
+        if let Some(mut state) = state.filter(|_| {
             self.live
                 .as_ref()
                 .is_none_or(|(known, _)| *known <= revision)
         }) {
-            self.live = Some((revision, live));
+            (self.old_deadline).take_if(|old| state.live.missed_deadline() != Some(old));
+            if self.old_deadline.is_some() {
+                Arc::make_mut(&mut state.live).forget_missed_deadline();
+            }
+            self.live = Some((revision, state));
         }
         let Some(live) = self
             .live()
@@ -244,12 +300,14 @@ impl Record {
 
     pub(crate) fn saw(&mut self, mut sighting: Sighting, now: Instant) -> News {
         let (drifted, before) = (self.has_drifted(), self.live().cloned());
-        let whole = sighting.live.is_some();
-        self.learn(sighting.revision, sighting.live.take());
+        let whole = sighting.state.is_some();
+        self.learn(sighting.revision, sighting.state.take());
+        let deletion = self.note_deletion(sighting.revision, sighting.deletion.take());
         self.seen = Some(sighting);
         if !drifted && self.has_drifted() {
             self.count_repair(now)
-        } else if before.as_ref() != self.live()
+        } else if deletion
+            || before.as_ref() != self.live()
             || !whole && before.is_some() && self.needs_reading()
         {
             News::Health
@@ -259,22 +317,22 @@ impl Record {
     }
 
     pub(crate) fn count_repair(&mut self, now: Instant) -> News {
-        let count = self
-            .repairs
-            .filter(|(_, last)| now < *last + CALM)
-            .map_or(1, |(count, _)| count + 1);
-        self.repairs = Some((count, now));
-        let Some(excess) = count.checked_sub(FIGHT + 1) else {
-            return News::Drift;
-        };
-        let pause = (Duration::from_millis(100) * (1 << excess.min(10))).min(LONGEST_TRUCE);
-        self.truce = Some(now + pause);
-        News::Fight(pause)
+        let writer = self.seen.as_ref().and_then(|seen| seen.writer.clone());
+        let repairs = Repairs::next(self.repairs.take(), writer, now);
+        let lasts = repairs.memory();
+        let pause = self.repairs.insert(repairs).pause();
+        pause.map_or(News::Drift, |pause| News::Fight { pause, lasts })
     }
 
     /// Whether the fight has just begun, and so is worth a line in the log.
     pub(crate) fn is_new_fight(&self) -> bool {
-        self.repairs.is_some_and(|(count, _)| count == FIGHT + 1)
+        self.repairs.as_ref().is_some_and(Repairs::is_new_fight)
+    }
+
+    /// Who wrote last, us aside.
+    pub(crate) fn writer(&self) -> &str {
+        let writer = self.seen.as_ref().and_then(|seen| seen.writer.as_deref());
+        writer.unwrap_or("another client")
     }
 
     /// Forget all but which manifest asks for the object.
@@ -282,6 +340,7 @@ impl Record {
         *self = Self {
             id: self.id.take(),
             in_flight: self.in_flight,
+            rule: self.rule.take(),
             ..Self::default()
         };
     }

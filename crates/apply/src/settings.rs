@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use plimsoll_health::Rule;
 use plimsoll_manifest::{Manifest, ObjectId};
 use serde_json::Value;
 
@@ -82,6 +83,9 @@ pub struct Options {
     create_only: bool,
     pub(crate) skip_crd_health: bool,
     pub(crate) job_has_finished: bool,
+    pub(crate) hold_ttl: bool,
+    pub(crate) inspect_pods: bool,
+    pub(crate) rule: Option<Rule>,
     pub(crate) owner: Option<Arc<Value>>,
 }
 
@@ -106,6 +110,25 @@ impl Options {
     /// The caller knows that this Job has run. If it has a TTL and is absent, it is not created again.
     pub fn job_has_finished(mut self, yes: bool) -> Self {
         self.job_has_finished = yes;
+        self
+    }
+
+    /// Keep a Job's TTL back until [`job_has_finished`](Self::job_has_finished) is given, which the caller does once
+    /// it has stored that fact. The Job then cannot vanish before anyone has seen how it ended.
+    pub fn hold_ttl(mut self, yes: bool) -> Self {
+        self.hold_ttl = yes;
+        self
+    }
+
+    /// Read a workload's pods before it is first judged, even if it is ready: it may be between two crashes.
+    pub fn inspect_pods(mut self, yes: bool) -> Self {
+        self.inspect_pods = yes;
+        self
+    }
+
+    /// Judge the object by this rule. Its kind is then watched whole.
+    pub fn rule(mut self, rule: Option<Rule>) -> Self {
+        self.rule = rule;
         self
     }
 

@@ -11,6 +11,12 @@ const MISFITS: [&str; 2] = [
     "unable to convert unstructured object",
 ];
 
+/// It passes on etcd's refusal of a large object in the same way. Which of the two it is depends on how large.
+const TOO_LARGE: [&str; 2] = [
+    "etcdserver: request is too large",
+    "message larger than max",
+];
+
 /// The class of an [`ApiError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -120,7 +126,9 @@ impl ApiError {
             rest.strip_prefix(&details.name)
                 .is_some_and(|rest| rest.starts_with('/'))
         });
+        let too_large = TOO_LARGE.iter().any(|sign| status.message.contains(sign));
         let kind = match code {
+            413 | 500 if too_large => ErrorKind::Invalid,
             401 => ErrorKind::Unauthorized,
             403 if terminating => ErrorKind::NamespaceMissing,
             403 => ErrorKind::Forbidden,
@@ -140,6 +148,9 @@ impl ApiError {
         };
         let message = match kind {
             ErrorKind::NoSuchKind => format!("the server does not serve {path}"),
+            ErrorKind::Invalid if too_large => {
+                format!("the object is too large for etcd: {}", status.message)
+            }
             _ if status.message.is_empty() => format!("the server answered {code}"),
             _ => status.message,
         };
