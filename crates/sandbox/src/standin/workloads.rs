@@ -28,6 +28,12 @@ impl Pods {
     }
 }
 
+/// Names the pod template of this generation.
+fn revision(object: &Value) -> String {
+    let metadata = &object["metadata"];
+    format!("{}-{}", text(&metadata["name"]), metadata["generation"])
+}
+
 fn replicas(object: &Value) -> i64 {
     object["spec"]["replicas"].as_i64().unwrap_or(1)
 }
@@ -69,19 +75,17 @@ pub(super) fn deployment(object: &Value, rollout: Rollout) -> Value {
         Rollout::Fail => (
             false,
             "ProgressDeadlineExceeded",
-            "The new ReplicaSet has timed out progressing.",
+            "has timed out progressing",
         ),
-        Rollout::Hold => (
-            true,
-            "ReplicaSetUpdated",
-            "The new ReplicaSet is progressing.",
-        ),
+        Rollout::Hold => (true, "ReplicaSetUpdated", "is progressing"),
         _ => (
             true,
             "NewReplicaSetAvailable",
-            "The new ReplicaSet has progressed.",
+            "has successfully progressed",
         ),
     };
+    // Its name tells this rollout's missed deadline from the last one's.
+    let message = format!("ReplicaSet \"{}\" {message}.", revision(object));
     let mut conditions = [
         next_condition(
             object,
@@ -90,7 +94,7 @@ pub(super) fn deployment(object: &Value, rollout: Rollout) -> Value {
             availability,
             &format!("{} of {} replicas are available.", pods.ready, wanted),
         ),
-        next_condition(object, "Progressing", progressing, progress, message),
+        next_condition(object, "Progressing", progressing, progress, &message),
     ];
     for condition in &mut conditions {
         condition["lastUpdateTime"] = now().into();
@@ -143,11 +147,7 @@ pub(super) fn stateful_set(object: &Value, rollout: Rollout) -> Value {
         ready: old,
     };
     let pods = Pods::new(rollout, wanted, held);
-    let revision = Value::from(format!(
-        "{}-{}",
-        text(&object["metadata"]["name"]),
-        object["metadata"]["generation"]
-    ));
+    let revision = Value::from(revision(object));
     let done = pods.updated == wanted && pods.ready == wanted;
     json!({
         "observedGeneration": object["metadata"]["generation"],
