@@ -1,11 +1,13 @@
 #![doc = include_str!("../README.md")]
 
 mod events;
+mod lease;
 mod machine;
 mod pass;
 mod reporter;
 mod state;
 
+pub use lease::lease_of;
 pub use machine::next_status;
 pub use pass::Pass;
 pub use reporter::Reporter;

@@ -12,6 +12,7 @@ use plimsoll_versionstore::Versions;
 use crate::{
     Pass, State,
     events::{Announcement, announce},
+    lease::name_lease,
     machine::OWN_CONDITIONS,
     next_status,
     state::extension_of,
@@ -25,6 +26,8 @@ const WORTH_TELLING: Duration = Duration::from_secs(5);
 ///
 /// It reads the stored status once, and remembers its own decisions after that. So a status that could not be
 /// written is not lost, and an object that is edited or deleted is put back as it was.
+///
+/// Under leader election, the status [names the Lease](crate::lease_of).
 pub struct Reporter {
     client: Client,
     name: String,
@@ -79,6 +82,7 @@ impl Reporter {
             if self.watch.is_served() {
                 if !stored.conditions.is_empty() || self.target.is_none() {
                     self.decided = stored.clone();
+                    name_lease(&mut self.decided, None);
                 }
                 self.published = Some(stored);
             }
@@ -235,6 +239,11 @@ impl Reporter {
             .deadlines
             .forget_retries_after(now.saturating_sub(WORTH_TELLING).unwrap_or(now));
         state.store(&mut status);
+        let lease = self.client.lease();
+        name_lease(
+            &mut status,
+            lease.as_ref().map(|key| (key.namespace(), key.name())),
+        );
         status
     }
 }

@@ -8,11 +8,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use http::Response;
+use http::{HeaderValue, Response};
+use jiff::{SignedDuration, Timestamp};
 use kube::client::Body;
 use parking_lot::Mutex;
 
-use crate::{ApiError, ErrorKind, Metrics, Reply, Request, discovery::Catalog};
+use crate::{ApiError, ErrorKind, Key, Metrics, Reply, Request, discovery::Catalog};
 
 const THROTTLED_RETRIES: usize = 3;
 const LONGEST_RETRY_AFTER: u64 = 60;
@@ -26,6 +27,7 @@ const WARM_UP: Duration = Duration::from_secs(15);
 pub struct Client {
     pub(crate) shared: Arc<Shared>,
     fenced: bool,
+    pub(crate) has_pod_credentials: bool,
 }
 
 pub(crate) struct Shared {
@@ -35,7 +37,11 @@ pub(crate) struct Shared {
     pub(crate) catalog: Catalog,
     /// Writes are refused after this instant.
     fence: Mutex<Option<Instant>>,
+    /// The Lease on which the fence depends.
+    lease: Mutex<Option<Key>>,
     contact: Mutex<Contact>,
+    /// The `Date` of the last reply, and our own time when it came.
+    date: Mutex<Option<(HeaderValue, Timestamp)>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -72,11 +78,14 @@ impl Client {
             metrics: Metrics::new(),
             catalog: Catalog::default(),
             fence: Mutex::default(),
+            lease: Mutex::default(),
             contact: Mutex::default(),
+            date: Mutex::default(),
         };
         Self {
             shared: Arc::new(shared),
             fenced: true,
+            has_pod_credentials: false,
         }
     }
 
@@ -98,6 +107,26 @@ impl Client {
     /// How long one request may take.
     pub fn request_timeout(&self) -> Duration {
         self.shared.timeout
+    }
+
+    /// The Lease for which this process runs an election; none without leader election.
+    pub fn lease(&self) -> Option<Key> {
+        self.shared.lease.lock().clone()
+    }
+
+    /// How far the API server's clock is ahead of this machine's, going by its last reply. It can be
+    /// too low by a second and that reply's delay.
+    pub fn clock_offset(&self) -> Option<SignedDuration> {
+        let (date, received) = self.shared.date.lock().clone()?;
+        let parser = jiff::fmt::rfc2822::DateTimeParser::new();
+        let sent = parser.parse_timestamp(date.as_bytes()).ok()?;
+        Some(sent.duration_since(received))
+    }
+
+    /// Refuses writes until `lease` is held.
+    pub(crate) fn require_lease(&self, lease: Key) {
+        *self.shared.lease.lock() = Some(lease);
+        self.allow_writes_until(Instant::now());
     }
 
     /// The same connection for the election's own writes, which the fence must not stop.
@@ -133,6 +162,10 @@ impl Client {
             let response = response?;
             self.shared.contact.lock().note_answer(Instant::now());
             if response.status().is_success() {
+                // A copy, because the header itself would keep the connection's buffer alive.
+                let date = response.headers().get(http::header::DATE);
+                let date = date.and_then(|date| HeaderValue::from_bytes(date.as_bytes()).ok());
+                *self.shared.date.lock() = date.map(|date| (date, Timestamp::now()));
                 return Ok(response);
             }
             let pause = retry_after(&response);

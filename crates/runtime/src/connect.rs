@@ -63,7 +63,9 @@ impl ConnectArgs {
     pub async fn connect(&self) -> Result<Client, Error> {
         // Fails only if a provider is installed already.
         let _ = crypto_provider().install_default();
-        let mut config = self.config().await?;
+        let from_file = self.kubeconfig().await?;
+        let has_pod_credentials = from_file.is_none();
+        let mut config = from_file.map_or_else(pod_config, Ok)?;
         let agent = concat!("plimsoll/", env!("CARGO_PKG_VERSION"));
         config.headers.push((
             http::header::USER_AGENT,
@@ -71,11 +73,13 @@ impl ConnectArgs {
         ));
         let kube = transport(config)
             .map_err(|error| Error::usage(format!("cannot use the credentials: {error}")))?;
-        Ok(Client::new(kube, self.request_timeout))
+        let mut client = Client::new(kube, self.request_timeout);
+        client.has_pod_credentials = has_pod_credentials;
+        Ok(client)
     }
 
     /// A kubeconfig that is there but broken is an error: falling back could reach another cluster.
-    async fn config(&self) -> Result<Config, Error> {
+    async fn kubeconfig(&self) -> Result<Option<Config>, Error> {
         let given = self
             .kubeconfig
             .as_ref()
@@ -95,13 +99,7 @@ impl ConnectArgs {
                     "--context needs a kubeconfig: pass --kubeconfig or set KUBECONFIG",
                 ));
             }
-            (None, None, None) => {
-                return Config::incluster().map_err(|error| {
-                    Error::usage(format!(
-                        "no cluster to talk to: pass --kubeconfig or set KUBECONFIG (not in a pod: {error})"
-                    ))
-                });
-            }
+            (None, None, None) => return Ok(None),
         };
         let options = KubeConfigOptions {
             context: self.context.clone(),
@@ -120,8 +118,16 @@ impl ConnectArgs {
             .await
             .map_err(refuse)?;
         config.root_cert_file = authority;
-        Ok(config)
+        Ok(Some(config))
     }
+}
+
+fn pod_config() -> Result<Config, Error> {
+    Config::incluster().map_err(|error| {
+        Error::usage(format!(
+            "no cluster to talk to: pass --kubeconfig or set KUBECONFIG (not in a pod: {error})"
+        ))
+    })
 }
 
 /// kube rereads the CA only if it is told the file.

@@ -12,15 +12,20 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
 };
 use plimsoll_tasks::Backoff;
-use tokio::time::{sleep, sleep_until, timeout, timeout_at};
+use tokio::time::{sleep, timeout, timeout_at};
 
-use crate::{ApiError, Client, ErrorKind, LeaseTiming, Query, Trigger, Watch};
+use crate::{
+    ApiError, Client, ErrorKind, Key, LeaseTiming, Query, Trigger, Watch, identity::Identity,
+    revision,
+};
 
 pub(crate) struct Election {
     client: Client,
     namespace: String,
     name: String,
-    identity: String,
+    identity: Identity,
+    watch: Watch<Lease>,
+    changed: Trigger,
     timing: LeaseTiming,
     /// The lease as we last wrote it.
     held: Option<Lease>,
@@ -31,16 +36,16 @@ pub(crate) struct Election {
 
 impl Election {
     pub(crate) fn new(client: &Client, namespace: &str, name: &str, timing: LeaseTiming) -> Self {
-        let host = rustix::system::uname()
-            .nodename()
-            .to_string_lossy()
-            .into_owned();
-        client.allow_writes_until(Instant::now());
+        client.require_lease(Key::new(namespace, name));
+        let changed = Trigger::new();
+        let query = Query::of::<Lease>().namespace(namespace).name(name);
         Self {
             client: client.unfenced(),
+            watch: Watch::start(client, query, &changed),
+            changed,
             namespace: namespace.to_owned(),
             name: name.to_owned(),
-            identity: format!("{host}_{}", uuid::Uuid::new_v4()),
+            identity: Identity::of_this_process(client.has_pod_credentials),
             timing,
             held: None,
             renewed: Instant::now(),
@@ -50,14 +55,11 @@ impl Election {
 
     /// Return as the leader. The lease is watched, so a released one is taken at once.
     pub(crate) async fn acquire(&mut self, on_contact: impl Fn()) {
-        let changed = Trigger::new();
-        let query = Query::of::<Lease>()
-            .namespace(&self.namespace)
-            .name(&self.name);
-        let watch = Watch::<Lease>::start(&self.client, query, &changed);
+        let (watch, changed) = (self.watch.clone(), self.changed.clone());
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
         let (mut seen, mut free_at, mut said) =
             (LeaseSpec::default(), Instant::now(), String::new());
+        let mut first_look = true;
         let mut say = |text: String| {
             if said != text {
                 tracing::info!("{text}");
@@ -76,8 +78,15 @@ impl Election {
                 .map(|lease| lease.spec.clone().unwrap_or_default())
                 && spec != seen
             {
+                // The kubelet starts a container again only once it has ended. But a process of our
+                // pod that writes after our first look is alive.
+                let is_dead = |rival: &&str| first_look && self.identity.shares_pod_with(rival);
+                if let Some(dead) = self.rival(&spec).filter(is_dead) {
+                    say(format!("{dead} ran in this pod, so it has ended"));
+                }
                 let seconds = self
                     .rival(&spec)
+                    .filter(|rival| !is_dead(rival))
                     .and(spec.lease_duration_seconds)
                     .unwrap_or_default();
                 (seen, free_at) = (
@@ -85,6 +94,7 @@ impl Election {
                     Instant::now() + Duration::from_secs(seconds.max(0).unsigned_abs().into()),
                 );
             }
+            first_look = false;
             let mut wake = free_at;
             if Instant::now() < free_at {
                 let holder = self.rival(&seen).unwrap_or_default();
@@ -112,9 +122,46 @@ impl Election {
     }
 
     /// Renew until the lease is lost, and say how.
+    ///
+    /// The lease is watched: whoever finds it deleted takes it at once, and two would write until the next renewal.
     pub(crate) async fn hold(&mut self) -> String {
+        let (watch, changed) = (self.watch.clone(), self.changed.clone());
+        let (key, identity) = (
+            Key::new(&self.namespace, &self.name),
+            self.identity.name().to_owned(),
+        );
+        let acquired = self.held.as_ref().map_or(0, revision_of);
+        let in_doubt = Trigger::new();
+        let rival = async {
+            loop {
+                if let Ok(lease) = watch.get(key.namespace(), key.name()) {
+                    let holder = lease
+                        .as_ref()
+                        .and_then(|lease| holder(lease.spec.as_ref()?));
+                    let is_newer = lease.as_deref().map_or(0, revision_of) > acquired;
+                    match holder {
+                        Some(holder) if holder == identity => {}
+                        Some(rival) if is_newer => return format!("{rival} holds it"),
+                        // It is deleted or cleared, the watch lags, or etcd was restored.
+                        _ => in_doubt.fire(),
+                    }
+                }
+                changed.fired().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            how = rival => how,
+            how = self.keep_renewing(&in_doubt) => how,
+        }
+    }
+
+    async fn keep_renewing(&mut self, in_doubt: &Trigger) -> String {
         loop {
-            sleep_until((self.renewed + self.timing.retry_period).into()).await;
+            let due = self.renewed + self.timing.retry_period;
+            if timeout_at(due.into(), in_doubt.fired()).await.is_ok() {
+                self.held = None;
+            }
             let deadline = self.renewed + self.timing.renew_deadline;
             let renewal = if Instant::now() < deadline {
                 timeout_at(deadline.into(), self.renew()).await.ok()
@@ -176,7 +223,7 @@ impl Election {
             return Ok(());
         };
         let spec = lease.spec.get_or_insert_default();
-        if spec.holder_identity.as_ref() == Some(&self.identity) {
+        if spec.holder_identity.as_deref() == Some(self.identity.name()) {
             let now = Some(MicroTime(jiff::Timestamp::now()));
             (spec.holder_identity, spec.lease_duration_seconds) = (Some(String::new()), Some(1));
             (spec.acquire_time, spec.renew_time) = (now.clone(), now);
@@ -195,9 +242,7 @@ impl Election {
     }
 
     fn rival<'a>(&self, spec: &'a LeaseSpec) -> Option<&'a str> {
-        spec.holder_identity
-            .as_deref()
-            .filter(|holder| !holder.is_empty() && *holder != self.identity)
+        holder(spec).filter(|holder| *holder != self.identity.name())
     }
 
     async fn write(&mut self, current: Option<&Lease>) -> Result<(), ApiError> {
@@ -207,8 +252,8 @@ impl Election {
         });
         let spec = lease.spec.get_or_insert_default();
         let now = Some(MicroTime(jiff::Timestamp::now()));
-        if spec.holder_identity.as_ref() != Some(&self.identity) {
-            spec.holder_identity = Some(self.identity.clone());
+        if spec.holder_identity.as_deref() != Some(self.identity.name()) {
+            spec.holder_identity = Some(self.identity.name().to_owned());
             spec.acquire_time = now.clone();
             spec.lease_transitions = Some(
                 spec.lease_transitions
@@ -219,10 +264,12 @@ impl Election {
         spec.lease_duration_seconds = Some(self.timing.duration.as_secs_f64().ceil() as i32);
         let sent = Instant::now();
         self.campaigned = true;
-        self.held = Some(match current {
+        let stored = match current {
             Some(_) => self.client.replace(&lease).await?,
             None => self.create(&lease).await?,
-        });
+        };
+        self.watch.record(stored.clone());
+        self.held = Some(stored);
         self.renewed = sent;
         self.client
             .allow_writes_until(sent + self.timing.renew_deadline);
@@ -243,6 +290,20 @@ impl Election {
             other => other,
         }
     }
+}
+
+fn holder(spec: &LeaseSpec) -> Option<&str> {
+    (spec.holder_identity.as_deref()).filter(|holder| !holder.is_empty())
+}
+
+fn revision_of(lease: &Lease) -> u64 {
+    revision(
+        lease
+            .metadata
+            .resource_version
+            .as_deref()
+            .unwrap_or_default(),
+    )
 }
 
 fn named(namespace: Option<&str>, name: &str) -> ObjectMeta {

@@ -7,6 +7,7 @@ mod duration;
 mod error;
 mod events;
 mod files;
+mod identity;
 mod lease;
 mod lease_timing;
 mod metrics;

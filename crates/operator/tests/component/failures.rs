@@ -49,7 +49,7 @@ async fn a_failure_is_cleared_by_its_own_task_at_once_and_by_no_other() {
     site.round_trip().await;
     site.kubelet.release("web");
     let done = site.settled("1.0").await;
-    assert_eq!(done["status"]["extension"], Value::Null);
+    assert_eq!(done["status"]["extension"], site.extension_at_rest());
     assert_eq!(
         history.changes(reason).await,
         [
@@ -132,7 +132,10 @@ async fn a_conflicting_write_is_decided_again_and_keeps_the_other_writers_part()
     let _operator = site.install().await;
     let done = site.settled("1.0").await;
     assert!(is(&done, "Theirs"));
-    assert_eq!(done["status"]["extension"], json!({"theirs": 1}));
+    assert_eq!(
+        done["status"]["extension"],
+        json!({"theirs": 1, LEASE: site.id(&site.name)})
+    );
     assert!(
         site.cluster
             .requests(&site.name)
@@ -168,6 +171,6 @@ async fn passing_trouble_is_not_degraded_and_a_refusal_is_at_once() {
     proxy.clear_rule();
     assert_eq!(
         site.settled("1.0").await["status"]["extension"],
-        Value::Null
+        site.extension_at_rest()
     );
 }

@@ -67,7 +67,7 @@ async fn an_install_and_a_failing_update_read_as_the_spec_says() {
     let updated = site.settled("2.0").await;
     assert_eq!(
         (version(&updated, "web"), &updated["status"]["extension"]),
-        ("web:2", &Value::Null)
+        ("web:2", &site.extension_at_rest())
     );
 
     let row = |now: &Value| {

@@ -9,11 +9,12 @@ use std::{
 use plimsoll_sandbox::{
     Cluster, Kubelet, Process, Proxy, Recorder, Sandbox, condition, eventually,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub(crate) const PLIMSOLL: &str = env!("CARGO_BIN_EXE_plimsoll");
 pub(crate) const STATE: &str = "plimsoll.dev/state";
+pub(crate) const LEASE: &str = "plimsoll.dev/lease";
 
 pub(crate) struct Site {
     pub(crate) cluster: Cluster,
@@ -111,6 +112,11 @@ impl Site {
         site.write("web.yaml.gotmpl", &workload("Deployment", "web"));
         site.release("web:1");
         site
+    }
+
+    /// With no wait or failure standing, the extension only names the Lease.
+    pub(crate) fn extension_at_rest(&self) -> Value {
+        json!({LEASE: self.id(&self.name)})
     }
 
     pub(crate) fn folder(&self) -> &Path {

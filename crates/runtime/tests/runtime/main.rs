@@ -72,6 +72,18 @@ async fn an_unsynced_or_refused_cache_is_not_empty() {
 }
 
 #[tokio::test]
+async fn the_servers_clock_is_read_from_its_replies() {
+    let desk = Desk::new(30).await;
+    assert_eq!(desk.client.clock_offset(), None);
+    let asked = jiff::Timestamp::now();
+    desk.client.list::<Value>(&desk.query()).await.unwrap();
+    // The server is on this machine, and its `Date` has whole seconds.
+    let least = asked.duration_since(jiff::Timestamp::now()) - jiff::SignedDuration::from_secs(1);
+    let offset = desk.client.clock_offset().unwrap();
+    assert!(least <= offset && !offset.is_positive(), "{offset}");
+}
+
+#[tokio::test]
 async fn a_list_goes_on_from_the_page_that_failed() {
     let desk = Desk::new(30).await;
     for name in ["a", "b", "c", "d", "e"] {
