@@ -6,7 +6,13 @@ use clap::ValueEnum;
 use jiff::Timestamp;
 use plimsoll_api::{ClusterOperator, whole_seconds};
 
-use super::{Finding, Report, Rule, Severity, history::History, rule::Breaches, state};
+use super::{
+    Finding, Report, Rule, Severity,
+    history::History,
+    reporting::{self, Vacancies},
+    rule::Breaches,
+    state,
+};
 use crate::source::{Cause, Kind, Snapshot};
 
 /// Past this many different findings of one rule for one operator, the last is only counted up.
@@ -21,6 +27,7 @@ pub struct Checker {
     strict: bool,
     histories: BTreeMap<String, History>,
     findings: BTreeMap<(String, Rule), Vec<Finding>>,
+    vacancies: Vacancies,
     writes: usize,
     gaps: usize,
     listed: bool,
@@ -49,6 +56,22 @@ impl Checker {
 
     pub(super) fn covers(&self, name: &str) -> bool {
         self.names.is_empty() || self.names.contains(name)
+    }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        self.names.iter().cloned().collect()
+    }
+
+    pub(super) fn applies(&self, rule: Rule) -> bool {
+        !self.skipped.contains(&rule)
+    }
+
+    /// Takes the Leases as they are, after one has changed or expired.
+    pub fn see_leases(&mut self, snapshot: &Snapshot) {
+        let leases = reporting::leases(snapshot, &self.names());
+        for (name, message) in self.vacancies.advance(leases, snapshot.now) {
+            self.record(&name, vec![(Rule::ReportingGap, message)], snapshot.now);
+        }
     }
 
     /// Takes every operator as it is, at the start or after writes may have been missed.
@@ -119,7 +142,16 @@ impl Checker {
 
     /// Judges the final state, and reports. `watched_seconds` is none after a single look.
     pub fn finish(mut self, snapshot: &Snapshot, watched_seconds: Option<u64>) -> Report {
-        let missing = snapshot.missing(&[Kind::ClusterOperator, Kind::ClusterVersion]);
+        let mut missing = snapshot.missing(&[Kind::ClusterOperator, Kind::ClusterVersion]);
+        if self.applies(Rule::Reporting) {
+            missing.extend(snapshot.missing_leases(&self.names()));
+        }
+        for (name, lease) in reporting::leases(snapshot, &self.names()) {
+            if lease.is_vacant() {
+                let message = format!("nobody is reporting: {}", lease.summary());
+                self.record(&name, vec![(Rule::Reporting, message)], snapshot.now);
+            }
+        }
         let mut names: BTreeSet<_> = self
             .names
             .iter()
@@ -156,8 +188,11 @@ impl Checker {
         // A check that saw nothing, or lost sight of its operators, has not passed.
         let blind = names.is_empty()
             || missing.iter().any(|m| {
-                m.kind == Kind::ClusterOperator
-                    && matches!(m.cause, Cause::Forbidden | Cause::Unreachable)
+                matches!(
+                    (m.kind, m.cause),
+                    (Kind::ClusterOperator, Cause::Forbidden)
+                        | (Kind::ClusterOperator | Kind::Lease, Cause::Unreachable)
+                )
             });
         let applies = |rule: &Rule| {
             !self.skipped.contains(rule) && (watched_seconds.is_some() || !rule.needs_watch())
@@ -180,7 +215,7 @@ impl Checker {
             // Plain Kubernetes has no ClusterVersion, and the rules do without.
             missing: missing
                 .into_iter()
-                .filter(|m| m.kind == Kind::ClusterOperator || m.is_unread())
+                .filter(|m| m.kind != Kind::ClusterVersion || m.is_unread())
                 .collect(),
         }
     }

@@ -9,17 +9,23 @@ use futures::future::join_all;
 use plimsoll_api::ClusterOperator;
 use plimsoll_runtime::{Client, ErrorKind, Query, Request, revision};
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::{Checker, KINDS, Report, Rule, rule::quoted};
+use super::{
+    Checker, KINDS, Report, Rule,
+    reporting::{self, HANDOVER_SECONDS},
+    rule::quoted,
+};
 use crate::{
     Error,
-    source::{Cause, Event, Feed, Interrupts, Kind, Snapshot},
+    source::{Cause, Event, Feed, Interrupts, Kind, LeaseState, Snapshot, read_leases},
     term::note,
 };
 
 /// How long a check that is ending waits for the writes that are still on their way to it.
 const CATCH_UP: Duration = Duration::from_secs(10);
+/// How often a vacant Lease is read while its successor may still come.
+const HANDOVER_POLL: Duration = Duration::from_millis(250);
 
 /// Watches until the time is up or a signal arrives.
 pub(super) async fn watch(
@@ -28,7 +34,7 @@ pub(super) async fn watch(
     time: Duration,
 ) -> Result<Report, Error> {
     let mut interrupts = Interrupts::catch()?;
-    let mut feed = Feed::start(client, KINDS);
+    let mut feed = Feed::start(client, &[KINDS, &[Kind::Lease]].concat(), &checker.names());
     while !feed.is_synced() {
         tokio::select! {
             () = interrupts.next() => return Err(Error::Cluster("stopped before the cluster answered".into())),
@@ -51,11 +57,39 @@ pub(super) async fn watch(
         catch_up(&mut checker, &mut feed, client).await;
         unserved(&mut checker, client, feed.snapshot()).await;
     };
-    tokio::select! {
-        () = interrupts.next() => {}
-        _ = timeout(CATCH_UP, ending) => {}
+    let interrupted = tokio::select! {
+        () = interrupts.next() => true,
+        _ = timeout(CATCH_UP, ending) => false,
+    };
+    let mut snapshot = feed.snapshot().clone();
+    if !interrupted {
+        tokio::select! {
+            () = interrupts.next() => {}
+            _ = timeout(CATCH_UP, await_holders(&checker, client, &mut snapshot)) => {}
+        }
     }
-    Ok(checker.finish(feed.snapshot(), Some(watched)))
+    checker.see_leases(&snapshot);
+    Ok(checker.finish(&snapshot, Some(watched)))
+}
+
+/// Reads the Leases, and gives a handover that may be under way the time to finish.
+pub(super) async fn await_holders(checker: &Checker, client: &Client, snapshot: &mut Snapshot) {
+    let (names, start) = (checker.names(), Instant::now());
+    while checker.applies(Rule::Reporting) {
+        read_leases(client, snapshot, &names).await;
+        let waited = start.elapsed().as_secs().try_into().unwrap_or(i64::MAX);
+        let may_be_taken = reporting::leases(snapshot, &names)
+            .iter()
+            .any(|(_, lease)| {
+                let vacant_for = lease.since.map_or(0, |since| snapshot.age(since));
+                (lease.is_vacant() || lease.state == LeaseState::Unreachable)
+                    && vacant_for.max(waited) < HANDOVER_SECONDS
+            });
+        if !may_be_taken {
+            return;
+        }
+        sleep(HANDOVER_POLL).await;
+    }
 }
 
 pub(super) fn refuse_blindness(snapshot: &Snapshot) -> Result<(), Error> {
@@ -81,6 +115,7 @@ async fn take(checker: &mut Checker, feed: &mut Feed) {
                 feed.snapshot(),
             );
         }
+        (Kind::Lease, _) => checker.see_leases(feed.snapshot()),
         _ => {}
     }
 }

@@ -4,6 +4,7 @@ mod checker;
 mod history;
 mod live;
 mod report;
+mod reporting;
 mod rule;
 mod state;
 mod substance;
@@ -81,10 +82,11 @@ pub async fn run(args: Args) -> Result<Answer, Error> {
     let report = if let (Source::Live(client), Some(time)) = (&source, args.watch) {
         live::watch(checker, client, time).await?
     } else {
-        let snapshot = source.snapshot(KINDS).await?;
+        let mut snapshot = source.snapshot(KINDS).await?;
         live::refuse_blindness(&snapshot)?;
         checker.list(&snapshot);
         if let Source::Live(client) = &source {
+            live::await_holders(&checker, client, &mut snapshot).await;
             live::unserved(&mut checker, client, &snapshot).await;
         }
         checker.finish(&snapshot, None)

@@ -116,7 +116,14 @@ impl Report {
 
     /// JUnit XML: a suite for each operator and a case for each rule. Warnings are a case's output.
     pub fn junit(&self) -> String {
-        let mut suites: Vec<_> = self.operators.iter().map(|name| self.suite(name)).collect();
+        let mut suites: Vec<_> = (self.operators.iter())
+            .map(|name| self.suite(name, |_| true))
+            .collect();
+        // The cluster-version operator has no ClusterOperator, and is held only to its Lease.
+        let mut named = self.findings.iter().map(|finding| &finding.operator);
+        let release = named.find(|name| !self.operators.contains(name));
+        let is_of_lease = |rule: &&Rule| matches!(rule, Rule::Reporting | Rule::ReportingGap);
+        suites.extend(release.map(|name| self.suite(name, is_of_lease)));
         if !self.passed && self.number(Severity::Violation) == 0 {
             let causes: Vec<_> = self.missing.iter().map(Missing::to_string).collect();
             suites.push(Suite::new(
@@ -135,7 +142,7 @@ impl Report {
         )
     }
 
-    fn suite(&self, operator: &str) -> Suite {
+    fn suite(&self, operator: &str, applies: impl Fn(&&Rule) -> bool) -> Suite {
         let own: Vec<_> = self
             .findings
             .iter()
@@ -154,7 +161,7 @@ impl Report {
                 messages(rule, Severity::Warning),
             )
         };
-        Suite::new(operator, self.rules.iter().map(case))
+        Suite::new(operator, self.rules.iter().filter(applies).map(case))
     }
 }
 

@@ -44,12 +44,16 @@ pub enum Rule {
     EarlyAvailable,
     /// With --watch: Progressing shows each version change, and stays False after machine-config starts
     Progressing,
+    /// Somebody holds the Lease that it names, and the cluster-version operator's
+    Reporting,
+    /// With --watch: a Lease is never without a holder for longer than a handover
+    ReportingGap,
 }
 
 impl Rule {
     /// Whether only a series of writes can break it.
     pub fn needs_watch(self) -> bool {
-        self >= Self::Flapping
+        self >= Self::Flapping && self != Self::Reporting
     }
 
     /// Rules that real, well-behaved operators break, or that a cluster's trouble can, only warn.
@@ -64,14 +68,16 @@ impl Rule {
             | Self::TransitionTime
             | Self::EarlyVersion
             | Self::AvailableInUpdate
-            | Self::EmptyWrite => Severity::Violation,
+            | Self::EmptyWrite
+            | Self::Reporting => Severity::Violation,
             Self::Message
             | Self::RelatedObjects
             | Self::Healthy
             | Self::ReleaseVersion
             | Self::UpdateTime
             | Self::EarlyAvailable
-            | Self::Progressing => Severity::Warning,
+            | Self::Progressing
+            | Self::ReportingGap => Severity::Warning,
         }
     }
 }

@@ -5,11 +5,15 @@ use std::{
     path::Path,
 };
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use plimsoll_manifest::{Errors, ObjectId, Origin};
+use plimsoll_runtime::Key;
 use serde_json::Value;
 
 use super::{Kind, Snapshot, files};
+
+/// A must-gather is collected over many minutes, so its Leases may be this much older than the rest.
+const GATHERING: SignedDuration = SignedDuration::from_hours(1);
 
 /// How much of a folder to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +30,7 @@ pub enum Scope {
 pub struct Dump {
     objects: BTreeMap<ObjectId, Saved>,
     newest: Option<Timestamp>,
+    taken: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +51,7 @@ impl Dump {
         let mut dump = Self {
             objects: BTreeMap::new(),
             newest: None,
+            taken: None,
         };
         let mut errors = Errors::new();
         for path in files::find(root, scope, &mut errors) {
@@ -61,7 +67,10 @@ impl Dump {
                 Err(problems) => errors.append(problems),
             }
         }
-        if errors.is_empty() && dump.objects.is_empty() {
+        let is_beside_the_point = |id: &ObjectId| {
+            scope == Scope::Release && Kind::of(id.group(), id.kind()) == Some(Kind::Lease)
+        };
+        if errors.is_empty() && dump.objects.keys().all(is_beside_the_point) {
             errors.push(plimsoll_manifest::Error::new(
                 root.to_string_lossy(),
                 "holds no ClusterVersion, ClusterOperator, FeatureGate, MachineConfigPool or Node; \
@@ -88,6 +97,10 @@ impl Dump {
         };
         self.newest = self.newest.max(newest_time(&value));
         let kind = Kind::of(id.group(), id.kind());
+        if kind == Some(Kind::Lease) {
+            let renewed = value["spec"]["renewTime"].as_str();
+            self.newest = self.newest.max(renewed.and_then(|time| time.parse().ok()));
+        }
         if scope == Scope::Release && kind.is_none() {
             return Ok(());
         }
@@ -115,7 +128,7 @@ impl Dump {
     /// Says when the files were saved, if that is known better than their timestamps tell.
     #[must_use]
     pub fn taken_at(mut self, time: Option<Timestamp>) -> Self {
-        self.newest = time.or(self.newest);
+        self.taken = time.or(self.taken);
         self
     }
 
@@ -135,14 +148,22 @@ impl Dump {
     ///
     /// Every object that does not decode, with its file, line and field.
     pub fn snapshot(&self) -> Result<Snapshot, Errors> {
-        let mut snapshot = Snapshot::new(self.newest.unwrap_or_default());
+        let mut snapshot = Snapshot::new(self.taken.or(self.newest).unwrap_or_default());
         snapshot.saved = true;
         let mut errors = Errors::new();
         for (id, saved) in &self.objects {
-            if let Some(kind) = Kind::of(id.group(), id.kind())
-                && let Err(cause) = snapshot.put(kind, &saved.value)
-            {
+            let Some(kind) = Kind::of(id.group(), id.kind()) else {
+                continue;
+            };
+            if let Err(cause) = snapshot.put(kind, &saved.value) {
                 errors.push(saved.origin.error(format!("{id}: {cause}")));
+            }
+            if kind == Kind::Lease
+                && self.taken.is_none()
+                && files::is_gathered(Path::new(saved.origin.file()))
+            {
+                let key = Key::new(id.namespace(), id.name());
+                snapshot.leases.set_leeway(&key, GATHERING);
             }
         }
         errors.into_result(snapshot)

@@ -12,6 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::{Kind, Scope};
 
 const CLUSTER_SCOPED: &str = "cluster-scoped-resources";
+const NAMESPACED: &str = "namespaces";
 
 /// The files to read under `root`, in the order of their names.
 pub(super) fn find(root: &Path, scope: Scope, errors: &mut Errors) -> Vec<PathBuf> {
@@ -49,7 +50,7 @@ fn is_wanted(entry: &DirEntry, scope: Scope) -> bool {
     let above = |levels| entry.path().ancestors().nth(levels);
     if above(1).is_some_and(|parent| parent.join(CLUSTER_SCOPED).is_dir()) {
         return name == CLUSTER_SCOPED
-            || (scope == Scope::Everything && name == "namespaces")
+            || name == NAMESPACED
             || (entry.file_type().is_file() && !name.ends_with(".json"))
             || entry.path().join(CLUSTER_SCOPED).is_dir();
     }
@@ -58,8 +59,24 @@ fn is_wanted(entry: &DirEntry, scope: Scope) -> bool {
         return scope == Scope::Everything
             || Kind::ALL.iter().any(|kind| kind.plural() == resource);
     }
+    if scope == Scope::Release {
+        if above(1).is_some_and(holds_gathered_namespaces) {
+            return entry.file_type().is_dir();
+        } else if above(2).is_some_and(holds_gathered_namespaces) {
+            return name == Kind::Lease.group();
+        }
+    }
     // Each pod's folder holds its logs.
-    !(name == "pods" && above(2).is_some_and(|path| path.ends_with("namespaces")))
+    !(name == "pods" && above(2).is_some_and(|path| path.ends_with(NAMESPACED)))
+}
+
+fn holds_gathered_namespaces(folder: &Path) -> bool {
+    folder.ends_with(NAMESPACED) && folder.with_file_name(CLUSTER_SCOPED).is_dir()
+}
+
+/// Whether a file is among the namespaced objects of a must-gather.
+pub(super) fn is_gathered(file: &Path) -> bool {
+    file.ancestors().any(holds_gathered_namespaces)
 }
 
 fn extension(path: &Path) -> String {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::term::{Line, Style};
 
-/// A kind that a [`Snapshot`](super::Snapshot) holds. All are cluster-scoped and of version `v1`.
+/// A kind that a [`Snapshot`](super::Snapshot) holds. All are of version `v1`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[non_exhaustive]
 pub enum Kind {
@@ -22,6 +22,8 @@ pub enum Kind {
     MachineConfig,
     /// A machine.
     Node,
+    /// Says whether an operator still runs. It is the one kind that has a namespace.
+    Lease,
 }
 
 impl Kind {
@@ -33,6 +35,7 @@ impl Kind {
         Self::MachineConfigPool,
         Self::MachineConfig,
         Self::Node,
+        Self::Lease,
     ];
 
     /// The API group; empty for the core group.
@@ -43,6 +46,7 @@ impl Kind {
             }
             Self::MachineConfigPool | Self::MachineConfig => "machineconfiguration.openshift.io",
             Self::Node => "",
+            Self::Lease => "coordination.k8s.io",
         }
     }
 

@@ -1,14 +1,20 @@
 //! Reading a cluster once.
 
-use futures::future::join_all;
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
-use plimsoll_runtime::{ApiError, Client, ErrorKind, Query, Resource};
+use plimsoll_runtime::{ApiError, Client, ErrorKind, Key, Query, Resource};
 use serde_json::Value;
 
-use super::{Cause, Kind, Missing, Snapshot};
+use super::{Cause, Kind, Missing, Snapshot, lease::Read};
 use crate::Error;
 
+const LEASES_IN_FLIGHT: usize = 16;
+
 pub(super) async fn snapshot(client: &Client, kinds: &[Kind]) -> Result<Snapshot, Error> {
+    let (leases, kinds): (Vec<_>, Vec<_>) =
+        kinds.iter().copied().partition(|kind| *kind == Kind::Lease);
     let lists = kinds
         .iter()
         .map(async |kind| client.list::<Value>(&query(*kind)).await);
@@ -29,7 +35,40 @@ pub(super) async fn snapshot(client: &Client, kinds: &[Kind]) -> Result<Snapshot
             Err(error) => snapshot.set_failure(kind, Some(missing(kind, &error))),
         }
     }
+    if !leases.is_empty() {
+        read_leases(client, &mut snapshot, &[]).await;
+    }
     Ok(snapshot)
+}
+
+/// Reads afresh the Leases of these operators; with no `names`, of all of them and of the release.
+pub(crate) async fn read_leases(client: &Client, snapshot: &mut Snapshot, names: &[String]) {
+    // Judged at a time before they were read, so that a slow reply makes none expire.
+    snapshot.now = Timestamp::now();
+    let mut asked = BTreeSet::new();
+    loop {
+        let mut sought = snapshot.sought_leases(names);
+        sought.retain(|key| asked.insert(key.clone()));
+        if sought.is_empty() {
+            return;
+        }
+        let list = |key: Key| async { (client.list::<Value>(&lease_query(&key)).await, key) };
+        let lists = stream::iter(sought).map(list);
+        let lists: Vec<_> = lists.buffer_unordered(LEASES_IN_FLIGHT).collect().await;
+        let leases = &mut snapshot.leases;
+        leases.set_clock_offset(client.clock_offset());
+        for (list, key) in lists {
+            match list {
+                Ok(objects) => leases.replace(&key, &objects, snapshot.now),
+                Err(error) => leases.set_read(&key, Read::Failed(missing(Kind::Lease, &error))),
+            }
+        }
+    }
+}
+
+/// By name, because every node renews a Lease of its own.
+pub(super) fn lease_query(key: &Key) -> Query {
+    (query(Kind::Lease).namespace(key.namespace())).name(key.name())
 }
 
 pub(super) fn query(kind: Kind) -> Query {
@@ -55,6 +94,10 @@ fn cause(error: &ApiError) -> Cause {
 }
 
 pub(super) fn missing(kind: Kind, error: &ApiError) -> Missing {
+    // A server that has just started refuses everyone, and that must not excuse a Lease.
+    if kind == Kind::Lease && error.is_transient() && cause(error) == Cause::Forbidden {
+        return Missing::new(kind, Cause::Unreachable, error.to_string());
+    }
     let message = match (cause(error), error.kind()) {
         (Cause::Absent, _) => return not_served(kind),
         (_, ErrorKind::Forbidden) => format!("you may not read {}", query(kind).resource()),

@@ -4,6 +4,7 @@ mod dump;
 mod feed;
 mod files;
 mod kind;
+mod lease;
 mod live;
 mod snapshot;
 
@@ -15,6 +16,9 @@ use plimsoll_runtime::{Client, ConnectArgs};
 pub use dump::{Dump, Scope};
 pub(crate) use feed::{Event, Feed, Interrupts};
 pub use kind::{Cause, Kind, Missing};
+pub(crate) use lease::is_object_name;
+pub use lease::{Lease, LeaseState};
+pub(crate) use live::read_leases;
 pub(crate) use snapshot::Node;
 pub use snapshot::Snapshot;
 
@@ -67,6 +71,8 @@ pub enum Source {
 
 impl Source {
     /// Reads `kinds`. What is absent or forbidden is [missing](Snapshot::missing), not an error.
+    ///
+    /// Of [`Kind::Lease`], only those that stand behind the other kinds' statuses are read.
     ///
     /// # Errors
     ///

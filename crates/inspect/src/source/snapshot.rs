@@ -8,7 +8,7 @@ use plimsoll_featuregates::FeatureGate;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Cause, Kind, Missing};
+use super::{Cause, Kind, Missing, lease::Leases};
 
 const RELEASE_VERSION: &str = "machineconfiguration.openshift.io/release-image-version";
 
@@ -31,6 +31,7 @@ pub struct Snapshot {
     pub(crate) nodes: BTreeMap<String, Node>,
     /// The release of each MachineConfig that names one.
     pub(crate) config_releases: BTreeMap<String, Option<String>>,
+    pub(super) leases: Leases,
     failures: BTreeMap<Kind, Missing>,
     undecodable: BTreeMap<(Kind, String), String>,
 }
@@ -96,6 +97,7 @@ impl Snapshot {
                 };
                 self.nodes.insert(name, node);
             }
+            Kind::Lease => self.leases.put(object, self.now)?,
         }
         Ok(())
     }
@@ -110,6 +112,8 @@ impl Snapshot {
             Kind::MachineConfigPool => drop(self.pools.remove(name)),
             Kind::MachineConfig => drop(self.config_releases.remove(name)),
             Kind::Node => drop(self.nodes.remove(name)),
+            // A name alone does not say which.
+            Kind::Lease => {}
         }
     }
 
@@ -131,6 +135,7 @@ impl Snapshot {
             Kind::MachineConfigPool => self.pools.clear(),
             Kind::MachineConfig => self.config_releases.clear(),
             Kind::Node => self.nodes.clear(),
+            Kind::Lease => self.leases = Leases::default(),
         }
     }
 
@@ -148,6 +153,9 @@ impl Snapshot {
         for &kind in kinds {
             let before = missing.len();
             missing.extend(self.failures.get(&kind).cloned());
+            if kind == Kind::Lease {
+                missing.extend(self.missing_leases(&[]));
+            }
             for (name, cause) in self.undecodable(kind) {
                 let message = format!("{name} does not decode: {cause}");
                 missing.push(Missing::new(kind, Cause::Undecodable, message));
@@ -179,6 +187,8 @@ impl Snapshot {
             Kind::MachineConfigPool => self.pools.is_empty(),
             Kind::MachineConfig => self.config_releases.is_empty(),
             Kind::Node => self.nodes.is_empty(),
+            // Only one that is named can be missed.
+            Kind::Lease => false,
         }
     }
 
@@ -188,7 +198,7 @@ impl Snapshot {
     }
 }
 
-fn decode<T: DeserializeOwned>(value: &Value, within: &str) -> Result<T, String> {
+pub(super) fn decode<T: DeserializeOwned>(value: &Value, within: &str) -> Result<T, String> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let path = format!("{within}{}", error.path());
         format!("{}: {}", path.trim_end_matches('.'), error.inner())

@@ -32,6 +32,7 @@ pub const KINDS: &[Kind] = &[
     Kind::MachineConfigPool,
     Kind::MachineConfig,
     Kind::Node,
+    Kind::Lease,
 ];
 
 const EXAMPLES: &str = "\
@@ -79,7 +80,10 @@ impl Report {
     /// Judges a snapshot.
     pub fn new(snapshot: &Snapshot) -> Self {
         let cluster = snapshot.cluster_version.as_ref();
-        let release = cluster.map(|cluster| Release::new(cluster, snapshot.now));
+        let release = cluster.map(|cluster| Release {
+            lease: snapshot.release_lease(),
+            ..Release::new(cluster, snapshot.now)
+        });
         let operators = Operators::new(snapshot, release.as_ref());
         let pools = pools::pools(snapshot, release.as_ref());
         let mut report = Self {

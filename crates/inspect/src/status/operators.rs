@@ -4,7 +4,7 @@ use plimsoll_api::{ClusterOperator, Condition};
 use serde::Serialize;
 
 use super::Release;
-use crate::source::Snapshot;
+use crate::source::{Lease, Snapshot};
 
 /// The ClusterOperators, counted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -18,12 +18,14 @@ pub struct Operators {
     pub updating: usize,
     /// Those of the release that have not started.
     pub waiting: usize,
-    /// Those that are available and not degraded.
+    /// Those that are available, not degraded, and still reported on.
     pub healthy: usize,
     /// Those that are not available.
     pub unavailable: usize,
     /// Those that are available but degraded.
     pub degraded: usize,
+    /// Those on which nobody is reporting.
+    pub unreported: usize,
     /// Each one, by name.
     pub items: Vec<Operator>,
 }
@@ -44,6 +46,8 @@ pub struct Operator {
     pub progressing: bool,
     /// Whether Degraded is True.
     pub degraded: bool,
+    /// The Lease that it names.
+    pub lease: Option<Lease>,
     /// Whether it has no conditions yet.
     #[serde(skip)]
     silent: bool,
@@ -67,7 +71,8 @@ impl Operators {
         let marked = snapshot.operators.values().any(is_of_release);
         let items: Vec<_> = (snapshot.operators.values())
             .map(|object| {
-                Operator::new(object, release.filter(|_| !marked || is_of_release(object)))
+                let release = release.filter(|_| !marked || is_of_release(object));
+                Operator::new(object, release, snapshot.lease_of(object))
             })
             .collect();
         let count =
@@ -77,7 +82,8 @@ impl Operators {
             updated: count(&|item| item.stage == Some(Stage::Updated)),
             updating: count(&|item| item.stage == Some(Stage::Updating)),
             waiting: count(&|item| item.stage == Some(Stage::Waiting)),
-            healthy: count(&|item| item.available && !item.degraded),
+            healthy: count(&|item| item.available && !item.degraded && !item.is_unreported()),
+            unreported: count(&Operator::is_unreported),
             unavailable: count(&|item| !item.available),
             degraded: count(&|item| item.available && item.degraded),
             items,
@@ -91,6 +97,11 @@ impl Operator {
         self.version.is_none() && !self.degraded && (self.progressing || self.silent)
     }
 
+    /// Whether its status is only the last words of a process that is gone.
+    pub(crate) fn is_unreported(&self) -> bool {
+        self.lease.as_ref().is_some_and(Lease::is_vacant)
+    }
+
     /// Such as `4.16.0, available, progressing`.
     pub(crate) fn summary(&self) -> String {
         let mut words = vec![self.version.as_deref().unwrap_or("no version")];
@@ -101,10 +112,11 @@ impl Operator {
         });
         words.extend(self.progressing.then_some("progressing"));
         words.extend(self.degraded.then_some("degraded"));
+        words.extend(self.is_unreported().then_some("nobody is reporting"));
         words.join(", ")
     }
 
-    fn new(object: &ClusterOperator, release: Option<&Release>) -> Self {
+    fn new(object: &ClusterOperator, release: Option<&Release>, lease: Option<Lease>) -> Self {
         let holds = |type_| {
             object
                 .status
@@ -128,6 +140,7 @@ impl Operator {
             available: holds("Available"),
             progressing: holds("Progressing"),
             degraded: holds("Degraded"),
+            lease,
             silent: object.status.conditions.is_empty(),
         }
     }

@@ -4,7 +4,7 @@ use plimsoll_api::{ClusterOperator, ClusterVersion, Condition};
 
 use super::{Impact, Level, Pool, PoolState, Problem, Release};
 use crate::{
-    source::{Kind, Snapshot},
+    source::{Kind, Lease, Snapshot},
     term::count,
 };
 
@@ -66,6 +66,19 @@ impl Problem {
         self
     }
 
+    /// That nobody is reporting on `subject`, if its Lease shows so.
+    fn unreported(kind: Kind, name: &str, subject: &str, lease: Option<&Lease>) -> Option<Self> {
+        let lease = lease.filter(|lease| lease.is_vacant())?;
+        let summary = format!("nobody is reporting on {subject}");
+        Some(Self {
+            since: lease.since,
+            reason: format!("Lease{:?}", lease.state),
+            message: format!("{}, so the status may be out of date.", lease.summary()),
+            reference: format!("oc get pods,leases -n {}", lease.namespace),
+            ..Self::new(Level::Error, Impact::UpdateStalled, kind, name, summary)
+        })
+    }
+
     fn runbook(mut self, alert: &str) -> Self {
         self.reference = format!("{RUNBOOKS}/{alert}.md");
         self
@@ -78,7 +91,13 @@ fn of_release(cluster: &ClusterVersion, release: &Release) -> Vec<Problem> {
         Problem::new(level, impact, Kind::ClusterVersion, cluster.name(), summary)
     };
     let condition = |type_| cluster.status.condition(type_);
-    let mut found = Vec::new();
+    let (kind, lease) = (Kind::ClusterVersion, release.lease.as_ref());
+    let mut found = Vec::from_iter(Problem::unreported(
+        kind,
+        cluster.name(),
+        "the release",
+        lease,
+    ));
     found.extend(match condition("Failing") {
         Some(c) if c.is_false() => Option::None,
         Some(c) if c.is_true() => {
@@ -149,7 +168,9 @@ fn of_operator(snapshot: &Snapshot, operator: &ClusterOperator) -> Vec<Problem> 
         )
     };
     let condition = |type_| operator.status.condition(type_);
-    let mut found = Vec::new();
+    let (subject, lease) = (format!("operator {name}"), snapshot.lease_of(operator));
+    let unreported = Problem::unreported(Kind::ClusterOperator, name, &subject, lease.as_ref());
+    let mut found = Vec::from_iter(unreported);
     let available = condition("Available");
     let updating = snapshot.cluster_version.iter().any(|cluster| {
         cluster

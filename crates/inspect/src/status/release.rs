@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use plimsoll_api::{ClusterVersion, UpdateHistory};
 use serde::Serialize;
 
+use crate::source::Lease;
+
 /// How long the control plane of an OpenShift cluster usually takes to update.
 const TYPICAL_SECONDS: i64 = 3600;
 
@@ -40,6 +42,8 @@ pub struct Release {
     pub channel: String,
     /// The versions that the update service recommends.
     pub available_updates: Vec<String>,
+    /// The Lease of the cluster-version operator, if one was found.
+    pub lease: Option<Lease>,
 }
 
 /// Progress through a release's manifests.
@@ -108,6 +112,7 @@ impl Release {
                 .map(|start| (completed.unwrap_or(now).as_second() - start.as_second()).max(0)),
             manifests: Manifests::parse(&message).filter(|_| !applied),
             estimate: None,
+            lease: None,
             message,
             channel: cluster.spec.channel.clone(),
             available_updates: (status.available_updates.iter().flatten())

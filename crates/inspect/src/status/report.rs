@@ -51,7 +51,7 @@ pub enum State {
     Stalled,
     /// No update is under way, and something is broken.
     Degraded,
-    /// Too little could be read to say.
+    /// Too little could be read to say, or nobody is reporting.
     Unknown,
 }
 

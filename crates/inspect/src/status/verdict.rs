@@ -2,15 +2,17 @@
 
 use super::{Impact, Level, Pool, PoolState, Problem, Release, Report, State, Wait};
 use crate::{
-    source::{Cause, Kind, Missing},
+    source::{Cause, Kind, Lease, Missing},
     term::{count, gist},
 };
 
 /// Judges a report whose other fields are filled in.
 pub(super) fn verdict(report: &Report) -> (State, String) {
     let unread: Vec<_> = (report.missing.iter())
-        .filter(|missing| {
-            missing.is_unread() && !matches!(missing.kind, Kind::MachineConfig | Kind::Node)
+        .filter(|missing| match missing.kind {
+            Kind::MachineConfig | Kind::Node => false,
+            Kind::Lease => missing.cause == Cause::Unreachable,
+            _ => missing.is_unread(),
         })
         .map(|missing| missing.kind.plural())
         .collect();
@@ -21,6 +23,18 @@ pub(super) fn verdict(report: &Report) -> (State, String) {
         return (State::Unknown, format!("Unknown: {}", lost.message));
     }
     let release = report.release.as_ref();
+    let at = release
+        .map(|release| format!(" at {}", release.version))
+        .unwrap_or_default();
+    let nobody = |on: &str| {
+        (
+            State::Unknown,
+            format!("Unknown{at}: nobody is reporting on {on}"),
+        )
+    };
+    if release.is_some_and(|release| release.lease.as_ref().is_some_and(Lease::is_vacant)) {
+        return nobody("the release");
+    }
     if let Some(release) = release.filter(|release| !release.applied) {
         return applying(report, release);
     }
@@ -35,11 +49,15 @@ pub(super) fn verdict(report: &Report) -> (State, String) {
         return nodes_lag(release, &behind);
     }
 
-    let at = release
-        .map(|release| format!(" at {}", release.version))
-        .unwrap_or_default();
     let serious = |problem: &&Problem| problem.level != Level::Info;
     let serious: Vec<_> = report.problems.iter().filter(serious).collect();
+    let unreported = || (report.operators.items.iter()).filter(|o| o.is_unreported());
+    let is_stale = |problem: &&Problem| {
+        problem.kind == Kind::ClusterOperator && unreported().any(|o| o.name == problem.name)
+    };
+    if !serious.is_empty() && serious.iter().all(is_stale) {
+        return nobody(&list(unreported().map(|operator| operator.name.clone())));
+    }
     let starting = |problem: &&Problem| {
         let mut items = report.operators.items.iter();
         items.any(|o| o.name == problem.name && o.is_starting())

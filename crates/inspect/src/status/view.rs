@@ -145,6 +145,7 @@ impl View<'_> {
             for (number, style, word) in [
                 (operators.unavailable, Style::Bad, "unavailable"),
                 (operators.degraded, Style::Warn, "degraded"),
+                (operators.unreported, Style::Bad, "with nobody reporting"),
             ] {
                 if number > 0 {
                     health = health.plain(", ").with(style, format!("{number} {word}"));

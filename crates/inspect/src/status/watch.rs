@@ -19,7 +19,7 @@ const TICK: Duration = Duration::from_secs(1);
 
 pub(super) async fn run(args: &Args) -> Result<Answer, Error> {
     let mut interrupts = Interrupts::catch()?;
-    let mut feed = Feed::start(&args.source.client().await?, KINDS);
+    let mut feed = Feed::start(&args.source.client().await?, KINDS, &[]);
     let (mut said, mut due) = (None::<Vec<String>>, Instant::now() + TICK);
     loop {
         tokio::select! {

@@ -1,24 +1,26 @@
 //! `plimsoll wait`: blocks until a cluster has settled.
 
+mod failure;
 mod outstanding;
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use plimsoll_runtime::{Client, parse_duration};
 use serde::Serialize;
 use tokio::time::{Instant, sleep_until};
 
-pub use outstanding::{Outstanding, outstanding};
+pub use outstanding::{Goal, Outstanding, outstanding};
 
 use crate::{
     Answer, Error,
-    source::{Feed, Interrupts, Kind, Scope, Snapshot, Source, SourceArgs},
+    source::{Feed, Interrupts, Kind, Scope, Snapshot, Source, SourceArgs, is_object_name},
     status,
     term::{Line, OutputArgs, Page, Style, note, span},
 };
 
 const EXAMPLES: &str = "\
 Examples:
+  plimsoll wait shop --version 2 --fail-fast   Until one operator reports a version, or fails at it
   plimsoll wait --version 4.16.0 --timeout 2h  Until the control plane has the release
   plimsoll wait --version 4.16.0 --pools       Until every node has it too
   plimsoll wait --stable 5m --timeout 30m      Until nothing has stirred for five minutes
@@ -30,13 +32,21 @@ Progress goes to standard error. Exit code: 0 settled, 1 not settled, 2 bad usag
 #[command(after_help = EXAMPLES, disable_version_flag = true)]
 #[non_exhaustive]
 pub struct Args {
-    /// Wait for this release, even if it has not been requested yet
+    /// The ClusterOperators to wait for, which need not exist yet [default: all, and the release]
+    #[arg(value_name = "NAME")]
+    pub names: Vec<String>,
+
+    /// Wait for this release, even if it has not been requested yet; with NAME, for that operator's version
     #[arg(long, value_name = "VERSION")]
     pub version: Option<String>,
 
     /// Also wait until every node of every pool is updated
     #[arg(long)]
     pub pools: bool,
+
+    /// Exit 1 as soon as an awaited operator is Degraded, or the release is Failing or refused
+    #[arg(long)]
+    pub fail_fast: bool,
 
     /// The cluster must stay settled for this long
     #[arg(long, value_name = "DURATION", value_parser = zero_or_more)]
@@ -69,7 +79,7 @@ fn zero_or_more(text: &str) -> Result<Duration, String> {
 pub struct Report {
     /// Whether the cluster settled, and stayed so for as long as was asked.
     pub settled: bool,
-    /// The release that the cluster is at or moving to.
+    /// The release that the cluster is at or moving to; with names, the version that they all report.
     pub version: Option<String>,
     /// How long the wait took.
     pub waited_seconds: u64,
@@ -77,14 +87,18 @@ pub struct Report {
     pub stable_seconds: Option<u64>,
     /// What has not settled.
     pub outstanding: Vec<Outstanding>,
+    /// What ended the wait under `--fail-fast`.
+    pub failures: Vec<Outstanding>,
 }
 
-/// Waits. The answer is no after a time-out or a signal, and for saved files that are not settled.
+/// Waits. The answer is no after a time-out, a signal or a failure under `--fail-fast`, and for
+/// saved files that are not settled.
 pub async fn run(args: Args) -> Result<Answer, Error> {
+    args.validate().map_err(Error::Usage)?;
     let kinds = if args.pools {
         status::KINDS
     } else {
-        &[Kind::ClusterVersion, Kind::ClusterOperator]
+        &[Kind::ClusterVersion, Kind::ClusterOperator, Kind::Lease]
     };
     let report = match args.source.open(Scope::Release).await? {
         Source::Live(client) if args.timeout != Some(Duration::ZERO) => {
@@ -92,7 +106,11 @@ pub async fn run(args: Args) -> Result<Answer, Error> {
         }
         source => {
             let snapshot = source.snapshot(kinds).await?;
-            args.judge(&snapshot, Duration::ZERO, quiet_for(&snapshot))
+            args.judge(
+                &snapshot,
+                Duration::ZERO,
+                quiet_for(&snapshot, &args.goal()),
+            )
         }
     };
     args.output.emit(&report, Report::page)?;
@@ -100,15 +118,17 @@ pub async fn run(args: Args) -> Result<Answer, Error> {
 }
 
 /// With one look, only transition times can tell how long nothing has stirred.
-fn quiet_for(snapshot: &Snapshot) -> Duration {
+fn quiet_for(snapshot: &Snapshot, goal: &Goal) -> Duration {
     let conditions = (snapshot
         .operators
         .values()
+        .filter(|operator| goal.covers(operator.name()))
         .flat_map(|operator| &operator.status.conditions))
     .chain(
         snapshot
             .cluster_version
             .iter()
+            .filter(|_| goal.names.is_empty())
             .flat_map(|cluster| &cluster.status.conditions),
     )
     .filter(|c| {
@@ -123,9 +143,10 @@ fn quiet_for(snapshot: &Snapshot) -> Duration {
 
 async fn follow(args: &Args, client: &Client, kinds: &[Kind]) -> Result<Report, Error> {
     let mut interrupts = Interrupts::catch()?;
-    let mut feed = Feed::start(client, kinds);
+    let mut feed = Feed::start(client, kinds, &args.names);
     let (start, stable) = (Instant::now(), args.stable.unwrap_or_default());
     let (mut quiet_since, mut said) = (None::<Instant>, String::new());
+    let mut answered = false;
     loop {
         let over = tokio::select! {
             biased;
@@ -134,7 +155,8 @@ async fn follow(args: &Args, client: &Client, kinds: &[Kind]) -> Result<Report, 
             _ = feed.next() => false,
             () = until(quiet_since.map(|since| since + stable)) => false,
         };
-        if !feed.is_synced() {
+        answered |= feed.is_synced();
+        if !answered {
             if over {
                 return Err(Error::Cluster(format!(
                     "the cluster did not answer in {}",
@@ -150,11 +172,11 @@ async fn follow(args: &Args, client: &Client, kinds: &[Kind]) -> Result<Report, 
             .outstanding
             .is_empty()
             .then(|| quiet_since.unwrap_or_else(Instant::now));
-        if over || (report.settled && !feed.has_more()) {
+        if over || ((report.settled || !report.failures.is_empty()) && !feed.has_more()) {
             return Ok(report);
         }
         let progress = report.progress(stable);
-        if progress != said && !feed.has_more() {
+        if progress != said && feed.is_synced() && !feed.has_more() {
             note(&format!("[{}] {progress}", took(start.elapsed())));
             said = progress;
         }
@@ -173,15 +195,61 @@ fn took(time: Duration) -> String {
 }
 
 impl Args {
+    /// Refuses what could only be waited for in vain.
+    fn validate(&self) -> Result<(), String> {
+        if self.version.as_ref().is_some_and(String::is_empty) {
+            return Err("--version is empty".into());
+        }
+        for name in &self.names {
+            if semver::Version::parse(name.strip_prefix('v').unwrap_or(name)).is_ok() {
+                return Err(format!(
+                    "{name:?} is a version, not an operator: use --version {name}"
+                ));
+            } else if !is_object_name(name) {
+                return Err(format!(
+                    "{name:?} cannot be a ClusterOperator's name, which has only lower-case \
+                     letters, digits, hyphens and dots"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn goal(&self) -> Goal {
+        Goal {
+            names: Vec::from_iter(BTreeSet::from_iter(self.names.iter().cloned())),
+            version: self.version.clone(),
+            pools: self.pools,
+        }
+    }
+
     fn judge(&self, snapshot: &Snapshot, waited: Duration, quiet: Duration) -> Report {
-        let outstanding = outstanding(snapshot, self.version.as_deref(), self.pools);
-        let cluster = snapshot.cluster_version.as_ref();
+        let goal = self.goal();
+        let outstanding = goal.outstanding(snapshot);
+        // Operators that have got there have not failed, whatever becomes of the release.
+        let failures = match self.fail_fast && !outstanding.is_empty() {
+            true => goal.failures(snapshot),
+            false => Vec::new(),
+        };
         Report {
             settled: outstanding.is_empty() && quiet >= self.stable.unwrap_or_default(),
-            version: cluster.map(|cluster| status::Release::new(cluster, snapshot.now).version),
+            version: self.version_in(snapshot),
             waited_seconds: waited.as_secs(),
             stable_seconds: outstanding.is_empty().then_some(quiet.as_secs()),
             outstanding,
+            failures,
+        }
+    }
+
+    fn version_in(&self, snapshot: &Snapshot) -> Option<String> {
+        let of = |name| snapshot.operators.get(name)?.status.version("operator");
+        let mut versions = self.names.iter().map(of);
+        match versions.next() {
+            Some(first) => first
+                .filter(|_| versions.all(|other| other == first))
+                .map(str::to_owned),
+            None => (snapshot.cluster_version.as_ref())
+                .map(|cluster| status::Release::new(cluster, snapshot.now).version),
         }
     }
 }
@@ -202,6 +270,13 @@ impl Report {
             0 => String::new(),
             seconds => format!(" after {}", took(Duration::from_secs(seconds))),
         };
+        if !self.failures.is_empty() {
+            page.line(Line::styled(Style::Bad, format!("Failed{after}:")));
+            for item in &self.failures {
+                page.hang("  ", item.to_string());
+            }
+            return page;
+        }
         let at = self
             .version
             .as_ref()

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::{
-    source::{Kind, Snapshot},
+    source::{Cause, Kind, Missing, Snapshot},
     status::{Level, PoolState, Report, Stage},
     term::gist,
 };
@@ -22,6 +22,16 @@ pub struct Outstanding {
     pub message: String,
 }
 
+impl Outstanding {
+    pub(super) fn new(kind: Kind, name: &str, message: String) -> Self {
+        Self {
+            kind,
+            name: name.to_owned(),
+            message,
+        }
+    }
+}
+
 impl fmt::Display for Outstanding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let gap = if self.name.is_empty() { "" } else { " " };
@@ -29,95 +39,165 @@ impl fmt::Display for Outstanding {
     }
 }
 
+/// What a wait is for. The default is the whole cluster, at whatever release it is moving to.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Goal {
+    /// The operators that alone must settle; empty for all of them and the release.
+    pub names: Vec<String>,
+    /// The version that the named operators must report; with no names, the release.
+    pub version: Option<String>,
+    /// Whether every node must be updated too.
+    pub pools: bool,
+}
+
 /// What has not settled; nothing if the cluster has. What cannot be read has not.
 ///
 /// `version` is the release that it must be at, and `pools` asks for every node to have it too.
 pub fn outstanding(snapshot: &Snapshot, version: Option<&str>, pools: bool) -> Vec<Outstanding> {
-    let report = Report::new(snapshot);
-    let mut found = Vec::new();
-    let mut add = |kind, name: &str, message: String| {
-        found.push(Outstanding {
-            kind,
-            name: name.into(),
-            message,
-        })
+    let goal = Goal {
+        names: Vec::new(),
+        version: version.map(str::to_owned),
+        pools,
     };
+    goal.outstanding(snapshot)
+}
 
-    for missing in &report.missing {
-        let matters = match missing.kind {
-            Kind::ClusterVersion => missing.is_unread(),
-            Kind::ClusterOperator => missing.is_unread() || report.release.is_none(),
-            Kind::MachineConfigPool => pools,
-            // Without these, pools' own counts are used.
+impl Goal {
+    /// What has not settled; nothing if the goal is reached. What cannot be read has not.
+    pub fn outstanding(&self, snapshot: &Snapshot) -> Vec<Outstanding> {
+        let report = Report::new(snapshot);
+        let mut found = self.unread(snapshot, &report);
+        if self.names.is_empty() {
+            let messages = self.of_release(snapshot, &report).into_iter();
+            found
+                .extend(messages.map(|why| Outstanding::new(Kind::ClusterVersion, "version", why)));
+        }
+        found.extend(self.of_operators(snapshot, &report));
+        for pool in report.pools.iter().filter(|_| self.pools) {
+            if !matches!(pool.state, PoolState::Updated | PoolState::Empty) {
+                let message = format!(
+                    "{}, {} of {} nodes updated",
+                    pool.state.word(),
+                    pool.updated,
+                    pool.total
+                );
+                found.push(Outstanding::new(
+                    Kind::MachineConfigPool,
+                    &pool.name,
+                    message,
+                ));
+            }
+        }
+        found
+    }
+
+    pub(super) fn covers(&self, name: &str) -> bool {
+        self.names.is_empty() || self.names.iter().any(|named| named == name)
+    }
+
+    fn unread(&self, snapshot: &Snapshot, report: &Report) -> Vec<Outstanding> {
+        let whole = self.names.is_empty();
+        let matters = |missing: &&Missing| match (missing.kind, missing.cause) {
+            (Kind::ClusterVersion, _) => whole && missing.is_unread(),
+            // A release need not have operators, but files cannot show that it has none.
+            (Kind::ClusterOperator, Cause::Absent) => whole && report.release.is_none(),
+            (Kind::ClusterOperator, Cause::NotSaved | Cause::Undecodable) => whole,
+            (Kind::ClusterOperator, _) => true,
+            (Kind::MachineConfigPool, _) => self.pools,
+            // Without nodes and their configurations, pools' own counts are used.
             _ => false,
         };
-        if matters {
-            add(missing.kind, "", missing.message.clone());
+        let leases = snapshot.missing_leases(&self.names);
+        let leases = (leases.iter()).filter(|missing| missing.cause == Cause::Unreachable);
+        let mut found: Vec<_> = (report.missing.iter().filter(matters).chain(leases))
+            .map(|missing| Outstanding::new(missing.kind, "", missing.message.clone()))
+            .collect();
+        if found.iter().all(|item| item.kind != Kind::ClusterOperator) {
+            let absent = (self.names.iter()).filter(|name| !snapshot.operators.contains_key(*name));
+            found.extend(absent.map(|name| {
+                Outstanding::new(Kind::ClusterOperator, name, absence(snapshot, name))
+            }));
         }
+        found
     }
 
-    if let Some(release) = &report.release {
-        let mut add = |message| add(Kind::ClusterVersion, "version", message);
-        if let Some(version) = version.filter(|version| *version != release.version) {
-            add(format!("its release is {}, not {version}", release.version));
+    fn of_release(&self, snapshot: &Snapshot, report: &Report) -> Vec<String> {
+        let mut found = Vec::new();
+        let Some((release, cluster)) = report
+            .release
+            .as_ref()
+            .zip(snapshot.cluster_version.as_ref())
+        else {
+            return found;
+        };
+        if let Some(version) = self.version.as_ref().filter(|v| **v != release.version) {
+            found.push(format!("its release is {}, not {version}", release.version));
         }
         if let Some(requested) = &release.requested {
-            add(format!("{requested} is requested, and not accepted"));
+            found.push(format!("{requested} is requested, and not accepted"));
         }
-        let progressing = (snapshot.cluster_version.iter()).any(|cluster| {
-            cluster
-                .status
-                .condition("Progressing")
-                .is_some_and(|c| c.is_true())
-        });
-        if !release.applied || progressing {
-            add(explained(
-                &format!("{} is being applied", release.version),
-                &release.message,
-            ));
+        let progressing = cluster.status.condition("Progressing");
+        if !release.applied || progressing.is_some_and(|c| c.is_true()) {
+            let state = format!("{} is being applied", release.version);
+            found.push(explained(&state, &release.message));
         }
-        for problem in report
-            .problems
-            .iter()
-            .filter(|p| p.kind == Kind::ClusterVersion && p.level == Level::Error)
-        {
-            add(explained(&problem.summary, &problem.message));
-        }
+        let errors = (report.problems.iter())
+            .filter(|p| p.kind == Kind::ClusterVersion && p.level == Level::Error);
+        found.extend(errors.map(|problem| explained(&problem.summary, &problem.message)));
+        found
     }
 
-    for operator in &report.operators.items {
+    fn of_operators(&self, snapshot: &Snapshot, report: &Report) -> Vec<Outstanding> {
         // With no release to say which operators are its own, the version is asked of them all.
-        let behind = match &report.release {
-            Some(_) => {
-                operator.stage.is_some_and(|stage| stage != Stage::Updated)
-                    && is_marked(snapshot, &operator.name)
+        let version =
+            (self.version.as_ref()).filter(|_| !self.names.is_empty() || report.release.is_none());
+        let mut found = Vec::new();
+        for operator in (report.operators.items.iter()).filter(|o| self.covers(&o.name)) {
+            let behind = match version {
+                Some(version) => operator.version.as_ref() != Some(version),
+                None => {
+                    operator.stage.is_some_and(|stage| stage != Stage::Updated)
+                        && is_marked(snapshot, &operator.name)
+                }
+            };
+            let at_rest = operator.available && !operator.progressing && !operator.degraded;
+            if at_rest && !behind && !operator.is_unreported() {
+                continue;
             }
-            None => version.is_some() && operator.version.as_deref() != version,
-        };
-        if behind || !operator.available || operator.progressing || operator.degraded {
+            let mut state = operator.summary();
+            if let Some(version) = version.filter(|_| behind && !self.names.is_empty()) {
+                state = format!("{state}, not yet at {version}");
+            }
             let problem = report.problems.iter().find(|p| {
                 p.kind == Kind::ClusterOperator && p.name == operator.name && p.level != Level::Info
             });
-            add(
+            let message = explained(&state, problem.map_or("", |p| &p.message));
+            found.push(Outstanding::new(
                 Kind::ClusterOperator,
                 &operator.name,
-                explained(&operator.summary(), problem.map_or("", |p| &p.message)),
-            );
+                message,
+            ));
         }
+        found
     }
+}
 
-    for pool in report.pools.iter().filter(|_| pools) {
-        if !matches!(pool.state, PoolState::Updated | PoolState::Empty) {
-            let message = format!(
-                "{}, {} of {} nodes updated",
-                pool.state.word(),
-                pool.updated,
-                pool.total
-            );
-            add(Kind::MachineConfigPool, &pool.name, message);
-        }
+/// Why a named operator is not in the snapshot. It may be about to appear, or misspelt.
+fn absence(snapshot: &Snapshot, name: &str) -> String {
+    let mut undecodable = snapshot.undecodable(Kind::ClusterOperator);
+    if let Some((_, cause)) = undecodable.find(|(other, _)| *other == name) {
+        return format!("it does not decode: {cause}");
     }
-    found
+    let state = match snapshot.saved {
+        true => "it was not saved",
+        false => "it does not exist yet",
+    };
+    let others: Vec<_> = snapshot.operators.keys().map(String::as_str).collect();
+    match similar::get_close_matches(name, &others, 1, 0.6).first() {
+        Some(close) => format!("{state} (did you mean {close}?)"),
+        None => state.to_owned(),
+    }
 }
 
 fn is_marked(snapshot: &Snapshot, name: &str) -> bool {
@@ -127,7 +207,7 @@ fn is_marked(snapshot: &Snapshot, name: &str) -> bool {
         .is_some_and(crate::status::is_of_release)
 }
 
-fn explained(state: &str, message: &str) -> String {
+pub(super) fn explained(state: &str, message: &str) -> String {
     match gist(message).as_str() {
         "" => state.to_owned(),
         gist => format!("{state} ({gist})"),

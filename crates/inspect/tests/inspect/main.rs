@@ -6,6 +6,7 @@ mod dump;
 mod gates;
 mod given;
 mod real;
+mod reporting;
 mod status;
 mod term;
 mod wait;

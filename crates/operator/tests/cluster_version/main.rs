@@ -11,6 +11,7 @@ mod gates;
 mod real_payload;
 mod refusals;
 mod release;
+mod reporting;
 mod site;
 mod takeover;
 mod update;

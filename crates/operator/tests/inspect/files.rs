@@ -171,3 +171,31 @@ async fn a_terminal_gets_colour_and_lines_that_fit() {
         "{plain}"
     );
 }
+
+#[tokio::test]
+async fn wait_refuses_what_it_could_only_wait_for_in_vain() {
+    for (args, complaint) in [
+        ("wait 4.22.0", "use --version 4.22.0"),
+        ("wait co/dns", "cannot be a ClusterOperator's name"),
+        ("wait dns --version=", "--version is empty"),
+    ] {
+        let ended = end(from_dir(&example(), args)).await;
+        assert!(
+            ended.code == Some(2) && ended.err.contains(complaint),
+            "{ended:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn wait_on_a_file_with_only_a_cluster_version_is_not_settled() {
+    let folder = tempfile::tempdir().unwrap();
+    let saved = fs::read_to_string(example().join("clusterversion.yaml")).unwrap();
+    let mut version = plimsoll_sandbox::yaml(&saved).remove(0);
+    version["status"]["history"][0]["state"] = "Completed".into();
+    version["status"]["conditions"][2]["status"] = "False".into();
+    fs::write(folder.path().join("version.json"), version.to_string()).unwrap();
+    let ended = end(from_dir(folder.path(), "wait")).await;
+    let expected = "Not settled. Outstanding:\n  ClusterOperator: none was saved\n";
+    assert_eq!((ended.code, &*ended.out), (Some(1), expected));
+}
