@@ -3,7 +3,8 @@
 use std::{collections::BTreeSet, process::Command};
 
 use plimsoll_sandbox::{
-    Program, SHARED_SANDBOX, Sandbox, TEST_CRDS, TestLog, data_folder, real_inputs,
+    Node, Program, SHARED_NODE, SHARED_SANDBOX, Sandbox, TEST_CRDS, TestLog, data_folder,
+    real_inputs,
 };
 
 use crate::cargo;
@@ -34,9 +35,16 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         "--no-run",
     ]))?;
     let mut docs = harness.cargo(&["test", "--doc"]);
-    let mut outcome = (harness)
-        .run([harness.tests().args(&args.filter), docs.args(&args.filter)])
-        .await;
+    let mut tests = harness.tests();
+    // Where no node can run, each test that needs one finds the reason for itself.
+    let node = match harness.nextest && args.filter.is_none() {
+        true => Node::start().await.ok(),
+        false => None,
+    };
+    tests.envs(node.as_ref().map(|node| (SHARED_NODE, node.dir())));
+    let commands = [tests.args(&args.filter), docs.args(&args.filter)];
+    let mut outcome = harness.run(commands).await;
+    drop(node);
 
     let again = harness.log.on_generated_crds()?;
     let has_data = data_folder().is_dir();
