@@ -3,4 +3,6 @@
 #![cfg(test)]
 
 mod image;
+mod reporting;
+mod soak;
 mod standin;
