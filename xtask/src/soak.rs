@@ -1,4 +1,4 @@
-//! `cargo xtask soak`: every fault scenario, and long-lived operators beside them.
+//! `cargo xtask soak`: every fault scenario, with long-lived operators and real pods beside them.
 
 use std::{
     cell::Cell,
@@ -8,8 +8,10 @@ use std::{
 
 use anyhow::{Context, ensure};
 use futures::future::join_all;
-use plimsoll_sandbox::Sandbox;
-use plimsoll_soak::{Lane, Operator, Scenario, Tally, Trial, Verdict, Violation, endure, outage};
+use plimsoll_sandbox::{Error, Need, Node, Sandbox};
+use plimsoll_soak::{
+    Lane, Operator, PodLane, Scenario, Tally, Trial, Verdict, Violation, endure, outage,
+};
 
 use crate::cargo::{self, Profile};
 
@@ -32,6 +34,9 @@ pub(crate) struct Args {
     /// Leave out the longer runs of the parsers' and the status machine's tests, which come last
     #[arg(long)]
     faults_only: bool,
+    /// Run only the lane on the real node
+    #[arg(long, conflicts_with = "trial")]
+    pods_only: bool,
     /// How to build the operators
     #[arg(long, value_enum, default_value = "dev")]
     profile: Profile,
@@ -41,6 +46,7 @@ struct Soak {
     binary: PathBuf,
     /// For each of [`Operator::ALL`].
     tallies: [Tally; 3],
+    pods: Tally,
     seed: u64,
     start: Instant,
     end: Instant,
@@ -54,6 +60,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let soak = Soak {
         binary,
         tallies: Default::default(),
+        pods: Tally::default(),
         seed: args.seed.unwrap_or_else(|| fastrand::u32(..).into()),
         start,
         end: start + Duration::from_secs(u64::from(args.minutes) * 60),
@@ -65,12 +72,17 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
             "Soaking for {} minutes with --seed {}",
             args.minutes, soak.seed
         );
-        tokio::try_join!(soak.trials(), soak.endurance())?;
+        if args.pods_only {
+            soak.pods(true).await?;
+        } else {
+            let pods = soak.pods(Need::Node.is_required());
+            tokio::try_join!(soak.trials(), soak.endurance(), pods)?;
+        }
     } else {
         soak.replay(&args.trial).await?;
     }
     soak.summarise()?;
-    if args.trial.is_empty() && !args.faults_only {
+    if args.trial.is_empty() && !args.faults_only && !args.pods_only {
         longer_tests(soak.seed)?;
     }
     Ok(())
@@ -176,6 +188,36 @@ impl Soak {
         Ok(())
     }
 
+    /// Update after update in real pods. A failure ends the lane, since the next would start from it.
+    async fn pods(&self, required: bool) -> anyhow::Result<()> {
+        let node = match Node::start().await {
+            Err(error @ Error::NoNode(_)) if !required => {
+                println!("The lane in real pods is left out, because {error}");
+                return Ok(());
+            }
+            node => node?,
+        };
+        let again = format!("--seed {} --pods-only", self.seed);
+        let mut lane = match PodLane::install(&node, &self.binary, &self.pods).await {
+            Ok(lane) => lane,
+            Err(violation) => {
+                self.note("pods/install", &again, Err::<&str, _>(violation));
+                return Ok(());
+            }
+        };
+        let mut random = fastrand::Rng::with_seed(self.seed);
+        for number in (1..).take_while(|_| Instant::now() < self.end) {
+            let result = lane.update(random.u64(..)).await;
+            let failed = result.is_err();
+            let name = format!("pods/update/{number}");
+            self.note(&name, &again, result.map(|()| "Withstood"));
+            if failed {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     async fn trial(&self, lane: &mut Lane, trial: Trial) -> Option<Verdict> {
         let result = trial.run(lane).await;
         let verdict = result.as_ref().ok().copied();
@@ -203,10 +245,13 @@ impl Soak {
         count.update(|count| count + 1);
     }
 
-    fn summarise(&self) -> anyhow::Result<()> {
+    fn print_lanes(&self) {
         let counts = self.tallies.each_ref().map(Tally::counts);
         let names = std::collections::BTreeSet::from_iter(counts.iter().flat_map(|c| c.keys()));
         let row = |name: &str, [a, b, c]: [String; 3]| println!("{name:<34}{a:>16}{b:>16}{c:>16}");
+        if names.is_empty() {
+            return;
+        }
         row("", Operator::ALL.map(|operator| operator.to_string()));
         for name in names {
             row(
@@ -225,14 +270,24 @@ impl Soak {
             "longest handover, ms",
             handovers.each_ref().map(|times| millis(times.last())),
         );
+    }
 
+    fn summarise(&self) -> anyhow::Result<()> {
+        self.print_lanes();
+        for (name, count) in self.pods.counts() {
+            println!("{:<50}{count:>16}", format!("in real pods: {name}"));
+        }
         let (passed, failed) = (self.passed.get(), self.failed.get());
         println!("{passed} passed, {failed} failed");
         ensure!(
             failed == 0,
             "a promise was broken; each failure above says how to run it again"
         );
-        let quick = medians.into_iter().flatten().all(|time| *time < HANDOVER);
+        let quick = (self.tallies.iter().map(Tally::handovers)).all(|times| {
+            times
+                .get(times.len() / 2)
+                .is_none_or(|median| *median < HANDOVER)
+        });
         ensure!(quick, "the median handover took {HANDOVER:?} or longer");
         Ok(())
     }

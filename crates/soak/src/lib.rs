@@ -4,6 +4,7 @@ mod endurance;
 mod goal;
 mod judge;
 mod lane;
+mod pods;
 mod round;
 mod scenario;
 mod snapshot;
@@ -15,6 +16,7 @@ mod wire;
 
 pub use endurance::{Usage, endure};
 pub use lane::Lane;
+pub use pods::{Flaw, PodLane, Shop, Witness};
 pub use round::Round;
 pub use scenario::outage;
 pub use subject::{Operator, Release};

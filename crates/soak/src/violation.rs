@@ -30,6 +30,8 @@ pub enum Promise {
     KeepsLease,
     /// Memory and open files do not grow.
     Flat,
+    /// Whenever a version is reported, its pods are running it.
+    Running,
 }
 
 /// A broken promise.

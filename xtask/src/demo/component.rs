@@ -1,4 +1,4 @@
-//! The first story: `examples/guestbook` is installed, updated, broken and mended.
+//! With simulated pods, `examples/guestbook` is installed, updated, broken and fixed.
 
 use std::{fs, path::Path, process::Command};
 
@@ -64,7 +64,7 @@ pub(crate) async fn run(plimsoll: &Path) -> anyhow::Result<()> {
         .until(&sandbox, ["1.1.0", "True", "False", "True"])
         .await;
 
-    announce("The typo is mended");
+    announce("The typo is fixed");
     edit("frontend/service.yaml", "port: 80000\n", "port: 80\n")?;
     table
         .until(&sandbox, ["1.1.0", "True", "False", "False"])

@@ -1,4 +1,4 @@
-//! The second story: `examples/release` is installed, and updated run level by run level.
+//! With simulated pods, `examples/release` is installed, and updated run level by run level.
 
 use std::{fs, path::Path, process::Command};
 
@@ -52,19 +52,7 @@ async fn tell(cluster: &Cluster, registry: &Registry, plimsoll: &Path) -> anyhow
         revisions: cluster.record(VERSION.0, VERSION.1).await,
         shown: 0,
     };
-    let show_status = async || {
-        let output = cluster.run(Command::new(plimsoll).arg("status")).await;
-        println!("\n  $ plimsoll status");
-        let text = String::from_utf8_lossy(&output.stdout);
-        text.lines()
-            .for_each(|line| println!("{}", format!("  {line}").trim_end()));
-        ensure!(
-            !text.is_empty(),
-            "{}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-        Ok(())
-    };
+    let show_status = || super::show_status(cluster, plimsoll);
 
     println!("\nInstalling the release 1.0.0. An install starts every run level at once.");
     let mut start = Command::new(plimsoll);

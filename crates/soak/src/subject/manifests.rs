@@ -85,7 +85,7 @@ pub(super) fn annotated(mut object: Value, key: &str) -> Value {
 
 /// Replaces a file with these documents, in one step.
 #[expect(clippy::expect_used, reason = "a helper fails its trial by panicking")]
-pub(super) fn write(path: &Path, documents: &[Value]) {
+pub(crate) fn write(path: &Path, documents: &[Value]) {
     let text = Vec::from_iter(documents.iter().map(Value::to_string)).join("\n");
     let draft = path.with_extension("draft");
     (path.parent().map_or(Ok(()), fs::create_dir_all))

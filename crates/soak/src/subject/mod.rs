@@ -7,6 +7,7 @@ mod manifests;
 
 use std::{ffi::OsString, fmt, path::PathBuf};
 
+pub(crate) use manifests::write;
 use plimsoll_sandbox::{
     Cluster, Health, Journal, Kubelet, MCO_NAMESPACE, Operators, Pools, Registry, workspace_root,
 };
