@@ -68,6 +68,11 @@ const SERVER: Package = Package {
         "bin/kube-scheduler",
     ],
 };
+const OLDEST_SERVER: Package = Package {
+    file: "kubernetes-server-1.30.3-haa56f51_0.conda",
+    sha256: "f56586392571c56af013cdf364167ae8dc7d7ab93acc06bab90d5133f62a60f6",
+    programs: &["bin/kube-apiserver"],
+};
 const CLIENT: Package = Package {
     file: "kubernetes-client-1.34.3-h6950dcc_0.conda",
     sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
@@ -136,9 +141,33 @@ impl Program {
         {
             return Ok(found);
         }
+        pin.installed().await
+    }
+}
+
+/// The API server of a sandbox without a node. `$PLIMSOLL_KUBERNETES` chooses a pinned version,
+/// whatever is on `PATH`.
+pub(crate) async fn api_server() -> Result<PathBuf, Error> {
+    let package = match env::var("PLIMSOLL_KUBERNETES").unwrap_or_default().as_str() {
+        "" => return Program::KubeApiserver.locate().await,
+        "1.30" => OLDEST_SERVER,
+        "1.34" => SERVER,
+        other => {
+            return Err(Error::Start(format!(
+                "PLIMSOLL_KUBERNETES is {other:?}, and the pinned versions are 1.30 and 1.34"
+            )));
+        }
+    };
+    let program = "kube-apiserver";
+    Pin { program, package }.installed().await
+}
+
+impl Pin<'static> {
+    async fn installed(self) -> Result<PathBuf, Error> {
+        let program = self.program;
         let install = move || {
             cache()
-                .and_then(|cache| install(&pin, &cache, |file| download(&pin, file)))
+                .and_then(|cache| install(&self, &cache, |file| download(&self, file)))
                 .map_err(|cause| chain(&*cause))
         };
         let outcome = tokio::task::spawn_blocking(install).await;

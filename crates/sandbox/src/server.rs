@@ -16,6 +16,7 @@ use crate::{
     identity::Authority,
     leash::{Leashed, Scratch},
     node::{ADDRESS, Namespaces},
+    programs::api_server,
 };
 
 /// The variable that names the folder of a sandbox for [`Sandbox::shared`] to attach to.
@@ -90,8 +91,7 @@ pub(crate) struct Servers {
 
 impl Servers {
     async fn start() -> Result<Self, Error> {
-        let (etcd, api) =
-            tokio::try_join!(Program::Etcd.locate(), Program::KubeApiserver.locate())?;
+        let (etcd, api) = tokio::try_join!(Program::Etcd.locate(), api_server())?;
         match Self::attempt(&etcd, &api).await {
             // Another process can take a port between our look and the server's bind.
             Err(Error::Start(log)) if log.contains("address already in use") => {

@@ -78,7 +78,17 @@ async fn a_process_gets_signals_and_gives_its_output() {
 #[ignore = "downloads every program that is missing; run it after changing a pin"]
 async fn every_program_installs_and_runs() {
     use plimsoll_sandbox::Program::*;
-    for program in [Etcd, KubeApiserver, Kubectl, Oc, Crane, Prometheus] {
+    for program in [
+        Etcd,
+        KubeApiserver,
+        Kubectl,
+        Oc,
+        Crane,
+        Prometheus,
+        KubeControllerManager,
+        KubeScheduler,
+        Kubelet,
+    ] {
         let help = Command::new(program.locate().await.unwrap())
             .arg("--help")
             .output()
