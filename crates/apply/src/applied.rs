@@ -5,7 +5,7 @@ use std::sync::Arc;
 use plimsoll_health::Diagnosis;
 use plimsoll_runtime::{Key, Resource};
 
-use crate::{Live, Readiness};
+use crate::{Live, Readiness, Suspension};
 
 /// What a call did to an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +55,7 @@ pub struct Applied {
     pub(crate) terminating: bool,
     pub(crate) pods: Option<Diagnosis>,
     pub(crate) contention: Option<String>,
+    pub(crate) suspension: Option<Suspension>,
 }
 
 impl Applied {
@@ -68,6 +69,7 @@ impl Applied {
             terminating: false,
             pods: None,
             contention: None,
+            suspension: None,
         }
     }
 
@@ -100,6 +102,11 @@ impl Applied {
     /// If its repairs do not hold, who undoes them: `helm keeps changing it`.
     pub fn contention(&self) -> Option<&str> {
         self.contention.as_deref()
+    }
+
+    /// If it is suspended, and so was left as it is, how it stands to its manifest.
+    pub fn suspension(&self) -> Option<Suspension> {
+        self.suspension
     }
 
     /// Whether we created the workload or changed its pod template, and it has not been ready since.

@@ -1,6 +1,6 @@
 //! Applying a manifest, or finding that there is no need to.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use plimsoll_health::{Kind, Rule};
@@ -9,20 +9,21 @@ use plimsoll_runtime::{ApiError, Client, ErrorKind, Key, Request, Trigger};
 use tokio::sync::Semaphore;
 
 use crate::{
-    Action, Applied, Live, Options, Settings, Target,
+    Applied, Live, Options, Settings, Target,
     delete::Departure,
     jobs::{has_ttl, ttl_of, without_ttl},
-    ledger::{Ledger, Scope, is_workload},
+    ledger::{Ledger, Scope},
     live::{State, kind_of},
-    ownership::Metadata,
-    prepare::Body,
-    record::{Record, Sighting},
+    metadata::Metadata,
+    record::Record,
     shape::Shape,
-    write::Writer,
+    sync::Order,
 };
 
 /// Enough to keep an API server busy; more only queues there.
 const IN_FLIGHT: usize = 16;
+/// Raise it when a manifest comes to be applied otherwise than before, so that no earlier proof is believed.
+const RULES: u8 = 1;
 
 /// Makes live objects match manifests, and remembers what it wrote. It is cheap to clone.
 #[derive(Clone)]
@@ -88,18 +89,14 @@ impl Applier {
     /// Find where a manifest's object lives.
     pub async fn locate(&self, manifest: &Manifest) -> Result<Target, ApiError> {
         let id = manifest.id();
-        let served = self
-            .ledger
-            .client
-            .discover(manifest.api_version(), id.kind())
-            .await?;
-        let namespace = if served.is_namespaced() {
+        let (resource, namespaced) = self.discover(manifest).await?;
+        let namespace = if namespaced {
             self.namespace_of(id)
         } else {
             ""
         };
         Ok(Target {
-            resource: served.resource().clone(),
+            resource,
             key: Key::new(namespace, id.name()),
         })
     }
@@ -145,7 +142,10 @@ impl Applier {
         // With no expression, a rule adds nothing to what is known of a workload or a CRD.
         let adds = |rule: &&Rule| !create_only && (kind == Kind::Other || **rule != Rule::new());
         let rule = options.rule.as_ref().filter(adds);
+        let exemptions = self.exemptions(target, manifest);
         let digest = Shape::of((
+            RULES,
+            &exemptions,
             manifest.digest(),
             rule,
             create_only,
@@ -157,30 +157,34 @@ impl Applier {
         if rule.is_some() {
             self.ledger.watch_whole(&scope);
         }
-        let current = |record: &mut Record| {
+        self.with_record(target, |record| {
             record.id = Some(manifest.id().clone());
             if record.rule.as_deref() != rule {
                 record.rule = rule.cloned().map(Box::new);
             }
-            record.is_current(digest, Instant::now())
+        });
+        let order = Order {
+            target,
+            manifest,
+            options,
+            exemptions,
+            digest,
+            whole,
         };
-        let mut action = Action::Unchanged;
-        if !self.with_record(target, current) {
-            // Only the earlier pod template tells a rollout from a resync.
-            if is_workload(&target.resource) {
-                self.ledger.synced(&scope).await?;
-            }
+        if !self.is_current(&order) {
+            self.catch_up(&order).await?;
             if options.job_has_finished
                 && has_ttl(manifest)
                 && !self.with_record(target, |record| record.is_present())
             {
                 return Ok(Applied::finished_job());
             }
-            // Boxed, because a release holds thousands of these futures and sixteen of them write.
-            let _permit = self.permits.acquire().await;
-            action = Box::pin(self.write(target, manifest, options, digest, whole)).await?;
         }
-        while crd_health && self.with_record(target, |record| record.needs_reading()) {
+        let (action, suspension) = self.sync(&order).await?;
+        let is_absent =
+            suspension.is_some() && !self.with_record(target, |record| record.is_present());
+        while crd_health && !is_absent && self.with_record(target, |record| record.needs_reading())
+        {
             Box::pin(self.read_crd(target)).await?;
         }
         if let Some(refusal) = self.ledger.with_feed(&scope, |feed| feed.refusal()) {
@@ -189,85 +193,15 @@ impl Applier {
         if options.inspect_pods && kind.has_pods() && !create_only {
             Box::pin(self.inspect_pods(target, manifest)).await?;
         }
-        Ok(self.judge(target, manifest, action, whole && !create_only))
-    }
-
-    async fn write(
-        &self,
-        target: &Target,
-        manifest: &Manifest,
-        options: &Options,
-        digest: Shape,
-        whole: bool,
-    ) -> Result<Action, ApiError> {
-        let Ledger {
-            client, settings, ..
-        } = &*self.ledger;
-        self.departures.lock().remove(manifest.id());
-        let (foreign, adopted, rule) = self.with_record(target, |record| {
-            record.begin();
-            (
-                record.is_foreign(),
-                record.is_adopted(),
-                record.rule.clone(),
+        Ok(Applied {
+            suspension,
+            ..self.judge(
+                target,
+                manifest,
+                action,
+                whole && !create_only && !is_absent,
             )
-        });
-        let flight = Flight {
-            applier: self,
-            target,
-        };
-        let create_only = options.is_create_only(manifest);
-        let body = Body::new(
-            manifest,
-            target.key.namespace(),
-            (!foreign).then_some(&settings.operator),
-            options,
-        )?;
-        let mut writer = Writer {
-            client,
-            settings,
-            manifest,
-            target,
-            body,
-            whole,
-            adopt: !adopted,
-        };
-        let result = if create_only {
-            let own_crd = self.ledger.keeps_crd_of(&target.resource);
-            writer.create_only(own_crd).await
-        } else {
-            writer.converge().await
-        };
-        let (reply, action) = result.inspect_err(|error| {
-            if error.kind() == ErrorKind::NoSuchKind {
-                client.forget_discovery(manifest.api_version());
-            }
-        })?;
-        tracing::debug!(?action, "applied {}", manifest.id());
-        let sighting = Sighting::new(
-            &Metadata::parse(reply.bytes())?,
-            whole.then_some(reply.bytes()),
-            &target.resource,
-            settings,
-            rule.as_deref(),
-        );
-        if whole && sighting.state.is_none() {
-            return Err(ApiError::new(ErrorKind::Decode, "cannot decode its status"));
-        }
-        drop(flight);
-        self.with_record(target, |record| {
-            record.wrote(
-                digest,
-                sighting,
-                matches!(action, Action::Created | Action::Recreated),
-                create_only,
-            );
-            if record.has_drifted() {
-                let news = record.count_repair(Instant::now());
-                self.ledger.report(record, news);
-            }
-        });
-        Ok(action)
+        })
     }
 
     async fn read_crd(&self, target: &Target) -> Result<(), ApiError> {
@@ -289,7 +223,7 @@ impl Applier {
         Ok(())
     }
 
-    fn namespace_of<'a>(&'a self, id: &'a ObjectId) -> &'a str {
+    pub(crate) fn namespace_of<'a>(&'a self, id: &'a ObjectId) -> &'a str {
         if id.namespace().is_empty() {
             &self.ledger.settings.namespace
         } else {
@@ -310,21 +244,5 @@ impl Applier {
         self.ledger.with_feed(&self.scope(target), |feed| {
             work(feed.records.entry(target.key.clone()).or_default())
         })
-    }
-}
-
-/// Counts a write as in flight until it ends, however it ends.
-struct Flight<'a> {
-    applier: &'a Applier,
-    target: &'a Target,
-}
-
-impl Drop for Flight<'_> {
-    fn drop(&mut self) {
-        let mut feeds = self.applier.ledger.feeds.lock();
-        let feed = feeds.get_mut(&self.applier.scope(self.target));
-        if let Some(record) = feed.and_then(|feed| feed.records.get_mut(&self.target.key)) {
-            record.in_flight = record.in_flight.saturating_sub(1);
-        }
     }
 }

@@ -6,7 +6,7 @@ use plimsoll_manifest::Manifest;
 use plimsoll_runtime::{ApiError, ErrorKind, Query, Request, Watch};
 use serde::de::IgnoredAny;
 
-use crate::{Applier, Target, ownership::Metadata};
+use crate::{Applier, Target, metadata::Metadata};
 
 /// How far an object's deletion has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,11 +18,14 @@ pub enum Deletion {
     InProgress,
     /// It is there, and nobody has asked for its deletion.
     NotStarted,
+    /// It is suspended, and so stays. [`Applier::take_changed`] names it when it changes.
+    Suspended,
 }
 
 pub(crate) enum Departure {
     Gone,
     Watched(Target, Watch<IgnoredAny>),
+    Suspended(Watch<IgnoredAny>),
 }
 
 impl Applier {
@@ -37,7 +40,9 @@ impl Applier {
     }
 
     async fn depart(&self, manifest: &Manifest, delete: bool) -> Result<Deletion, ApiError> {
-        if let Some(known) = self.departures.lock().get_mut(manifest.id()) {
+        if let Some(known) = self.departures.lock().get_mut(manifest.id())
+            && !matches!(known, Departure::Suspended(_))
+        {
             if let Departure::Watched(Target { key, .. }, watch) = known {
                 match watch.get(key.namespace(), key.name()) {
                     Ok(None) => *known = Departure::Gone,
@@ -55,10 +60,10 @@ impl Applier {
             }
             Err(error) => return Err(error),
         };
-        let state = if matches!(departure, Departure::Gone) {
-            Deletion::Gone
-        } else {
-            Deletion::InProgress
+        let state = match departure {
+            Departure::Gone => Deletion::Gone,
+            Departure::Watched(..) => Deletion::InProgress,
+            Departure::Suspended(_) => Deletion::Suspended,
         };
         self.departures
             .lock()
@@ -77,10 +82,18 @@ impl Applier {
         let live = client
             .send(&Request::get(target.path()).metadata_only())
             .await?;
-        if Metadata::parse(live.bytes())?.deletion_timestamp.is_none() {
+        let metadata = Metadata::parse(live.bytes())?;
+        if metadata.deletion_timestamp.is_none() {
             if !delete {
                 return Ok(None);
             }
+            if metadata.is_suspended() || self.is_all_suspended() {
+                return Ok(Some(match self.departures.lock().get(manifest.id()) {
+                    Some(Departure::Suspended(watch)) => Departure::Suspended(watch.clone()),
+                    _ => Departure::Suspended(self.follow(&target, manifest)),
+                }));
+            }
+            self.check_removal(&target).await?;
             if let Some(feed) = self.ledger.feeds.lock().get_mut(&self.scope(&target)) {
                 feed.records.remove(&target.key);
             }
@@ -95,13 +108,17 @@ impl Applier {
                 return Ok(Some(Departure::Gone));
             }
         }
+        let watch = self.follow(&target, manifest);
+        Ok(Some(Departure::Watched(target, watch)))
+    }
+
+    fn follow(&self, target: &Target, manifest: &Manifest) -> Watch<IgnoredAny> {
         let query = Query::new(target.resource.clone())
             .namespace(target.key.namespace())
             .name(target.key.name());
         let (ledger, id) = (Arc::downgrade(&self.ledger), manifest.id().clone());
-        let watch = Watch::observe(client, query.metadata_only(), move |_| {
+        Watch::observe(&self.ledger.client, query.metadata_only(), move |_| {
             drop(ledger.upgrade().inspect(|ledger| ledger.wake(&id)))
-        });
-        Ok(Some(Departure::Watched(target, watch)))
+        })
     }
 }

@@ -11,7 +11,50 @@ pub(crate) struct FieldSet(BTreeMap<String, FieldSet>);
 
 pub(crate) type Path = Vec<String>;
 
+/// The path of a field that is reached through maps alone.
+pub(crate) fn field_path(names: &[&str]) -> Path {
+    names.iter().map(|name| format!("f:{name}")).collect()
+}
+
+/// Whether `key`, a `k:` or `v:`, names this entry of a list. A part that the entry lacks is one that the server
+/// defaults.
+pub(crate) fn is_entry(entry: &Value, key: &str) -> bool {
+    let Some((tag, wanted)) = key.split_once(':') else {
+        return false;
+    };
+    match (tag, wanted.parse()) {
+        ("k", Ok(Value::Object(parts))) => parts.iter().all(|(name, part)| match entry.get(name) {
+            Some(found) => found == part,
+            None => *part == "TCP" || *part == "",
+        }),
+        ("v", Ok::<Value, _>(wanted)) => *entry == wanted,
+        _ => false,
+    }
+}
+
 impl FieldSet {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn add(&mut self, other: &Self) {
+        other.members().iter().for_each(|path| self.insert(path));
+    }
+
+    /// Whether any of them was a member.
+    pub(crate) fn remove(&mut self, paths: &[Path]) -> bool {
+        let (gone, mut members) = (Self::from_iter(paths), self.members());
+        let before = members.len();
+        members.retain(|path| !gone.contains(path));
+        *self = members.iter().collect();
+        members.len() < before
+    }
+
+    /// The keys just below `path`.
+    pub(crate) fn keys(&self, path: &[String]) -> impl Iterator<Item = &String> {
+        self.node(path).into_iter().flat_map(|node| node.0.keys())
+    }
+
     pub(crate) fn members(&self) -> Vec<Path> {
         let mut members = Vec::new();
         self.collect(&mut Vec::new(), &mut members);
@@ -85,20 +128,11 @@ pub(crate) fn remove_field(value: &mut Value, path: &[String]) {
             .get_mut(name)
             .into_iter()
             .for_each(|child| remove_field(child, rest)),
-        (_, Value::Array(items)) => {
-            let wanted: Value = name.parse().unwrap_or_default();
-            let fits = |item: &Value| match wanted.as_object().filter(|_| tag == "k") {
-                Some(key) => key
-                    .iter()
-                    .all(|(field, value)| item.get(field) == Some(value)),
-                None => *item == wanted,
-            };
-            match items.iter().position(fits) {
-                Some(index) if rest.is_empty() => drop(items.remove(index)),
-                Some(index) => remove_field(&mut items[index], rest),
-                None => {}
-            }
-        }
+        (_, Value::Array(items)) => match items.iter().position(|item| is_entry(item, &path[0])) {
+            Some(index) if rest.is_empty() => drop(items.remove(index)),
+            Some(index) => remove_field(&mut items[index], rest),
+            None => {}
+        },
         _ => {}
     }
 }

@@ -4,7 +4,7 @@ use plimsoll_manifest::Manifest;
 use plimsoll_runtime::{ApiError, ErrorKind, Request};
 use serde_json::json;
 
-use crate::{Applier, Target, live::State, ownership::Metadata};
+use crate::{Applier, Target, live::State, metadata::Metadata};
 
 const TTL: &str = "ttlSecondsAfterFinished";
 
@@ -42,7 +42,8 @@ impl Applier {
             let job = record.live().filter(|_| !record.is_gone());
             job.is_some_and(|job| job.has_completed() && job.ttl().is_none())
         });
-        if !lacks_ttl {
+        let is_suspended = self.with_record(target, |record| record.is_suspended());
+        if !lacks_ttl || is_suspended || self.is_all_suspended() {
             return Ok(());
         }
         let patch = Request::merge_patch(target.path(), json!({"spec": {TTL: ttl}}).to_string())

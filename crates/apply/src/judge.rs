@@ -58,6 +58,7 @@ impl Applier {
             Applied {
                 action,
                 readiness,
+                suspension: None,
                 terminating: deletion.is_some(),
                 rolling_out: judged && record.is_rolling_out(),
                 contention: record.contention(Instant::now()),

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{Arc, Weak},
+    sync::{Arc, Weak, atomic::AtomicBool},
     time::Instant,
 };
 
@@ -11,14 +11,18 @@ use plimsoll_manifest::ObjectId;
 use plimsoll_runtime::{
     ApiError, Client, ErrorKind, Item, Key, Query, Resource, Trigger, WatchEvent, Watcher,
 };
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OnceCell};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    LABEL, Settings,
+    LABEL, Proof, Settings, Target,
+    access::Identity,
+    expected::Expected,
+    ignore::Ignored,
     live::kind_of,
-    ownership::Metadata,
+    metadata::Metadata,
     record::{News, Record, Sighting},
+    schema::Definitions,
 };
 
 /// A resource, and the namespace that its watch covers.
@@ -28,7 +32,13 @@ pub(crate) struct Ledger {
     pub(crate) client: Client,
     pub(crate) settings: Settings,
     pub(crate) feeds: Mutex<HashMap<Scope, Feed>>,
-    /// Manifests that wait for a namespace or an API group, by its name.
+    pub(crate) expected: Mutex<Expected>,
+    pub(crate) definitions: Mutex<Definitions>,
+    /// An earlier process's proofs, until their objects are applied or skipped.
+    pub(crate) seeds: Mutex<HashMap<ObjectId, Proof>>,
+    pub(crate) all_suspended: AtomicBool,
+    pub(crate) identity: OnceCell<Identity>,
+    /// Manifests that wait for a namespace, an API group or a change to a CRD, by its name.
     blocked: Mutex<HashMap<String, BTreeSet<ObjectId>>>,
     changed: Mutex<BTreeSet<ObjectId>>,
     trigger: Trigger,
@@ -67,6 +77,11 @@ impl Ledger {
             client: client.clone(),
             settings,
             feeds: Mutex::default(),
+            expected: Mutex::default(),
+            definitions: Mutex::default(),
+            seeds: Mutex::default(),
+            all_suspended: AtomicBool::default(),
+            identity: OnceCell::new(),
             blocked: Mutex::default(),
             changed: Mutex::default(),
             trigger: trigger.clone(),
@@ -119,6 +134,18 @@ impl Ledger {
         let feeds = self.feeds.lock();
         let crds = feeds.get(&(Resource::crds(), String::new()));
         crds.is_some_and(|feed| feed.records.contains_key(&key))
+    }
+
+    /// Stop following an object in the API versions that its manifest no longer uses.
+    pub(crate) fn forget_other_versions(&self, Target { resource, key }: &Target) {
+        self.feeds.lock().retain(|(other, _), feed| {
+            let is_sibling = other.kind() == resource.kind()
+                && other.group() == resource.group()
+                && other != resource;
+            !is_sibling
+                || feed.records.remove(key).is_none()
+                || feed.records.values().any(|record| record.id.is_some())
+        });
     }
 
     /// Wait for a feed's first list.
@@ -213,7 +240,10 @@ impl Ledger {
         match resource.kind() {
             "Namespace" => self.unblock(item.key().name()),
             "CustomResourceDefinition" => {
-                self.unblock(item.key().name().split_once('.').unwrap_or_default().1)
+                let name = item.key().name();
+                (self.definitions.lock()).saw(name, metadata.generation, Instant::now());
+                self.unblock(name);
+                self.unblock(name.split_once('.').unwrap_or_default().1);
             }
             _ => {}
         }
@@ -221,9 +251,7 @@ impl Ledger {
             .records
             .get(item.key())
             .is_some_and(|record| record.id.is_some());
-        if !wanted
-            && (!present || metadata.labels.operator.as_ref() != Some(&self.settings.operator))
-        {
+        if !wanted && (!present || metadata.operator() != Some(&self.settings.operator)) {
             return drop(feed.records.remove(item.key()));
         }
         let record = feed.records.entry(item.key().clone()).or_default();
@@ -235,6 +263,7 @@ impl Ledger {
             resource,
             &self.settings,
             rule,
+            record.ignored.as_deref().unwrap_or(&Ignored::default()),
         );
         record.listed = true;
         let news = record.saw(
@@ -253,6 +282,7 @@ impl Ledger {
         match news {
             News::None => {}
             News::Health => self.wake(id),
+            News::Drift if record.is_suspended() => self.wake(id),
             News::Drift => {
                 tracing::info!(
                     "{id} was {}",
@@ -298,7 +328,7 @@ impl Ledger {
             .insert(id.clone());
     }
 
-    fn unblock(&self, name: &str) {
+    pub(crate) fn unblock(&self, name: &str) {
         let freed = self.blocked.lock().remove(name);
         freed.iter().flatten().for_each(|id| self.wake(id));
     }

@@ -1,7 +1,41 @@
 //! Changing an object where the server's refusal points, so that it reads as it would to an update.
 
-use plimsoll_runtime::ApiError;
+use plimsoll_runtime::{ApiError, ErrorKind};
 use serde_json::Value;
+
+use crate::schema::FieldPath;
+
+const UNKNOWN: &str = ": field not declared in schema";
+
+/// Whether the server could not bring the object into the version of some entry of its `managedFields`.
+pub(crate) fn is_about_versions(error: &ApiError) -> bool {
+    let signs = [
+        "failed to convert",
+        "failed to prune",
+        "request to convert",
+        "conversion webhook",
+        UNKNOWN,
+    ];
+    error.kind() == ErrorKind::Internal && signs.iter().any(|sign| error.message().contains(sign))
+}
+
+/// The fields of `object` that `message` calls unknown.
+pub(crate) fn unknown_fields(object: &mut Value, message: &str) -> Vec<FieldPath> {
+    let mut locate = |line: String| {
+        let mut trail = Vec::new();
+        follow(object, line.strip_suffix(UNKNOWN)?, &mut trail)?;
+        Some(trail)
+    };
+    complaints(message).filter_map(&mut locate).collect()
+}
+
+/// Each line, from the path that it is about.
+fn complaints(message: &str) -> impl Iterator<Item = String> {
+    message.lines().map(|line| {
+        line.split_once("): .")
+            .map_or(line.trim().to_owned(), |(_, rest)| format!(".{rest}"))
+    })
+}
 
 /// Drop nulls that a CRD does not allow, as the server does for any write but an apply.
 pub(crate) fn drop_refused_nulls(object: &mut Value, error: &ApiError) -> bool {
@@ -21,11 +55,8 @@ pub(crate) fn drop_refused_nulls(object: &mut Value, error: &ApiError) -> bool {
 /// Drop the unknown fields and repeated entries that `message` names, and say which.
 pub(crate) fn drop_surplus(object: &mut Value, message: &str) -> Vec<String> {
     let mut dropped = Vec::new();
-    for line in message.lines() {
-        let line = line
-            .split_once("): .")
-            .map_or(line.trim().to_owned(), |(_, rest)| format!(".{rest}"));
-        if let Some(path) = line.strip_suffix(": field not declared in schema") {
+    for line in complaints(message) {
+        if let Some(path) = line.strip_suffix(UNKNOWN) {
             if remove(object, path) {
                 dropped.push(format!("the unknown field {path}"));
             }
@@ -60,8 +91,12 @@ fn remove(object: &mut Value, path: &str) -> bool {
     })
 }
 
-/// Follow a path such as `.spec.containers[name="web"].ports[0]`.
 fn find<'v>(value: &'v mut Value, path: &str) -> Option<&'v mut Value> {
+    follow(value, path, &mut Vec::new())
+}
+
+/// Follow a path such as `.spec.containers[name="web"].ports[0]`, and note its steps in `trail`.
+fn follow<'v>(value: &'v mut Value, path: &str, trail: &mut FieldPath) -> Option<&'v mut Value> {
     if let Some(rest) = path.strip_prefix('.') {
         let fits = |key: &str| {
             rest.strip_prefix(key)
@@ -72,7 +107,8 @@ fn find<'v>(value: &'v mut Value, path: &str) -> Option<&'v mut Value> {
             .iter_mut()
             .filter(|(key, _)| fits(key));
         let (key, child) = fields.max_by_key(|(key, _)| key.len())?;
-        find(child, &rest[key.len()..])
+        trail.push(Some(key.clone()));
+        follow(child, &rest[key.len()..], trail)
     } else if let Some(rest) = path.strip_prefix('[') {
         let (key, rest) = rest.split_once(']')?;
         let items = value.as_array_mut()?;
@@ -80,7 +116,8 @@ fn find<'v>(value: &'v mut Value, path: &str) -> Option<&'v mut Value> {
             .parse()
             .ok()
             .or_else(|| items.iter().position(|item| has_key(item, key)))?;
-        find(items.get_mut(index)?, rest)
+        trail.push(None);
+        follow(items.get_mut(index)?, rest, trail)
     } else {
         path.is_empty().then_some(value)
     }

@@ -3,265 +3,247 @@
 //! An edit to a field that we applied takes it from our entry in `managedFields`, so that entry alone shows drift.
 //! To remove a field that someone else added, we move it into our entry and apply again without it.
 
-use std::borrow::Cow;
-
-use plimsoll_runtime::{ApiError, ErrorKind, Resource, revision};
-use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use plimsoll_runtime::Resource;
+use serde::Serialize;
+use serde_json::json;
 
 use crate::{
     Settings,
+    enforced::{Enforced, is_left_to_others},
     fieldset::{FieldSet, Path},
-    shape::Shape,
+    ignore::Ignored,
+    metadata::{Entry, Metadata},
 };
 
-/// The metadata of a live object.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Metadata<'a> {
-    pub(crate) uid: String,
-    pub(crate) resource_version: String,
-    pub(crate) deletion_timestamp: Option<String>,
-    pub(crate) finalizers: Vec<String>,
-    pub(crate) labels: Labels,
-    #[serde(borrow)]
-    managed_fields: Vec<Entry<'a>>,
-}
+/// The managers of programs that install whole manifests.
+const INSTALLERS: [&str; 4] = [
+    "helm",
+    "kubectl",
+    "kubectl-client-side-apply",
+    "kubectl-last-applied",
+];
 
-#[derive(Default, Deserialize)]
-pub(crate) struct Labels {
-    #[serde(rename = "plimsoll.dev/operator")]
-    pub(crate) operator: Option<String>,
-}
-
-#[derive(Clone, Default, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Entry<'a> {
-    #[serde(borrow)]
-    manager: Cow<'a, str>,
-    #[serde(borrow)]
-    operation: Cow<'a, str>,
-    #[serde(borrow)]
-    api_version: Cow<'a, str>,
+/// An entry of `managedFields`, to be edited.
+#[derive(Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Owner {
+    manager: String,
+    operation: String,
+    api_version: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    time: Option<&'a str>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    subresource: &'a str,
-    #[serde(borrow)]
-    fields_type: Cow<'a, str>,
-    #[serde(borrow)]
-    fields_v1: Option<&'a RawValue>,
+    time: Option<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    subresource: String,
+    fields_type: &'static str,
+    #[serde(rename = "fieldsV1")]
+    fields: FieldSet,
 }
 
-impl Entry<'_> {
-    fn is_ours(&self, settings: &Settings) -> bool {
-        self.manager == settings.manager && self.operation == "Apply" && self.subresource.is_empty()
-    }
-
-    fn fields(&self) -> FieldSet {
-        self.fields_v1
-            .and_then(|fields| serde_json::from_str(fields.get()).ok())
-            .unwrap_or_default()
+impl From<&Entry<'_>> for Owner {
+    fn from(entry: &Entry<'_>) -> Self {
+        Self {
+            manager: entry.manager.to_string(),
+            operation: entry.operation.to_string(),
+            api_version: entry.api_version.to_string(),
+            time: entry.time.map(str::to_owned),
+            subresource: entry.subresource.to_owned(),
+            fields_type: "FieldsV1",
+            fields: entry.fields(),
+        }
     }
 }
 
-/// A change of ownership.
-pub(crate) struct Claim {
-    /// A merge patch that makes it.
-    pub(crate) patch: String,
-    /// The claimed fields that the next apply removes.
+/// An object's `managedFields`. Each method that edits them says whether it changed anything.
+pub(crate) struct Owners<'a> {
+    resource: &'a Resource,
+    settings: &'a Settings,
+    ignored: &'a Ignored,
+    pub(crate) resource_version: String,
+    ours: Owner,
+    others: Vec<Owner>,
+    /// The fields that have become ours and were not before, which the next apply removes.
     pub(crate) surplus: Vec<Path>,
 }
 
-impl<'a> Metadata<'a> {
-    pub(crate) fn parse(object: &'a [u8]) -> Result<Self, ApiError> {
-        #[derive(Deserialize)]
-        struct Object<'a> {
-            #[serde(borrow)]
-            metadata: Metadata<'a>,
+impl<'a> Owners<'a> {
+    pub(crate) fn new(
+        metadata: &Metadata<'_>,
+        resource: &'a Resource,
+        settings: &'a Settings,
+        ignored: &'a Ignored,
+    ) -> Self {
+        let ours = metadata.ours(settings).map_or_else(
+            || Owner {
+                manager: settings.manager.clone(),
+                operation: "Apply".to_owned(),
+                api_version: resource.api_version().to_owned(),
+                time: None,
+                subresource: String::new(),
+                fields_type: "FieldsV1",
+                fields: FieldSet::default(),
+            },
+            Owner::from,
+        );
+        let others = metadata.managed_fields.iter();
+        Self {
+            resource,
+            settings,
+            ignored,
+            resource_version: metadata.resource_version.clone(),
+            ours,
+            others: Vec::from_iter(others.filter(|e| !e.is_ours(settings)).map(Owner::from)),
+            surplus: Vec::new(),
         }
-        let unreadable = |error| {
-            ApiError::new(
-                ErrorKind::Unavailable,
-                format!("cannot decode the server's reply: {error}"),
-            )
+    }
+
+    pub(crate) fn ours(&self) -> &FieldSet {
+        &self.ours.fields
+    }
+
+    /// The fields of every manager.
+    pub(crate) fn all(&self) -> FieldSet {
+        let mut all = self.ours.fields.clone();
+        self.others.iter().for_each(|other| all.add(&other.fields));
+        all
+    }
+
+    /// Those who wrote the object itself, and not `/scale` or `/status`.
+    fn editors(&self) -> impl Iterator<Item = &Owner> {
+        (self.others.iter()).filter(|other| other.subresource.is_empty())
+    }
+
+    /// What others have added where the manifest gives the whole set.
+    pub(crate) fn additions(&self) -> Vec<Path> {
+        let enforced = Enforced::of(self.resource, self.settings);
+        let all = self.all();
+        let mut added = Vec::from_iter(self.editors().flat_map(|other| other.fields.members()));
+        added.retain(|path| {
+            enforced.covers(path) && !self.ours().touches(path) && !self.is_spared(&all, path)
+        });
+        added
+    }
+
+    fn is_spared(&self, all: &FieldSet, path: &[String]) -> bool {
+        self.ignored.covers(path) || is_left_to_others(self.resource, self.ours(), all, path)
+    }
+
+    /// The managers whose fields came from an earlier manifest of this object.
+    ///
+    /// `kubectl` and Helm count only while no operator has applied it. After that, what they write is an
+    /// administrator's addition.
+    pub(crate) fn predecessors(&self) -> Vec<String> {
+        let managers = || self.editors().map(|other| &other.manager);
+        let is_ancestor = |name: &&String| {
+            **name == self.settings.manager || self.settings.adopted.contains(name)
         };
-        serde_json::from_slice::<Object<'_>>(object)
-            .map(|object| object.metadata)
-            .map_err(unreadable)
-    }
-
-    pub(crate) fn revision(&self) -> u64 {
-        revision(&self.resource_version)
-    }
-
-    /// Changes when a field of ours is taken, or an enforced set gains a member.
-    pub(crate) fn fingerprint(&self, resource: &Resource, settings: &Settings) -> Shape {
-        let ours = self
-            .managed_fields
-            .iter()
-            .find(|entry| entry.is_ours(settings));
-        let shape =
-            ours.and_then(|entry| serde_json::from_str::<Shape>(entry.fields_v1?.get()).ok());
-        let mut additions = Vec::new();
-        if !enforced_sets(resource).is_empty() && self.others(settings).next().is_some() {
-            let ours = ours.map(Entry::fields).unwrap_or_default();
-            additions = self
-                .others(settings)
-                .flat_map(|entry| entry.fields().members())
-                .collect();
-            additions.retain(|path| is_addition(resource, &ours, path));
+        let ancestors = Vec::from_iter(managers().filter(is_ancestor).cloned());
+        let is_shared = managers().any(|name| name.starts_with("plimsoll-"));
+        if !ancestors.is_empty() || is_shared || !self.ours().is_empty() {
+            return ancestors;
         }
-        Shape::of((&self.uid, ours.map(|entry| entry.time), shape, additions))
+        let installers = managers().filter(|name| INSTALLERS.contains(&name.as_str()));
+        installers.cloned().collect()
     }
 
-    /// The manager that wrote last, us aside.
-    pub(crate) fn last_writer(&self, settings: &Settings) -> &str {
-        self.others(settings)
-            .max_by_key(|entry| entry.time)
-            .map_or("another client", |entry| &entry.manager)
-    }
-
-    fn others(&self, settings: &Settings) -> impl Iterator<Item = &Entry<'a>> {
-        self.managed_fields
-            .iter()
-            .filter(|entry| entry.subresource.is_empty() && !entry.is_ours(settings))
-    }
-
-    /// What must become ours: additions to enforced sets, fields that we share with an update (which would outlive
-    /// their removal from the manifest) and, with `adopt`, all that our predecessors wrote.
-    pub(crate) fn claim(
-        &self,
-        resource: &Resource,
-        settings: &Settings,
-        adopt: bool,
-    ) -> Option<Claim> {
-        self.others(settings).next()?;
-        let own_entry = self
-            .managed_fields
-            .iter()
-            .find(|entry| entry.is_ours(settings));
-        let ours = own_entry.map(Entry::fields).unwrap_or_default();
-        let (mut claimed, mut kept) = (Vec::new(), Vec::new());
-        // Dropping a map that a predecessor made would take with it the keys that others have added.
-        let all: Vec<_> = self
-            .others(settings)
-            .map(|entry| (entry, entry.fields()))
-            .collect();
-        let shared = |entry: &Entry<'_>, path: &Path| {
-            all.iter()
-                .any(|(other, fields)| other.manager != entry.manager && fields.touches(path))
-        };
-        for entry in self
-            .managed_fields
-            .iter()
-            .filter(|entry| !entry.is_ours(settings))
-        {
-            let updated = entry.operation == "Update";
-            let ancestor = entry.manager == settings.manager
-                || settings.adopted.iter().any(|name| *name == entry.manager);
-            let wanted = |path: &Path| {
-                let taken =
-                    adopt && ancestor && !shared(entry, path) || updated && ours.contains(path);
-                entry.subresource.is_empty()
-                    && (taken && !is_left_to_others(resource, &ours, path)
-                        || is_addition(resource, &ours, path))
-            };
-            let (taken, left): (Vec<_>, Vec<_>) =
-                entry.fields().members().into_iter().partition(wanted);
-            claimed.extend(taken);
-            if !left.is_empty() {
-                kept.push((
-                    entry.clone(),
-                    to_raw_value(&left.iter().collect::<FieldSet>()).ok()?,
-                ));
+    /// Take all that these managers wrote.
+    pub(crate) fn adopt(&mut self, managers: &[String]) -> bool {
+        let (all, mut theirs) = (self.all(), FieldSet::default());
+        for other in &self.others {
+            if !other.subresource.is_empty() || !managers.contains(&other.manager) {
+                theirs.add(&other.fields);
+            } else if self.ours.fields.is_empty() {
+                // The server reads an entry's paths in its own version of the API.
+                self.ours.api_version.clone_from(&other.api_version);
             }
         }
-        if claimed.is_empty() {
-            return None;
+        // Dropping a map would take with it the keys that others have added. A list's entry goes whole.
+        let is_shared = |path: &Path| {
+            theirs.touches(path) && path.last().is_none_or(|key| !key.starts_with("k:"))
+        };
+        let adopted = self.editors().filter(|e| managers.contains(&e.manager));
+        let mut paths = Vec::from_iter(adopted.flat_map(|other| other.fields.members()));
+        paths.retain(|path| !is_shared(path) && !self.is_spared(&all, path));
+        let changed = self.take(&paths);
+        // The server stores a Secret's `stringData` under `data`, where nobody owns it.
+        for path in paths.iter().filter(|_| self.resource.kind() == "Secret") {
+            if let [field, key] = path.as_slice()
+                && field == "f:stringData"
+            {
+                self.take(&[vec!["f:data".to_owned(), key.clone()]]);
+            }
         }
-        let own_entry = own_entry.cloned().unwrap_or_else(|| Entry {
-            manager: settings.manager.clone().into(),
-            operation: "Apply".into(),
-            api_version: resource.api_version().to_owned().into(),
-            fields_type: "FieldsV1".into(),
-            ..Entry::default()
-        });
-        kept.push((
-            own_entry,
-            to_raw_value(&ours.members().iter().chain(&claimed).collect::<FieldSet>()).ok()?,
-        ));
-        let entries: Vec<_> = kept
-            .iter()
-            .map(|(entry, fields)| Entry {
-                fields_v1: Some(fields),
-                ..entry.clone()
-            })
-            .collect();
-        let patch = serde_json::json!({"metadata": {"resourceVersion": self.resource_version, "managedFields": entries}});
-        claimed.retain(|path| !ours.touches(path));
-        Some(Claim {
-            patch: patch.to_string(),
-            surplus: claimed,
-        })
+        changed
     }
-}
 
-/// Where the manifest gives the whole set, so that anything more is drift.
-fn enforced_sets(resource: &Resource) -> &'static [&'static str] {
-    const POD: [&str; 4] = [
-        "spec.template.spec.containers",
-        "spec.template.spec.initContainers",
-        "spec.template.spec.volumes",
-        "spec.template.spec.securityContext",
-    ];
-    match (resource.group(), resource.kind()) {
-        ("apps", "Deployment") => &[
-            POD[0],
-            POD[1],
-            POD[2],
-            POD[3],
-            "spec.paused",
-            "spec.minReadySeconds",
-            "spec.strategy",
-        ],
-        ("apps", "DaemonSet" | "StatefulSet") => &POD,
-        ("batch", "CronJob") => &[
-            "spec.jobTemplate.spec.template.spec.containers",
-            "spec.jobTemplate.spec.template.spec.initContainers",
-            "spec.jobTemplate.spec.template.spec.volumes",
-            "spec.jobTemplate.spec.template.spec.securityContext",
-        ],
-        ("", "Service") => &["spec.ports", "spec.selector", "spec.type"],
-        ("rbac.authorization.k8s.io", "Role" | "ClusterRole") => &["rules"],
-        ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => &["subjects"],
-        _ => &[],
-    }
-}
-
-fn is_addition(resource: &Resource, ours: &FieldSet, path: &[String]) -> bool {
-    let inside = |set: &&str| {
-        let mut keys = path.iter();
-        set.split('.')
-            .all(|name| keys.next().and_then(|key| key.strip_prefix("f:")) == Some(name))
-    };
-    enforced_sets(resource).iter().any(inside)
-        && !ours.touches(path)
-        && !is_left_to_others(resource, ours, path)
-}
-
-/// What controllers and people maintain, even where a predecessor happened to write it last.
-fn is_left_to_others(resource: &Resource, ours: &FieldSet, path: &[String]) -> bool {
-    match (
-        resource.kind(),
-        path.first().map(String::as_str),
-        path.last().map(String::as_str),
-    ) {
-        (_, Some("f:status"), _) | (_, _, Some("f:caBundle" | "f:nodePort")) => {
-            !ours.contains(path)
+    /// Take the [`additions`](Self::additions), and the fields that we share with an update or an installer, which
+    /// would outlive their removal from the manifest.
+    pub(crate) fn claim(&mut self) -> bool {
+        let (all, mut paths) = (self.all(), self.additions());
+        let lingers = |other: &Owner| {
+            other.subresource.is_empty()
+                && (other.operation == "Update" || INSTALLERS.contains(&other.manager.as_str()))
+        };
+        let mut changed = false;
+        for index in 0..self.others.len() {
+            if lingers(&self.others[index]) {
+                let mut shared = self.others[index].fields.members();
+                shared.retain(|path| self.ours().contains(path) && !self.is_spared(&all, path));
+                changed |= self.others[index].fields.remove(&shared);
+            }
         }
-        ("ServiceAccount", Some("f:imagePullSecrets" | "f:secrets"), _) => true,
-        ("ClusterRole", Some("f:rules"), _) => ours.touches(&["f:aggregationRule".to_owned()]),
-        _ => false,
+        paths.dedup();
+        self.take(&paths) || changed
+    }
+
+    fn take(&mut self, paths: &[Path]) -> bool {
+        for other in &mut self.others {
+            if other.subresource.is_empty() {
+                other.fields.remove(paths);
+            }
+        }
+        let new = paths.iter().filter(|path| !self.ours.fields.touches(path));
+        self.surplus.extend(new.cloned());
+        paths.iter().for_each(|path| self.ours.fields.insert(path));
+        !paths.is_empty()
+    }
+
+    /// Take these fields with everything inside them, whoever owns them, and also if nobody does.
+    pub(crate) fn seize(&mut self, paths: &[Path]) -> bool {
+        let mut inside = Vec::from_iter(self.editors().flat_map(|other| other.fields.members()));
+        inside.retain(|member| paths.iter().any(|path| member.starts_with(path)));
+        let new = paths.iter().filter(|path| !self.ours().contains(path));
+        inside.extend(new.cloned());
+        self.take(&inside)
+    }
+
+    /// Move every entry to the version that we apply. The server converts the object to each entry's version, and
+    /// refuses the write if one is gone or does not fit.
+    pub(crate) fn forget_versions(&mut self) -> bool {
+        let version = self.resource.api_version();
+        let mut changed = false;
+        for owner in self.others.iter_mut().chain([&mut self.ours]) {
+            changed |= owner.api_version != version;
+            version.clone_into(&mut owner.api_version);
+        }
+        // A manager has one entry for each version that it has updated.
+        for other in std::mem::take(&mut self.others) {
+            let is_same = |kept: &&mut Owner| {
+                (&kept.manager, &kept.operation, &kept.subresource)
+                    == (&other.manager, &other.operation, &other.subresource)
+            };
+            match self.others.iter_mut().find(is_same) {
+                Some(kept) => kept.fields.add(&other.fields),
+                None => self.others.push(other),
+            }
+        }
+        changed
+    }
+
+    /// The merge patch that stores the edits.
+    pub(crate) fn patch(&self) -> String {
+        let entries = self.others.iter().chain([&self.ours]);
+        let entries = Vec::from_iter(entries.filter(|owner| !owner.fields.is_empty()));
+        json!({"metadata": {"resourceVersion": self.resource_version, "managedFields": entries}})
+            .to_string()
     }
 }

@@ -8,7 +8,7 @@ use plimsoll_runtime::{ApiError, ErrorKind};
 use serde::Serialize;
 use serde_json::{Map, Value, json, value::RawValue};
 
-use crate::{LABEL, Options};
+use crate::{LABEL, Options, defaults, kept, saved, schema::is_custom};
 
 const SERVER_SET: [&str; 8] = [
     "creationTimestamp",
@@ -26,6 +26,30 @@ const SERVER_SET: [&str; 8] = [
 pub(crate) struct Body<'m> {
     pub(crate) tree: Value,
     crd_versions: Option<&'m RawValue>,
+    /// The fields that were left out because a cluster wrote them.
+    pub(crate) stripped: Vec<String>,
+    /// What identifies the manifest's entries in the lists that others add to.
+    pub(crate) own_entries: Option<String>,
+}
+
+/// Where objects of this kind hold the spec of their pods.
+pub(crate) fn pod_spec_path(group: &str, kind: &str) -> Option<&'static [&'static str]> {
+    match (group, kind) {
+        ("apps", "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet")
+        | ("batch", "Job")
+        | ("", "ReplicationController") => Some(&["spec", "template", "spec"]),
+        ("batch", "CronJob") => Some(&["spec", "jobTemplate", "spec", "template", "spec"]),
+        _ => None,
+    }
+}
+
+pub(crate) fn pod_spec<'v>(
+    group: &str,
+    kind: &str,
+    object: &'v mut Value,
+) -> Option<&'v mut Value> {
+    let mut path = pod_spec_path(group, kind)?.iter();
+    (path.try_fold(object, |value, name| value.get_mut(name))).filter(|pod| pod.is_object())
 }
 
 impl<'m> Body<'m> {
@@ -39,9 +63,11 @@ impl<'m> Body<'m> {
         let mut body = Self::parse(manifest).map_err(invalid)?;
         let id = manifest.id();
         // A custom resource may give null a meaning; the built-in kinds do not.
-        if !id.group().contains('.') || id.group().ends_with(".k8s.io") {
+        if !is_custom(id.group()) {
             drop_nulls(&mut body.tree);
         }
+        body.stripped = saved::strip(id.group(), id.kind(), &mut body.tree);
+        defaults::spell_out(id.group(), id.kind(), &mut body.tree);
         let object = body
             .tree
             .as_object_mut()
@@ -76,6 +102,11 @@ impl<'m> Body<'m> {
             }
             _ => {}
         }
+        body.own_entries = kept::own_entries(&kept::fields(id.group(), id.kind()), &body.tree);
+        // Without a record, an account's list cannot be told from one that an earlier release merged.
+        if let Some(own) = (body.own_entries.clone()).filter(|_| id.is("", "ServiceAccount")) {
+            kept::record(&mut body.tree, own);
+        }
         Ok(body)
     }
 
@@ -84,10 +115,7 @@ impl<'m> Body<'m> {
             .id()
             .is("apiextensions.k8s.io", "CustomResourceDefinition")
         {
-            return Ok(Self {
-                tree: manifest.json().parse()?,
-                crd_versions: None,
-            });
+            return Ok(Self::of(manifest.json().parse()?, None));
         }
         let mut top: BTreeMap<String, &RawValue> = serde_json::from_str(manifest.json())?;
         let mut spec: BTreeMap<String, &RawValue> =
@@ -95,7 +123,24 @@ impl<'m> Body<'m> {
         let crd_versions = spec.remove("versions");
         let mut tree = serde_json::to_value(top)?;
         tree["spec"] = serde_json::to_value(spec)?;
-        Ok(Self { tree, crd_versions })
+        Ok(Self::of(tree, crd_versions))
+    }
+
+    fn of(tree: Value, crd_versions: Option<&'m RawValue>) -> Self {
+        Self {
+            tree,
+            crd_versions,
+            stripped: Vec::new(),
+            own_entries: None,
+        }
+    }
+
+    /// Let the write succeed only if the object has this resource version, or with `None` whatever it has.
+    pub(crate) fn require_version(&mut self, version: Option<&str>) {
+        if let Some(metadata) = self.tree["metadata"].as_object_mut() {
+            metadata.remove("resourceVersion");
+            metadata.extend(version.map(|it| ("resourceVersion".to_owned(), it.into())));
+        }
     }
 
     /// The whole object as a tree, for changes anywhere in it.

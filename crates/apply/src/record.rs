@@ -7,11 +7,12 @@ use std::{
 
 use plimsoll_health::{LiveCondition, Rule};
 use plimsoll_manifest::ObjectId;
-use plimsoll_runtime::Resource;
+use plimsoll_runtime::{Resource, Watch};
+use serde::de::IgnoredAny;
 
 use crate::{
-    Live, Readiness, Settings, live::State, ownership::Metadata, pods::PodWatch, repairs::Repairs,
-    shape::Shape,
+    Live, Proof, Readiness, Settings, Suspension, carry::Sticky, ignore::Ignored, live::State,
+    metadata::Metadata, pods::PodWatch, repairs::Repairs, shape::Shape, write::Known,
 };
 
 /// One revision of an object.
@@ -25,8 +26,13 @@ pub(crate) struct Sighting {
     deletion: Option<Box<[String]>>,
     /// The field manager that wrote last, us aside; `None` if it is gone.
     writer: Option<Box<str>>,
-    /// It carries the label of another operator, which applies it too.
+    /// Another operator applies it too, and has taken the label. The last to come gets that.
     pub(crate) foreign: bool,
+    suspended: bool,
+    sticky: Sticky,
+    uid: Arc<str>,
+    /// What a [`Proof`] says of it.
+    proven: Shape,
 }
 
 impl Sighting {
@@ -37,27 +43,30 @@ impl Sighting {
         resource: &Resource,
         settings: &Settings,
         rule: Option<&Rule>,
+        ignored: &Ignored,
     ) -> Self {
         let state = whole.and_then(|json| State::parse(resource, json, rule));
-        // Autoscalers own replicas that the manifest leaves out, but never choose none.
+        // Replicas that the manifest leaves out belong to others, unless they choose none and may not.
         let stopped = state
             .as_ref()
-            .is_some_and(|state| state.spec.replicas == Some(0));
+            .is_some_and(|state| state.spec.replicas == Some(0))
+            && metadata.may_not_rest(settings, ignored);
         Self {
             revision: metadata.revision(),
             fingerprint: Some(Shape::of((
-                metadata.fingerprint(resource, settings),
+                metadata.fingerprint(resource, settings, ignored),
                 stopped,
             ))),
             state,
             deletion: (metadata.deletion_timestamp.as_ref())
                 .map(|_| metadata.finalizers.as_slice().into()),
             writer: Some(metadata.last_writer(settings).into()),
-            foreign: metadata
-                .labels
-                .operator
-                .as_ref()
-                .is_some_and(|name| *name != settings.operator),
+            foreign: metadata.ours(settings).is_some()
+                && (metadata.operator()).is_some_and(|name| name != settings.operator),
+            suspended: metadata.is_suspended(),
+            sticky: Sticky::of(metadata.ours(settings)),
+            uid: metadata.uid.as_str().into(),
+            proven: metadata.state(resource, settings),
         }
     }
 
@@ -69,6 +78,10 @@ impl Sighting {
             deletion: None,
             writer: None,
             foreign: false,
+            suspended: false,
+            sticky: Sticky::default(),
+            uid: Arc::default(),
+            proven: Shape::default(),
         }
     }
 
@@ -99,7 +112,30 @@ struct Written {
     fingerprint: Option<Shape>,
 }
 
-#[derive(Debug, Default)]
+/// A write that succeeded.
+pub(crate) struct Write {
+    pub(crate) digest: Shape,
+    pub(crate) created: bool,
+    pub(crate) create_only: bool,
+    /// Whether the object has the label, without which its feed does not show it.
+    pub(crate) labelled: bool,
+    /// If the server dropped a field, the [epoch](crate::schema::Definitions::epoch) in which it did.
+    pub(crate) dropped_in: Option<i64>,
+    pub(crate) own_entries: Option<Box<str>>,
+    pub(crate) ignored: Option<Arc<Ignored>>,
+}
+
+/// What stays of the last write that succeeded, whatever has happened since.
+struct Last {
+    uid: Arc<str>,
+    proof: Proof,
+    revision: u64,
+    sticky: Sticky,
+    dropped_in: Option<i64>,
+    own_entries: Option<Box<str>>,
+}
+
+#[derive(Default)]
 pub(crate) struct Record {
     /// The manifest that asks for the object, if any does.
     pub(crate) id: Option<ObjectId>,
@@ -107,7 +143,15 @@ pub(crate) struct Record {
     /// Whether the list in progress has shown it.
     pub(crate) listed: bool,
     written: Option<Written>,
+    last: Option<Last>,
     seen: Option<Sighting>,
+    pub(crate) ignored: Option<Arc<Ignored>>,
+    /// The watch on an object that its feed may not show.
+    pub(crate) by_name: Option<Box<Watch<IgnoredAny>>>,
+    /// A read, and not its feed, showed it suspended.
+    pub(crate) found_suspended: bool,
+    /// How it stood to its manifest while suspended, after a hash of both.
+    pub(crate) suspension: Option<(Shape, Suspension)>,
     /// The last known state, and its revision. It outlives the object, so a Job is known to have finished.
     live: Option<(u64, State)>,
     /// The latest revision that is known, and its finalizers if it was being deleted.
@@ -153,6 +197,7 @@ impl Record {
             return false;
         };
         match seen.fingerprint {
+            None if self.by_name.is_some() => false,
             None => seen.revision >= written.revision && !self.is_expired_job(),
             Some(found) => {
                 seen.revision > written.revision
@@ -188,6 +233,14 @@ impl Record {
 
     /// A CRD's watch shows only that it changed, so one that was not ready must be read again.
     pub(crate) fn needs_reading(&self) -> bool {
+        if self.live.is_none()
+            && self
+                .last
+                .as_ref()
+                .is_some_and(|last| last.proof.established)
+        {
+            return false;
+        }
         self.live.as_ref().is_none_or(|(revision, state)| {
             state.live.readiness() != Readiness::Ready && self.seen_revision() > *revision
         })
@@ -212,12 +265,77 @@ impl Record {
         self.seen.as_ref().map_or(0, |seen| seen.revision)
     }
 
-    pub(crate) fn is_foreign(&self) -> bool {
-        self.seen.as_ref().is_some_and(|seen| seen.foreign)
+    pub(crate) fn is_suspended(&self) -> bool {
+        self.found_suspended || self.seen.as_ref().is_some_and(|seen| seen.suspended)
     }
 
-    pub(crate) fn is_adopted(&self) -> bool {
-        self.adopted
+    pub(crate) fn seen_state(&self) -> Option<Shape> {
+        self.seen.as_ref().map(|seen| seen.proven)
+    }
+
+    /// The digest of the manifest that was applied last.
+    pub(crate) fn applied_digest(&self) -> Option<Shape> {
+        self.last.as_ref().map(|last| last.proof.digest)
+    }
+
+    pub(crate) fn dropped_in(&self) -> Option<i64> {
+        self.last.as_ref()?.dropped_in
+    }
+
+    /// The object's UID, and its proof unless a field was dropped.
+    pub(crate) fn receipt(&self) -> Option<(&str, Option<Proof>)> {
+        let last = self.last.as_ref()?;
+        let is_established = self.live().is_some_and(|live| {
+            live.kind() == plimsoll_health::Kind::Crd && live.readiness() == Readiness::Ready
+        });
+        let proof = Proof {
+            established: last.proof.established || is_established,
+            ..last.proof
+        };
+        Some((&last.uid, last.dropped_in.is_none().then_some(proof)))
+    }
+
+    /// Count the object as written if the way it was listed proves that. For a create-only one, being there does.
+    pub(crate) fn restore(
+        &mut self,
+        digest: Shape,
+        seed: Option<Proof>,
+        create_only: bool,
+    ) -> bool {
+        let untouched = self.last.is_none() && self.in_flight == 0 && self.baseline.is_none();
+        let Some(seen) =
+            (self.seen.as_ref()).filter(|seen| untouched && seen.fingerprint.is_some())
+        else {
+            return false;
+        };
+        let mut proof = Proof {
+            digest,
+            state: seen.proven,
+            established: false,
+        };
+        match seed.filter(|seed| (seed.digest, seed.state) == (digest, seen.proven)) {
+            // A rule is judged on the whole object, which the list may not have shown.
+            Some(_) if self.rule.is_some() && self.live.is_none() => return false,
+            Some(seed) => proof = seed,
+            None if create_only => proof.state = Shape::default(),
+            None => return false,
+        }
+        self.written = Some(Written {
+            digest,
+            revision: seen.revision,
+            fingerprint: seen.fingerprint.filter(|_| !create_only),
+        });
+        self.last = Some(Last {
+            uid: seen.uid.clone(),
+            proof,
+            revision: seen.revision,
+            sticky: seen.sticky,
+            dropped_in: None,
+            own_entries: None,
+        });
+        self.adopted |= !create_only;
+        self.learn(0, None);
+        true
     }
 
     pub(crate) fn is_rolling_out(&self) -> bool {
@@ -225,20 +343,54 @@ impl Record {
     }
 
     /// A write begins. Until it is known to have succeeded, the object may be in either state.
-    pub(crate) fn begin(&mut self) {
+    pub(crate) fn begin(&mut self) -> Known {
         self.in_flight += 1;
         self.written = None;
         let template = self.live.as_ref().map(|(_, state)| state.spec.template);
         self.baseline.get_or_insert(template);
+        // The watch may not have shown our last write yet.
+        let unseen = (self.last.as_ref()).filter(|last| last.revision > self.seen_revision());
+        let seen = self.seen.as_ref();
+        Known {
+            present: unseen.is_some() || self.is_present(),
+            foreign: seen.is_some_and(|seen| seen.foreign),
+            adopted: self.adopted,
+            sticky: (unseen.map(|last| last.sticky))
+                .or(seen.map(|seen| seen.sticky))
+                .unwrap_or_default(),
+            own_entries: self.last.as_ref().and_then(|last| last.own_entries.clone()),
+        }
     }
 
-    pub(crate) fn wrote(
-        &mut self,
-        digest: Shape,
-        reply: Sighting,
-        created: bool,
-        create_only: bool,
-    ) {
+    pub(crate) fn wrote(&mut self, write: Write, reply: Sighting) {
+        let Write {
+            digest,
+            created,
+            create_only,
+            ..
+        } = write;
+        self.last = Some(Last {
+            // Shared with the sighting, since there is one of each for every object.
+            uid: (self.seen.as_ref().map(|seen| &seen.uid))
+                .filter(|uid| **uid == reply.uid)
+                .unwrap_or(&reply.uid)
+                .clone(),
+            proof: Proof {
+                digest,
+                state: if create_only {
+                    Shape::default()
+                } else {
+                    reply.proven
+                },
+                established: false,
+            },
+            revision: reply.revision,
+            sticky: reply.sticky,
+            dropped_in: write.dropped_in,
+            own_entries: write.own_entries,
+        });
+        (self.ignored, self.suspension) = (write.ignored, None);
+        self.by_name.take_if(|_| write.labelled);
         let fingerprint = reply.fingerprint.filter(|_| !create_only);
         self.written = Some(Written {
             digest,
@@ -303,10 +455,17 @@ impl Record {
         let whole = sighting.state.is_some();
         self.learn(sighting.revision, sighting.state.take());
         let deletion = self.note_deletion(sighting.revision, sighting.deletion.take());
+        let was_suspended = self.is_suspended();
+        if let Some(last) = self.last.as_ref().filter(|last| last.uid == sighting.uid) {
+            sighting.uid = last.uid.clone();
+        }
+        let is_other = self.seen_state() != Some(sighting.proven);
         self.seen = Some(sighting);
         if !drifted && self.has_drifted() {
             self.count_repair(now)
         } else if deletion
+            || was_suspended != self.is_suspended()
+            || self.suspension.is_some() && is_other
             || before.as_ref() != self.live()
             || !whole && before.is_some() && self.needs_reading()
         {

@@ -12,6 +12,10 @@ pub const LABEL: &str = "plimsoll.dev/operator";
 pub const CREATE_ONLY: &str = "release.openshift.io/create-only";
 /// With `true`, the object is to be deleted.
 pub const DELETE: &str = "release.openshift.io/delete";
+/// With `true` on a live object, it is neither repaired, updated nor deleted.
+pub const SUSPEND: &str = "plimsoll.dev/suspend";
+/// With `true`, a change to an immutable field recreates the object, even if its kind holds data.
+pub const RECREATE: &str = "plimsoll.dev/recreate";
 
 /// What holds for everything that one operator applies.
 #[derive(Clone, Debug)]
@@ -24,6 +28,8 @@ pub struct Settings {
     pub(crate) own_deployment: Option<ObjectId>,
     pub(crate) cluster_wide: bool,
     pub(crate) lenient: bool,
+    pub(crate) always_running: bool,
+    pub(crate) extensions: bool,
 }
 
 impl Settings {
@@ -41,6 +47,8 @@ impl Settings {
             own_deployment: None,
             cluster_wide: false,
             lenient: false,
+            always_running: false,
+            extensions: false,
         }
     }
 
@@ -72,6 +80,20 @@ impl Settings {
     /// Otherwise they are errors, as they are to `kubectl apply --server-side`.
     pub fn lenient(mut self) -> Self {
         self.lenient = true;
+        self
+    }
+
+    /// Give a replica back to a workload whose manifest has no number, even if it lost all through `/scale`.
+    /// Otherwise that is an autoscaler's choice.
+    pub fn always_running(mut self) -> Self {
+        self.always_running = true;
+        self
+    }
+
+    /// Remove what others add to the content of custom resources, CRDs and APIServices. Otherwise it is kept,
+    /// since many operators fill in their own.
+    pub fn enforce_extensions(mut self) -> Self {
+        self.extensions = true;
         self
     }
 }

@@ -10,9 +10,9 @@ use serde::{
     de::{MapAccess, SeqAccess, Visitor},
 };
 
-/// Equal for equal JSON, within one process.
+/// Equal for equal JSON, in every process of one program. Another compiler may hash otherwise.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Shape(u64);
+pub(crate) struct Shape(pub(crate) u64);
 
 impl Shape {
     pub(crate) fn of(value: impl Hash) -> Self {

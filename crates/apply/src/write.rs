@@ -1,233 +1,288 @@
 //! The requests that make one object match its manifest. Nearly always there is just one.
 
+use std::sync::Arc;
+
 use plimsoll_manifest::Manifest;
-use plimsoll_runtime::{ApiError, Client, ErrorKind, Reply, Request};
-use serde_json::{Value, json};
+use plimsoll_runtime::{ApiError, ErrorKind, FIELD_MANAGER, Reply, Request};
+use serde_json::json;
 
-use crate::{Action, LABEL, Settings, Target, mend, ownership::Metadata, prepare::Body};
+use crate::{
+    Action, LABEL, Options, Target, carry::Sticky, expected::Exemptions, ignore::Ignored,
+    ledger::Ledger, mend, metadata::Metadata, ownership::Owners, prepare::Body,
+};
 
-/// Bounds the loops below, each turn of which removes an obstacle.
+/// Bounds the loop below, each turn of which removes an obstacle.
 const TURNS: usize = 32;
-/// The revision of an empty etcd.
+/// After so many conflicts in one write, the caller's back-off takes over.
+const CONFLICTS: usize = 4;
+/// The revision of an empty etcd. An apply that requires it can only create.
 const NO_OBJECTS_VERSION: &str = "1";
 
-pub(crate) struct Writer<'a> {
-    pub(crate) client: &'a Client,
-    pub(crate) settings: &'a Settings,
-    pub(crate) manifest: &'a Manifest,
-    pub(crate) target: &'a Target,
-    pub(crate) body: Body<'a>,
-    /// Whether replies must hold more than the metadata.
-    pub(crate) whole: bool,
-    pub(crate) adopt: bool,
+/// What is known of an object before it is written.
+#[derive(Default)]
+pub(crate) struct Known {
+    /// It exists, with an operator's label.
+    pub(crate) present: bool,
+    /// That label is another operator's.
+    pub(crate) foreign: bool,
+    /// This process has taken over what its predecessors wrote.
+    pub(crate) adopted: bool,
+    pub(crate) sticky: Sticky,
+    /// [`Body::own_entries`] of the manifest that this process applied last.
+    pub(crate) own_entries: Option<Box<str>>,
 }
 
-impl Writer<'_> {
-    /// Create the object if it is absent; otherwise give it the label and nothing else.
-    pub(crate) async fn create_only(&mut self, own_crd: bool) -> Result<(Reply, Action), ApiError> {
-        let Some(live) = self.read().await? else {
-            return Ok((self.create(own_crd).await?, Action::Created));
-        };
-        if Metadata::parse(live.bytes())?.labels.operator.is_some() {
-            return Ok((live, Action::Unchanged));
-        }
-        Ok((
-            self.patch(&json!({"metadata": {"labels": {LABEL: self.settings.operator}}}))
-                .await?,
-            Action::Applied,
-        ))
+/// How a write ended.
+pub(crate) enum Written {
+    Done(Reply, Action),
+    /// The live object turned out to be suspended, and was left alone.
+    Suspended,
+}
+
+pub(crate) struct Writer<'a> {
+    pub(crate) ledger: &'a Ledger,
+    pub(crate) manifest: &'a Manifest,
+    pub(crate) target: &'a Target,
+    pub(crate) known: Known,
+    pub(crate) body: Body<'a>,
+    /// The body before anything of the live object was carried into it.
+    pub(crate) plain: Option<Body<'a>>,
+    pub(crate) ignored: Arc<Ignored>,
+    pub(crate) autoscaled: bool,
+    /// Whether replies must hold more than the metadata.
+    pub(crate) whole: bool,
+    /// Whether the server has not stored some field.
+    pub(crate) incomplete: bool,
+}
+
+/// What the next apply may assume.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Assume {
+    /// No watch has shown it. If it exists after all, someone else made it, and it must be read.
+    Absent,
+    /// It is ours, and the manifest alone says what to send.
+    Ours,
+    Nothing,
+}
+
+impl<'a> Writer<'a> {
+    pub(crate) fn new(
+        ledger: &'a Ledger,
+        target: &'a Target,
+        manifest: &'a Manifest,
+        options: &Options,
+        exemptions: &Exemptions,
+        known: Known,
+    ) -> Result<Self, ApiError> {
+        let label = (!known.foreign).then_some(ledger.settings.operator.as_str());
+        Ok(Self {
+            body: Body::new(manifest, target.key.namespace(), label, options)?,
+            ledger,
+            manifest,
+            target,
+            known,
+            plain: None,
+            ignored: Arc::new(Ignored::new(manifest, &exemptions.ignored)),
+            autoscaled: exemptions.autoscaled,
+            whole: false,
+            incomplete: false,
+        })
     }
 
-    /// The server holds a create for two seconds while the kind's CRD is new, but not an apply. An apply with a
-    /// resource version that no object has can only create. Whatever it refuses is left to a plain create to judge.
-    async fn create(&self, own_crd: bool) -> Result<Reply, ApiError> {
+    /// Create the object if it is absent; otherwise give it the label, if admission allows, and nothing else.
+    pub(crate) async fn create_only(&mut self, own_crd: bool) -> Result<Written, ApiError> {
+        let Some(live) = self.read(false).await? else {
+            return Ok(Written::Done(self.create(own_crd).await?, Action::Created));
+        };
+        let metadata = Metadata::parse(live.bytes())?;
+        if metadata.operator().is_some() {
+            return Ok(Written::Done(live, Action::Unchanged));
+        } else if metadata.is_suspended() {
+            return Ok(Written::Suspended);
+        }
+        let settings = &self.ledger.settings;
+        let patch = json!({"metadata": {"labels": {LABEL: settings.operator}}});
+        let request = Request::merge_patch(self.target.path(), patch.to_string());
+        match (self.send(request.query("fieldManager", &settings.manager))).await {
+            Err(error) if is_refusal(&error) || error.message().contains("calling webhook") => {
+                tracing::warn!("{} is left without a label: {error}", self.manifest.id());
+                Ok(Written::Done(live, Action::Unchanged))
+            }
+            reply => Ok(Written::Done(reply?, Action::Applied)),
+        }
+    }
+
+    /// The server holds a create for two seconds while the kind's CRD is new, but not an apply. Whatever it refuses
+    /// of an apply is left to a plain create to judge.
+    async fn create(&mut self, own_crd: bool) -> Result<Reply, ApiError> {
         if own_crd {
-            let mut body = self.body.clone();
-            body.tree["metadata"]["resourceVersion"] = NO_OBJECTS_VERSION.into();
-            let apply =
-                Request::apply(self.target.path(), &self.settings.manager, body.to_bytes()?);
-            match self.send(apply).await {
+            self.body.require_version(Some(NO_OBJECTS_VERSION));
+            let result = self.apply_to_current_schema().await;
+            self.body.require_version(None);
+            match result {
                 Err(error) if !error.is_transient() || error.kind() == ErrorKind::Conflict => {}
                 result => return result,
             }
         }
-        self.send(self.creation()?).await
+        match self.send(self.creation()?).await {
+            Err(error) if is_refusal(&error) => {
+                let labels = self.body.tree["metadata"]["labels"].as_object_mut();
+                labels.map(|labels| labels.remove(LABEL));
+                let reply = self.send(self.creation()?).await?;
+                tracing::warn!(
+                    "{} was created without a label: {error}",
+                    self.manifest.id()
+                );
+                Ok(reply)
+            }
+            result => result,
+        }
     }
 
-    pub(crate) async fn converge(&mut self) -> Result<(Reply, Action), ApiError> {
-        let mut action = Action::Applied;
+    pub(crate) async fn converge(&mut self) -> Result<Written, ApiError> {
+        let (mut action, mut conflicts, mut has_tidied) = (Action::Applied, 0, false);
+        let afterwards = match self.depends_on_live() {
+            true => Assume::Nothing,
+            false => Assume::Ours,
+        };
+        let mut assume = match self.known.present {
+            true => afterwards,
+            false => Assume::Absent,
+        };
         for _ in 0..TURNS {
-            self.keep_linked_secrets().await?;
-            let reply = match self.apply(false).await {
-                Ok(reply) => reply,
-                Err(error) if error.kind() == ErrorKind::Invalid => {
-                    // Only validation names fields, and only validation sees the live object.
-                    if error.causes().is_empty() {
-                        return Err(error);
-                    }
-                    if self.make_way(&error).await? == Action::Recreated {
-                        action = Action::Recreated;
-                    }
+            if let Some(plain) = self.plain.take() {
+                self.body = plain;
+            }
+            self.body
+                .require_version((assume == Assume::Absent).then_some(NO_OBJECTS_VERSION));
+            if assume == Assume::Nothing
+                && let Some(live) = self.read(self.reads_content()).await?
+            {
+                if Metadata::parse(live.bytes())?.is_suspended() {
+                    return Ok(Written::Suspended);
+                }
+                let live = self.take_over(live).await?;
+                if let Some(obstacle) = self.carry_over(&live).await? {
+                    self.delete_to_recreate(&obstacle, &live).await?;
+                    action = Action::Recreated;
                     continue;
                 }
-                Err(error) => return Err(error),
-            };
-            if reply.created() && action == Action::Applied {
-                action = Action::Created;
             }
-            if !self.claim(&reply).await? && !self.restart(&reply).await? {
-                return Ok((reply, action));
+            let error = match self.apply(false).await {
+                Ok(reply) => {
+                    if reply.created() && action == Action::Applied {
+                        action = Action::Created;
+                    }
+                    let goes_on = self.claim(&reply).await?
+                        || self.restart(&reply).await?
+                        || !reply.created() && !has_tidied && {
+                            has_tidied = self.drop_idle_strategy(&reply).await?;
+                            has_tidied
+                        };
+                    if !goes_on {
+                        return Ok(Written::Done(reply, action));
+                    }
+                    assume = if self.plain.is_some() {
+                        assume
+                    } else {
+                        afterwards
+                    };
+                    continue;
+                }
+                Err(error) => error,
+            };
+            let is_conditional = !self.body.tree["metadata"]["resourceVersion"].is_null();
+            if error.kind() == ErrorKind::Conflict && is_conditional && conflicts < CONFLICTS {
+                conflicts += 1;
+            } else if mend::is_about_versions(&error) {
+                self.forget_versions(error).await?;
+            } else if assume == Assume::Absent {
+                return Err(error);
+            } else if self.make_way(error).await? == Action::Recreated {
+                action = Action::Recreated;
+            }
+            if assume == Assume::Absent {
+                assume = Assume::Nothing;
             }
         }
         Err(ApiError::new(ErrorKind::Conflict, "it keeps changing"))
     }
 
-    /// One apply, and another for each thing in the manifest that the server refuses and an update would overlook.
-    pub(crate) async fn apply(&mut self, dry_run: bool) -> Result<Reply, ApiError> {
-        // The server names one unknown field of a map, at random. Dry runs find the rest, for a message that holds still.
-        let mut refused = Vec::new();
-        loop {
-            let request = Request::apply(
-                self.target.path(),
-                &self.settings.manager,
-                self.body.to_bytes()?,
-            );
-            let dry_run = dry_run || !refused.is_empty();
-            let result = self
-                .send(if dry_run { request.dry_run() } else { request })
-                .await;
-            if let Some(error) = result
-                .as_ref()
-                .err()
-                .filter(|error| error.kind() == ErrorKind::Invalid)
-            {
-                let surplus = mend::drop_surplus(self.body.whole(), error.message());
-                let mended =
-                    !surplus.is_empty() || mend::drop_refused_nulls(self.body.whole(), error);
-                for dropped in surplus {
-                    if self.settings.lenient {
-                        tracing::warn!(
-                            "{}: ignoring {dropped} of {}",
-                            self.manifest.origin(),
-                            self.manifest.id()
-                        );
-                    } else {
-                        refused.push(dropped);
-                    }
-                }
-                if mended {
-                    continue;
-                }
-            }
-            if refused.is_empty() || result.as_ref().is_err_and(ApiError::is_transient) {
-                return result;
-            }
-            refused.sort();
-            return Err(ApiError::new(
-                ErrorKind::Invalid,
-                format!("it has {}", refused.join(", and ")),
-            ));
-        }
+    pub(crate) fn owners(&self, live: &Reply) -> Result<Owners<'_>, ApiError> {
+        Ok(Owners::new(
+            &Metadata::parse(live.bytes())?,
+            &self.target.resource,
+            &self.ledger.settings,
+            &self.ignored,
+        ))
     }
 
-    /// Remove what makes a valid manifest invalid when merged with the live object, or give the error back.
-    async fn make_way(&mut self, error: &ApiError) -> Result<Action, ApiError> {
-        let Some(live) = self.read().await? else {
-            return Err(error.clone());
-        };
-        if self.claim(&live).await? {
-            return Ok(Action::Applied);
+    /// Make what our predecessors wrote ours, so that one apply leaves only what the manifest says.
+    async fn take_over(&self, live: Reply) -> Result<Reply, ApiError> {
+        let mut owners = self.owners(&live)?;
+        if self.known.adopted && self.known.present || !owners.adopt(&owners.predecessors()) {
+            return Ok(live);
         }
-        // The server defaulted these parameters, so no apply can remove them.
-        let defaulted = error
-            .causes()
-            .iter()
-            .any(|cause| cause.field == "spec.strategy.rollingUpdate");
-        if defaulted && self.body.tree["spec"]["strategy"] == json!({"type": "Recreate"}) {
-            self.patch(&json!({"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}))
-                .await?;
-            return Ok(Action::Applied);
-        }
-        self.delete_to_recreate(error, &live).await
+        self.store(owners, self.reads_content()).await
     }
 
     /// Whether any field had to become ours.
-    async fn claim(&self, live: &Reply) -> Result<bool, ApiError> {
-        let claim =
-            Metadata::parse(live.bytes())?.claim(&self.target.resource, self.settings, self.adopt);
-        let Some(claim) = claim else { return Ok(false) };
-        self.send(Request::merge_patch(self.target.path(), claim.patch))
-            .await?;
-        Ok(true)
+    pub(crate) async fn claim(&self, live: &Reply) -> Result<bool, ApiError> {
+        let metadata = Metadata::parse(live.bytes())?;
+        if metadata.others(&self.ledger.settings).next().is_none() {
+            return Ok(false);
+        }
+        let mut owners = self.owners(live)?;
+        let adopted = !self.known.adopted && owners.adopt(&owners.predecessors());
+        let changed = owners.claim() || adopted;
+        if changed {
+            self.store(owners, false).await?;
+        }
+        Ok(changed)
     }
 
-    /// Whether the workload had been scaled to nothing, though its manifest leaves the number to an autoscaler.
+    pub(crate) async fn store(
+        &self,
+        mut owners: Owners<'_>,
+        whole: bool,
+    ) -> Result<Reply, ApiError> {
+        let patch = |owners: &Owners<'_>| Request::merge_patch(self.target.path(), owners.patch());
+        let reply = self.request(patch(&owners), whole).await?;
+        // The server drops the edit in silence if it cannot bring the object into some entry's version.
+        let stored = self.owners(&reply)?;
+        if stored.ours() == owners.ours() || !owners.forget_versions() {
+            return Ok(reply);
+        }
+        owners.resource_version = stored.resource_version;
+        self.request(patch(&owners), whole).await
+    }
+
+    /// Whether the workload had to be given a replica, because someone had taken all and the manifest gives no number.
     async fn restart(&self, live: &Reply) -> Result<bool, ApiError> {
         #[derive(serde::Deserialize)]
         struct Scaled {
             spec: crate::live::Spec,
         }
-        let left_open =
-            self.target.resource.group() == "apps" && self.body.tree["spec"]["replicas"].is_null();
-        if !left_open
-            || !live
-                .json::<Scaled>()
-                .is_ok_and(|live| live.spec.replicas == Some(0))
-        {
-            return Ok(false);
+        let manifest = &self.plain.as_ref().unwrap_or(&self.body).tree;
+        let is_stopped = self.target.resource.group() == "apps"
+            && manifest["spec"]["replicas"].is_null()
+            && (live.json::<Scaled>()).is_ok_and(|live| live.spec.replicas == Some(0))
+            && Metadata::parse(live.bytes())?.may_not_rest(&self.ledger.settings, &self.ignored);
+        if is_stopped {
+            let patch = json!({"spec": {"replicas": 1}}).to_string();
+            let request = Request::merge_patch(self.target.path(), patch);
+            (self.request(request.query("fieldManager", FIELD_MANAGER), false)).await?;
         }
-        let patch = json!({"spec": {"replicas": 1}}).to_string();
-        self.client
-            .send(
-                &Request::merge_patch(self.target.path(), patch)
-                    .query("fieldManager", plimsoll_runtime::FIELD_MANAGER),
-            )
-            .await?;
-        Ok(true)
+        Ok(is_stopped)
     }
 
-    /// A ServiceAccount's pull secrets are one field to the server, so ours would replace those linked by others.
-    pub(crate) async fn keep_linked_secrets(&mut self) -> Result<(), ApiError> {
-        if !self.manifest.id().is("", "ServiceAccount")
-            || !self.body.tree["imagePullSecrets"].is_array()
-        {
-            return Ok(());
-        }
-        self.whole = true;
-        let Some(live) = self.read().await? else {
-            return Ok(());
-        };
-        let mut secrets = live.json::<Value>()?["imagePullSecrets"]
-            .as_array()
-            .cloned()
-            .unwrap_or_default();
-        let ours = self.body.tree["imagePullSecrets"]
-            .as_array()
-            .into_iter()
-            .flatten();
-        let missing: Vec<_> = ours
-            .filter(|secret| !secrets.contains(secret))
-            .cloned()
-            .collect();
-        secrets.extend(missing);
-        self.body.tree["imagePullSecrets"] = secrets.into();
-        // A secret that is linked meanwhile must be a conflict, and not be lost.
-        self.body.tree["metadata"]["resourceVersion"] =
-            Metadata::parse(live.bytes())?.resource_version.into();
-        Ok(())
-    }
-
-    pub(crate) async fn read(&self) -> Result<Option<Reply>, ApiError> {
+    pub(crate) async fn read(&self, whole: bool) -> Result<Option<Reply>, ApiError> {
         let request = Request::get(self.target.path());
-        match self
-            .client
-            .send(&if self.whole {
-                request
-            } else {
-                request.metadata_only()
-            })
-            .await
-        {
+        let request = match whole || self.whole {
+            true => request,
+            false => request.metadata_only(),
+        };
+        match self.ledger.client.send(&request).await {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             other => other.map(Some),
         }
@@ -235,29 +290,28 @@ impl Writer<'_> {
 
     pub(crate) fn creation(&self) -> Result<Request, ApiError> {
         let collection = self.target.resource.path(self.target.key.namespace(), "");
-        Ok(Request::create(collection, self.body.to_bytes()?)
-            .query("fieldManager", &self.settings.manager))
-    }
-
-    async fn patch(&self, patch: &Value) -> Result<Reply, ApiError> {
-        let request = Request::merge_patch(self.target.path(), patch.to_string());
-        self.send(request.query("fieldManager", &self.settings.manager))
-            .await
+        let body = self.plain.as_ref().unwrap_or(&self.body);
+        Ok(Request::create(collection, body.to_bytes()?)
+            .query("fieldManager", &self.ledger.settings.manager))
     }
 
     pub(crate) async fn send(&self, request: Request) -> Result<Reply, ApiError> {
-        let request = if self.whole {
-            request
-        } else {
-            request.metadata_only()
-        };
-        self.client
-            .send(&request)
-            .await
-            .map_err(|error| match error.kind() {
-                // It was there a moment ago, or what it refers to is not there yet.
-                ErrorKind::NotFound => ApiError::new(ErrorKind::Conflict, error),
-                _ => self.body.redact(error),
-            })
+        self.request(request, self.whole).await
     }
+
+    pub(crate) async fn request(&self, request: Request, whole: bool) -> Result<Reply, ApiError> {
+        let request = match whole {
+            true => request,
+            false => request.metadata_only(),
+        };
+        (self.ledger.client.send(&request).await).map_err(|error| match error.kind() {
+            // It was there a moment ago, or what it refers to is not there yet.
+            ErrorKind::NotFound => ApiError::new(ErrorKind::Conflict, error),
+            _ => self.body.redact(error),
+        })
+    }
+}
+
+fn is_refusal(error: &ApiError) -> bool {
+    !error.is_transient() && matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Invalid)
 }

@@ -93,7 +93,8 @@ pub async fn settings(client: &Client) -> Result<Settings, ApiError> {
 /// How the operator, running in `namespace`, applies.
 pub fn apply_settings(namespace: &str) -> plimsoll_apply::Settings {
     let settings = plimsoll_apply::Settings::new("cluster-version").adopt_only(NAME);
-    (settings.own_deployment(namespace, NAME).cluster_wide()).lenient()
+    let settings = settings.own_deployment(namespace, NAME).cluster_wide();
+    settings.lenient().always_running().enforce_extensions()
 }
 
 /// The options that make `cluster_version` the owner of what has no other.

@@ -92,7 +92,7 @@ pub async fn run(
 
     let process = Process::start(PROGRAM, &start.process).await?;
     let work = async {
-        let settings = Settings::new(NAME).adopt_only(PROGRAM);
+        let settings = Settings::new(NAME).adopt_only(PROGRAM).always_running();
         let mut operator = MachineConfigOperator::new(
             process.client(),
             &trigger,

@@ -13,6 +13,7 @@ pub(crate) struct Desk {
     pub(crate) client: Client,
     pub(crate) applier: Applier,
     pub(crate) trigger: Trigger,
+    settings: Settings,
 }
 
 pub(crate) fn deployment() -> Value {
@@ -52,11 +53,8 @@ impl Desk {
             .await
             .unwrap();
         let trigger = Trigger::new();
-        let applier = Applier::new(
-            &client,
-            change(Settings::new(&name).default_namespace(&name)),
-            &trigger,
-        );
+        let settings = change(Settings::new(&name).default_namespace(&name));
+        let applier = Applier::new(&client, settings.clone(), &trigger);
         Self {
             cluster,
             name,
@@ -64,7 +62,13 @@ impl Desk {
             client,
             applier,
             trigger,
+            settings,
         }
+    }
+
+    /// Go on with an applier that remembers nothing, as a new process does.
+    pub(crate) fn restart(&mut self) {
+        self.applier = Applier::new(&self.client, self.settings.clone(), &self.trigger);
     }
 
     pub(crate) async fn try_apply(&self, object: &Value) -> Result<Applied, ApiError> {
@@ -138,10 +142,30 @@ impl Desk {
         ));
         self.apply(&marker).await;
         self.cluster
-            .request("DELETE", &self.path(&marker).await, None)
+            .request(
+                "DELETE",
+                &self.path(&marker).await,
+                Some(&json!({"propagationPolicy": "Background"})),
+            )
             .await
             .unwrap();
         self.repair(&marker).await;
         self.apply(object).await != Action::Unchanged
     }
+}
+
+/// A CRD with two versions, each of which defaults a field that the other lacks.
+pub(crate) fn oven_crd(group: &str) -> Value {
+    let version = |name, field: &str| {
+        let rack = json!({"type": "object", "required": ["name"],
+            "properties": {"name": {"type": "string"}, "level": {"type": "integer", "default": 1}}});
+        let spec = json!({"type": "object", "properties": {"heat": {"type": "integer"}, field: {"type": "boolean", "default": true},
+            "door": {"type": "object", "properties": {"open": {"type": "boolean"}}},
+            "racks": {"type": "array", "items": rack, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}}});
+        json!({"name": name, "served": true, "storage": name == "v2",
+            "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}})
+    };
+    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("ovens.{group}")},
+        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Oven", "plural": "ovens"},
+            "versions": [version("v1", "light"), version("v2", "fan")]}})
 }

@@ -1,0 +1,176 @@
+//! The metadata of a live object, and the hashes that show whether it has changed.
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use plimsoll_runtime::{ApiError, ErrorKind, Resource, revision};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::{
+    LABEL, SUSPEND, Settings,
+    enforced::Enforced,
+    fieldset::{FieldSet, field_path},
+    ignore::Ignored,
+    ownership::Owners,
+    schema::is_custom,
+    shape::Shape,
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Metadata<'a> {
+    pub(crate) uid: String,
+    pub(crate) resource_version: String,
+    pub(crate) generation: i64,
+    pub(crate) deletion_timestamp: Option<String>,
+    pub(crate) finalizers: Vec<String>,
+    labels: BTreeMap<String, String>,
+    pub(crate) annotations: BTreeMap<String, String>,
+    #[serde(borrow)]
+    pub(crate) managed_fields: Vec<Entry<'a>>,
+}
+
+/// An entry of `managedFields`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Entry<'a> {
+    #[serde(borrow)]
+    pub(crate) manager: Cow<'a, str>,
+    #[serde(borrow)]
+    pub(crate) operation: Cow<'a, str>,
+    #[serde(borrow)]
+    pub(crate) api_version: Cow<'a, str>,
+    pub(crate) time: Option<&'a str>,
+    pub(crate) subresource: &'a str,
+    #[serde(borrow)]
+    fields_v1: Option<&'a RawValue>,
+}
+
+impl Entry<'_> {
+    pub(crate) fn is_ours(&self, settings: &Settings) -> bool {
+        self.manager == settings.manager && self.operation == "Apply" && self.subresource.is_empty()
+    }
+
+    pub(crate) fn fields(&self) -> FieldSet {
+        serde_json::from_str(self.text()).unwrap_or_default()
+    }
+
+    /// Whether it holds a field of this name, at any depth.
+    pub(crate) fn mentions(&self, name: &str) -> bool {
+        self.text().contains(&format!("\"f:{name}\""))
+    }
+
+    fn text(&self) -> &str {
+        self.fields_v1.map_or("{}", RawValue::get)
+    }
+
+    fn shape(&self) -> Shape {
+        serde_json::from_str(self.text()).unwrap_or_default()
+    }
+}
+
+impl<'a> Metadata<'a> {
+    pub(crate) fn parse(object: &'a [u8]) -> Result<Self, ApiError> {
+        #[derive(Deserialize)]
+        struct Object<'a> {
+            #[serde(borrow)]
+            metadata: Metadata<'a>,
+        }
+        let unreadable = |error| {
+            ApiError::new(
+                ErrorKind::Unavailable,
+                format!("cannot decode the server's reply: {error}"),
+            )
+        };
+        serde_json::from_slice::<Object<'_>>(object)
+            .map(|object| object.metadata)
+            .map_err(unreadable)
+    }
+
+    pub(crate) fn revision(&self) -> u64 {
+        revision(&self.resource_version)
+    }
+
+    /// The operator whose label it carries.
+    pub(crate) fn operator(&self) -> Option<&str> {
+        self.labels.get(LABEL).map(String::as_str)
+    }
+
+    /// Whether this annotation is `true`.
+    pub(crate) fn is_marked(&self, annotation: &str) -> bool {
+        (self.annotations.get(annotation)).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
+    pub(crate) fn is_suspended(&self) -> bool {
+        self.is_marked(SUSPEND)
+    }
+
+    pub(crate) fn ours(&self, settings: &Settings) -> Option<&Entry<'a>> {
+        (self.managed_fields.iter()).find(|entry| entry.is_ours(settings))
+    }
+
+    pub(crate) fn others(&self, settings: &Settings) -> impl Iterator<Item = &Entry<'a>> {
+        self.managed_fields
+            .iter()
+            .filter(|entry| entry.subresource.is_empty() && !entry.is_ours(settings))
+    }
+
+    /// The manager that wrote last, us aside.
+    pub(crate) fn last_writer(&self, settings: &Settings) -> &str {
+        (self.managed_fields.iter())
+            .filter(|entry| entry.subresource != "status" && !entry.is_ours(settings))
+            .max_by_key(|entry| entry.time)
+            .map_or("another client", |entry| &entry.manager)
+    }
+
+    /// Whether a workload that has no replicas, and whose manifest leaves the number open, is to be given one.
+    /// Autoscalers write through `/scale`.
+    pub(crate) fn may_not_rest(&self, settings: &Settings, ignored: &Ignored) -> bool {
+        !ignored.covers(&field_path(&["spec", "replicas"]))
+            && (settings.always_running || self.others(settings).any(|e| e.mentions("replicas")))
+    }
+
+    /// Changes when a field of ours is taken, or an enforced set gains a member.
+    pub(crate) fn fingerprint(
+        &self,
+        resource: &Resource,
+        settings: &Settings,
+        ignored: &Ignored,
+    ) -> Shape {
+        let ours = self.ours(settings);
+        let shape = ours.map(|entry| match ignored.is_empty() {
+            true => entry.shape(),
+            false => {
+                let members = entry.fields().members().into_iter();
+                Shape::of(Vec::from_iter(members.filter(|path| !ignored.covers(path))))
+            }
+        });
+        let mut additions = Vec::new();
+        if self.others(settings).next().is_some() && !Enforced::of(resource, settings).is_empty() {
+            additions = Owners::new(self, resource, settings, ignored).additions();
+        }
+        Shape::of((&self.uid, ours.map(|entry| entry.time), shape, additions))
+    }
+
+    /// Changes with any write that could matter, even one under our own manager's name, as an earlier release of
+    /// this program makes. An entry's time would not show that: it counts whole seconds.
+    pub(crate) fn state(&self, resource: &Resource, settings: &Settings) -> Shape {
+        // Some kinds have a generation that never moves.
+        let has_generation = self.generation > 0
+            && (is_custom(resource.group())
+                || matches!(
+                    resource.group(),
+                    "apiextensions.k8s.io"
+                        | "apps"
+                        | "batch"
+                        | "flowcontrol.apiserver.k8s.io"
+                        | "policy"
+                ));
+        let Some(ours) = self.ours(settings).filter(|_| has_generation) else {
+            return Shape::of((&self.uid, &self.resource_version));
+        };
+        let notes = self.labels.iter().chain(&self.annotations);
+        let notes = Vec::from_iter(notes.filter(|(key, _)| ours.mentions(key)));
+        Shape::of((&self.uid, self.generation, ours.time, ours.shape(), notes))
+    }
+}

@@ -1,0 +1,227 @@
+//! Deciding whether an object must be written, and recording the write.
+
+use std::{sync::Arc, time::Instant};
+
+use plimsoll_manifest::Manifest;
+use plimsoll_runtime::{ApiError, ErrorKind, Resource};
+
+use crate::{
+    Action, Applier, Options, Suspension, Target,
+    expected::Exemptions,
+    ledger::is_workload,
+    metadata::Metadata,
+    record::{Sighting, Write},
+    shape::Shape,
+    write::{Writer, Written},
+};
+
+/// One manifest, and how it is to be applied.
+pub(crate) struct Order<'a> {
+    pub(crate) target: &'a Target,
+    pub(crate) manifest: &'a Manifest,
+    pub(crate) options: &'a Options,
+    pub(crate) exemptions: Exemptions,
+    /// Of all the above.
+    pub(crate) digest: Shape,
+    /// Whether the object's status is wanted.
+    pub(crate) whole: bool,
+}
+
+impl Applier {
+    /// Write the object, unless it is known to match or is suspended.
+    pub(crate) async fn sync(
+        &self,
+        order: &Order<'_>,
+    ) -> Result<(Action, Option<Suspension>), ApiError> {
+        let Order {
+            target,
+            manifest,
+            options,
+            digest,
+            ..
+        } = *order;
+        let is_suspended =
+            self.is_all_suspended() || self.with_record(target, |record| record.is_suspended());
+        if !is_suspended {
+            if self.is_current(order) {
+                return Ok((Action::Unchanged, None));
+            }
+            // Boxed, because a release holds thousands of these futures and sixteen of them write.
+            if let Some(action) = Box::pin(self.write_in_turn(order)).await? {
+                return Ok((action, None));
+            }
+        }
+        let suspension = Box::pin(self.suspension(target, manifest, options, digest)).await?;
+        Ok((Action::Unchanged, Some(suspension)))
+    }
+
+    pub(crate) fn is_current(&self, order: &Order<'_>) -> bool {
+        let resource = &order.target.resource;
+        let (is_current, dropped) = self.with_record(order.target, |record| {
+            (
+                record.is_current(order.digest, Instant::now()),
+                record.dropped_in(),
+            )
+        });
+        let Some(epoch) = dropped else {
+            return is_current;
+        };
+        self.ledger
+            .block(order.manifest.id(), &resource.to_string());
+        is_current && epoch == self.ledger.definitions.lock().epoch(resource)
+    }
+
+    /// Wait for the list that tells how the object is, and believe an earlier process's proof if it still holds.
+    pub(crate) async fn catch_up(&self, order: &Order<'_>) -> Result<(), ApiError> {
+        let (target, id) = (order.target, order.manifest.id());
+        // A kind that we have just defined has no objects, and its first list can take a second.
+        if !self.ledger.definitions.lock().is_new(&target.resource) {
+            match self.ledger.synced(&self.scope(target)).await {
+                // Only the earlier pod template tells a rollout from a resync.
+                Err(error) if is_workload(&target.resource) => return Err(error),
+                _ => {}
+            }
+        }
+        let seed = self.ledger.seeds.lock().get(id).copied();
+        let create_only = order.options.is_create_only(order.manifest);
+        if self.with_record(target, |record| {
+            record.restore(order.digest, seed, create_only)
+        }) {
+            self.ledger.seeds.lock().remove(id);
+        }
+        Ok(())
+    }
+
+    /// The manifests of which the server dropped a field as unknown. The next [`apply`](Self::apply) sends each again.
+    ///
+    /// That happens by itself when a CRD that is watched changes. Call this at the end of an update, which may also
+    /// have changed other CRDs, or the API server itself.
+    pub fn retry_dropped_fields(&self) -> Vec<plimsoll_manifest::ObjectId> {
+        self.ledger.definitions.lock().rounds += 1;
+        let feeds = self.ledger.feeds.lock();
+        let records = feeds.values().flat_map(|feed| feed.records.values());
+        let incomplete = records.filter(|record| record.dropped_in().is_some());
+        incomplete.filter_map(|record| record.id.clone()).collect()
+    }
+
+    /// `None` if the object turned out to be suspended.
+    async fn write_in_turn(&self, order: &Order<'_>) -> Result<Option<Action>, ApiError> {
+        loop {
+            let permit = self.permits.acquire().await;
+            match self.write(order).await {
+                Err(error) => {
+                    drop(permit);
+                    self.clear_place(order.manifest.id(), error).await?;
+                }
+                done => return done,
+            }
+        }
+    }
+
+    async fn write(&self, order: &Order<'_>) -> Result<Option<Action>, ApiError> {
+        let (ledger, target, manifest) = (&*self.ledger, order.target, order.manifest);
+        let create_only = order.options.is_create_only(manifest);
+        self.departures.lock().remove(manifest.id());
+        let (known, rule) =
+            self.with_record(target, |record| (record.begin(), record.rule.clone()));
+        let flight = Flight {
+            applier: self,
+            target,
+        };
+        let epoch = ledger.definitions.lock().epoch(&target.resource);
+        let is_first = !known.adopted;
+        let mut writer = Writer::new(
+            ledger,
+            target,
+            manifest,
+            order.options,
+            &order.exemptions,
+            known,
+        )?;
+        writer.whole = order.whole;
+        if is_first && !writer.body.stripped.is_empty() {
+            let fields = writer.body.stripped.join(", ");
+            writer.warn(&format!("what a cluster wrote ({fields}) in the manifest"));
+        }
+        let result = match create_only {
+            true => {
+                writer
+                    .create_only(ledger.keeps_crd_of(&target.resource))
+                    .await
+            }
+            false => writer.converge().await,
+        };
+        let written = result.inspect_err(|error| {
+            if error.kind() == ErrorKind::NoSuchKind {
+                ledger.client.forget_discovery(manifest.api_version());
+            }
+        })?;
+        let Written::Done(reply, action) = written else {
+            self.with_record(target, |record| record.found_suspended = true);
+            self.watch_by_name(target, manifest);
+            return Ok(None);
+        };
+        tracing::debug!(?action, "applied {}", manifest.id());
+        let metadata = Metadata::parse(reply.bytes())?;
+        let whole = order.whole.then_some(reply.bytes());
+        let (resource, settings) = (&target.resource, &ledger.settings);
+        let sighting = Sighting::new(
+            &metadata,
+            whole,
+            resource,
+            settings,
+            rule.as_deref(),
+            &writer.ignored,
+        );
+        if order.whole && sighting.state.is_none() {
+            return Err(ApiError::new(ErrorKind::Decode, "cannot decode its status"));
+        }
+        let write = Write {
+            digest: order.digest,
+            created: matches!(action, Action::Created | Action::Recreated),
+            create_only,
+            labelled: metadata.operator().is_some(),
+            dropped_in: writer.incomplete.then_some(epoch),
+            own_entries: writer.body.own_entries.take().map(Into::into),
+            ignored: (!writer.ignored.is_empty()).then(|| Arc::clone(&writer.ignored)),
+        };
+        if *resource == Resource::crds() {
+            let (name, now) = (target.key.name(), Instant::now());
+            (ledger.definitions.lock()).wrote(name, metadata.generation, write.created, now);
+            ledger.unblock(name);
+        }
+        if !write.labelled {
+            self.watch_by_name(target, manifest);
+        }
+        drop(flight);
+        ledger.seeds.lock().remove(manifest.id());
+        ledger.forget_other_versions(target);
+        self.with_record(target, |record| {
+            record.wrote(write, sighting);
+            if record.has_drifted() {
+                let news = record.count_repair(Instant::now());
+                self.ledger.report(record, news);
+            }
+        });
+        if writer.incomplete && !self.is_current(order) {
+            ledger.wake(manifest.id());
+        }
+        Ok(Some(action))
+    }
+}
+
+/// Counts a write as in flight until it ends, however it ends.
+struct Flight<'a> {
+    applier: &'a Applier,
+    target: &'a Target,
+}
+
+impl Drop for Flight<'_> {
+    fn drop(&mut self) {
+        let mut feeds = self.applier.ledger.feeds.lock();
+        let feed = feeds.get_mut(&self.applier.scope(self.target));
+        if let Some(record) = feed.and_then(|feed| feed.records.get_mut(&self.target.key)) {
+            record.in_flight = record.in_flight.saturating_sub(1);
+        }
+    }
+}
