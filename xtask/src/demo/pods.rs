@@ -14,6 +14,7 @@ use plimsoll_soak::{Flaw, Shop, Witness};
 use serde_json::Value;
 
 const STEP_LIMIT: Duration = Duration::from_secs(240);
+const WIDTH: usize = 100;
 const RELEASE: &str = "version";
 
 pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
@@ -82,7 +83,7 @@ pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
     );
     story.catch_up().await?;
     println!(
-        "\nA version was reported {} times, and each time the kubelet had its pods running it.\n\
+        "\nThe reports named a new version {} times, each time after its pods had run it.\n\
          `plimsoll check --watch` followed every update, and found no violation.",
         story.witness.versions_reported()
     );
@@ -117,7 +118,7 @@ impl Story<'_> {
             }
             let seconds = self.start.elapsed().as_secs();
             let who = if name == RELEASE { "release" } else { &name };
-            let text = line.replace('\n', &format!("\n{:20}", ""));
+            let text = wrapped(&line).join(&format!("\n{:20}", ""));
             println!("  {}:{:02}  {who:12}{text}", seconds / 60, seconds % 60);
             self.shown.insert(name, line);
         }
@@ -246,6 +247,22 @@ fn gist(line: &str) -> Vec<&str> {
     ];
     let causes = causes.into_iter().filter(|cause| line.contains(cause));
     headline.into_iter().chain(awaited).chain(causes).collect()
+}
+
+/// A kubelet's message can fill several lines.
+fn wrapped(text: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    for paragraph in text.lines() {
+        let mut line = String::new();
+        for word in paragraph.split_inclusive(' ') {
+            if !line.is_empty() && line.len() + word.len() > WIDTH {
+                lines.push(std::mem::take(&mut line).trim_end().to_owned());
+            }
+            line += word;
+        }
+        lines.push(line);
+    }
+    lines
 }
 
 fn items(value: &Value) -> &[Value] {

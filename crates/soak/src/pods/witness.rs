@@ -8,12 +8,16 @@ use serde_json::Value;
 use super::shop::{COMPONENTS, RELEASE};
 use crate::{Promise, Violation};
 
+/// So many of the pods' last changes come with a violation.
+const TRAIL: usize = 30;
+
 /// Checks [`Promise::Running`] for a [`Shop`](crate::Shop). It reads pods, and never the status
 /// of their workloads, on which the operators rely.
 #[derive(Debug)]
 pub struct Witness {
     journal: Journal,
     record: Record,
+    trail: Vec<String>,
 }
 
 impl Witness {
@@ -23,21 +27,22 @@ impl Witness {
         Self {
             journal: cluster.journal(&kinds).await,
             record: Record::default(),
+            trail: Vec::new(),
         }
     }
 
     /// Judges every change since the last call, and returns them.
     pub async fn judge(&mut self) -> Result<Vec<Entry>, Violation> {
         let entries = self.journal.take().await;
-        for Entry {
-            key,
-            object,
-            revision,
-            ..
-        } in entries.clone()
-        {
-            (self.record.see(key, object))
-                .map_err(|violation| violation.with(&format!("at revision {revision}")))?;
+        for entry in entries.clone() {
+            self.trail.extend(describe(&entry));
+            self.trail.drain(..self.trail.len().saturating_sub(TRAIL));
+            self.record
+                .see(entry.key, entry.object)
+                .map_err(|violation| {
+                    let trail = self.trail.join("\n");
+                    violation.with(&format!("at revision {}, after:\n{trail}", entry.revision))
+                })?;
         }
         Ok(entries)
     }
@@ -58,6 +63,22 @@ impl Witness {
         let claim = Claim::of(&key.0, self.record.now.get(&key)?)?;
         claim.is_at_rest.then_some(claim.version)
     }
+}
+
+fn describe(entry: &Entry) -> Option<String> {
+    let ((kind, name), pod) = (&entry.key, &entry.object);
+    let container = &pod["status"]["containerStatuses"][0];
+    let state = match pod {
+        Value::Null => "gone".to_owned(),
+        _ => format!(
+            "{} {} ready={} deleted={}",
+            container["image"],
+            container["state"],
+            condition(pod, "Ready")["status"],
+            pod["metadata"]["deletionTimestamp"]
+        ),
+    };
+    (kind == "Pod").then(|| format!("{} {name}: {state}", entry.revision))
 }
 
 #[derive(Debug, Default)]
@@ -176,12 +197,16 @@ impl<'a> Pod<'a> {
         let (_, image) = container["image"].as_str()?.rsplit_once('/')?;
         let (workload, version) = image.split_once(':')?;
         let stays = pod["metadata"]["deletionTimestamp"].is_null();
-        let runs = stays && !container["state"]["running"].is_null();
-        let of_job = pod["metadata"]["ownerReferences"][0]["kind"] == "Job";
-        let is_good = match of_job {
-            true => pod["status"]["phase"] == "Succeeded",
-            false => runs && condition(pod, "Ready")["status"] == "True",
+        let is_running = !container["state"]["running"].is_null();
+        let is_ready = is_running && condition(pod, "Ready")["status"] == "True";
+        let is_good = match pod["metadata"]["ownerReferences"][0]["kind"].as_str() {
+            Some("Job") => pod["status"]["phase"] == "Succeeded",
+            // A pod that is deleted as it starts can still become ready. These kinds create no
+            // other until it has ended, and their controllers count it.
+            Some("DaemonSet" | "StatefulSet") => is_ready,
+            _ => is_ready && stays,
         };
+        let runs = is_running && stays;
         Some(Self {
             name,
             workload,
