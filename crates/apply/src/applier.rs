@@ -9,7 +9,7 @@ use plimsoll_runtime::{ApiError, Client, ErrorKind, Key, Request, Trigger};
 use tokio::sync::Semaphore;
 
 use crate::{
-    Applied, Live, Options, Settings, Target,
+    Applied, Live, Options, Readiness, Settings, Target,
     delete::Departure,
     jobs::{has_ttl, ttl_of, without_ttl},
     ledger::{Ledger, Scope},
@@ -181,8 +181,7 @@ impl Applier {
             }
         }
         let (action, suspension) = self.sync(&order).await?;
-        let is_absent =
-            suspension.is_some() && !self.with_record(target, |record| record.is_present());
+        let is_absent = suspension.is_some() && !self.with_record(target, |record| record.exists());
         while crd_health && !is_absent && self.with_record(target, |record| record.needs_reading())
         {
             Box::pin(self.read_crd(target)).await?;
@@ -193,15 +192,18 @@ impl Applier {
         if options.inspect_pods && kind.has_pods() && !create_only {
             Box::pin(self.inspect_pods(target, manifest)).await?;
         }
-        Ok(Applied {
-            suspension,
-            ..self.judge(
-                target,
-                manifest,
-                action,
-                whole && !create_only && !is_absent,
-            )
-        })
+        let mut applied = self.judge(
+            target,
+            manifest,
+            action,
+            whole && !create_only && !is_absent,
+        );
+        applied.suspension = suspension;
+        if is_absent && self.with_record(target, |record| !record.found_suspended) {
+            let text = "it is absent or unlabelled, and suspended";
+            applied.readiness = Readiness::Waiting(text.to_owned());
+        }
+        Ok(applied)
     }
 
     async fn read_crd(&self, target: &Target) -> Result<(), ApiError> {

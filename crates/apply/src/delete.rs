@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use plimsoll_manifest::Manifest;
 use plimsoll_runtime::{ApiError, ErrorKind, Query, Request, Watch};
-use serde::de::IgnoredAny;
+use serde::Deserialize;
 
 use crate::{Applier, Target, metadata::Metadata};
 
@@ -22,10 +22,23 @@ pub enum Deletion {
     Suspended,
 }
 
+/// What keeps an object that is being deleted.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Held {
+    metadata: Finalizers,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Finalizers {
+    finalizers: Vec<String>,
+}
+
 pub(crate) enum Departure {
     Gone,
-    Watched(Target, Watch<IgnoredAny>),
-    Suspended(Watch<IgnoredAny>),
+    Watched(Target, Watch<Held>),
+    Suspended(Watch<Held>),
 }
 
 impl Applier {
@@ -37,6 +50,17 @@ impl Applier {
     /// Find out whether a manifest's object is being deleted, without deleting it.
     pub async fn deletion(&self, manifest: &Manifest) -> Result<Deletion, ApiError> {
         self.depart(manifest, false).await
+    }
+
+    /// The finalizers that are known to hold an object whose deletion is [in progress](Deletion::InProgress).
+    pub fn finalizers(&self, manifest: &Manifest) -> Vec<String> {
+        let departures = self.departures.lock();
+        let Some(Departure::Watched(Target { key, .. }, watch)) = departures.get(manifest.id())
+        else {
+            return Vec::new();
+        };
+        let held = watch.get(key.namespace(), key.name()).ok().flatten();
+        held.map_or_else(Vec::new, |held| held.metadata.finalizers.clone())
     }
 
     async fn depart(&self, manifest: &Manifest, delete: bool) -> Result<Deletion, ApiError> {
@@ -112,7 +136,7 @@ impl Applier {
         Ok(Some(Departure::Watched(target, watch)))
     }
 
-    fn follow(&self, target: &Target, manifest: &Manifest) -> Watch<IgnoredAny> {
+    fn follow(&self, target: &Target, manifest: &Manifest) -> Watch<Held> {
         let query = Query::new(target.resource.clone())
             .namespace(target.key.namespace())
             .name(target.key.name());

@@ -21,8 +21,9 @@ use crate::{
     ignore::Ignored,
     live::kind_of,
     metadata::Metadata,
-    record::{News, Record, Sighting},
+    record::{News, Record},
     schema::Definitions,
+    sighting::Sighting,
 };
 
 /// A resource, and the namespace that its watch covers.
@@ -36,6 +37,8 @@ pub(crate) struct Ledger {
     pub(crate) definitions: Mutex<Definitions>,
     /// An earlier process's proofs, until their objects are applied or skipped.
     pub(crate) seeds: Mutex<HashMap<ObjectId, Proof>>,
+    /// Whether the lists so far show that an earlier process has applied something; `None` before the first.
+    pub(crate) has_history: Mutex<Option<bool>>,
     pub(crate) all_suspended: AtomicBool,
     pub(crate) identity: OnceCell<Identity>,
     /// Manifests that wait for a namespace, an API group or a change to a CRD, by its name.
@@ -80,6 +83,7 @@ impl Ledger {
             expected: Mutex::default(),
             definitions: Mutex::default(),
             seeds: Mutex::default(),
+            has_history: Mutex::default(),
             all_suspended: AtomicBool::default(),
             identity: OnceCell::new(),
             blocked: Mutex::default(),
@@ -202,6 +206,9 @@ impl Ledger {
                     let news = record.saw(Sighting::gone(revision), Instant::now());
                     self.report(record, news);
                 }
+                let is_earlier = |record: &Record| record.listed && record.is_untouched();
+                *self.has_history.lock().get_or_insert(false) |=
+                    feed.records.values().any(is_earlier);
                 (feed.revision, feed.trouble) = (Some(revision), None);
             }
             WatchEvent::NotServed => {

@@ -31,6 +31,7 @@ mod schema;
 mod send;
 mod settings;
 mod shape;
+mod sighting;
 mod suspend;
 mod sync;
 mod write;

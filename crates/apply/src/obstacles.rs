@@ -21,6 +21,13 @@ impl Writer<'_> {
         if error.kind() != ErrorKind::Invalid || error.causes().is_empty() {
             return Err(error);
         }
+        if (error.causes().iter()).any(|cause| cause.field.starts_with("status.storedVersions")) {
+            let message = format!(
+                "{error}; keep that version in the manifest with served: false, \
+                 or migrate its objects and remove it from status.storedVersions"
+            );
+            return Err(error.with_message(message));
+        }
         let Some(live) = self.read(true).await? else {
             return Err(error);
         };
@@ -91,23 +98,30 @@ impl Writer<'_> {
     /// Set the fields that the server objects to by a patch. When an apply takes the last key from a map, the server
     /// drops the map too, even if the manifest gives it as `{}`.
     async fn overwrite(&self, error: &ApiError, live: &Value) -> Result<bool, ApiError> {
-        let pointers = error.causes().iter().map(|cause| {
+        let (mut steps, mut paths) = (Vec::new(), Vec::new());
+        for cause in error.causes() {
             let field = cause.field.split('[').next().unwrap_or_default();
-            format!("/{}", field.replace('.', "/"))
-        });
-        let mut steps = Vec::from_iter(pointers.filter_map(|path| {
-            let (value, old) = (self.body.tree.pointer(&path)?, live.pointer(&path)?);
-            (value != old && has_empty_map(value) && !path.starts_with("/metadata"))
-                .then(|| json!({"op": "replace", "path": path, "value": value}))
-        }));
+            let names = Vec::from_iter(field.split('.'));
+            let (value, old) = (kept::at(&self.body.tree, &names), kept::at(live, &names));
+            if !old.is_null() && value != old && has_empty_map(value) && names[0] != "metadata" {
+                let path = format!("/{}", names.join("/"));
+                steps.push(json!({"op": "replace", "path": path, "value": value}));
+                paths.push(field_path(&names));
+            }
+        }
         if steps.is_empty() {
             return Ok(false);
         }
         let version = &live["metadata"]["resourceVersion"];
         steps.push(json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}));
         let request = Request::json_patch(self.target.path(), Value::from(steps).to_string());
-        let request = request.query("fieldManager", &self.ledger.settings.manager);
-        self.request(request, false).await.map(|_| true)
+        let reply = self.request(request, false).await?;
+        // What is inside now is the manifest's or a default, and the next apply must take none of it away.
+        let mut owners = self.owners(&reply)?;
+        if owners.release(&paths) {
+            return self.store(owners, false).await.map(|_| true);
+        }
+        Ok(*version != *owners.resource_version)
     }
 
     /// Take the defaulted parameters of a rolling update that the server accepts, but a new object would not have.

@@ -216,6 +216,17 @@ impl<'a> Owners<'a> {
         self.take(&inside)
     }
 
+    /// Leave everything inside these fields with no owner.
+    pub(crate) fn release(&mut self, paths: &[Path]) -> bool {
+        let mut inside = self.all().members();
+        inside
+            .retain(|member| (paths.iter()).any(|path| member != path && member.starts_with(path)));
+        for owner in self.others.iter_mut().chain([&mut self.ours]) {
+            owner.fields.remove(&inside);
+        }
+        !inside.is_empty()
+    }
+
     /// Move every entry to the version that we apply. The server converts the object to each entry's version, and
     /// refuses the write if one is gone or does not fit.
     pub(crate) fn forget_versions(&mut self) -> bool {

@@ -7,92 +7,13 @@ use std::{
 
 use plimsoll_health::{LiveCondition, Rule};
 use plimsoll_manifest::ObjectId;
-use plimsoll_runtime::{Resource, Watch};
+use plimsoll_runtime::Watch;
 use serde::de::IgnoredAny;
 
 use crate::{
-    Live, Proof, Readiness, Settings, Suspension, carry::Sticky, ignore::Ignored, live::State,
-    metadata::Metadata, pods::PodWatch, repairs::Repairs, shape::Shape, write::Known,
+    Live, Proof, Readiness, Suspension, carry::Sticky, ignore::Ignored, live::State,
+    pods::PodWatch, repairs::Repairs, shape::Shape, sighting::Sighting, write::Known,
 };
-
-/// One revision of an object.
-#[derive(Clone, Debug)]
-pub(crate) struct Sighting {
-    pub(crate) revision: u64,
-    /// `None` if it is gone, or has lost the label.
-    pub(crate) fingerprint: Option<Shape>,
-    pub(crate) state: Option<State>,
-    /// Its finalizers, if it is being deleted.
-    deletion: Option<Box<[String]>>,
-    /// The field manager that wrote last, us aside; `None` if it is gone.
-    writer: Option<Box<str>>,
-    /// Another operator applies it too, and has taken the label. The last to come gets that.
-    pub(crate) foreign: bool,
-    suspended: bool,
-    sticky: Sticky,
-    uid: Arc<str>,
-    /// What a [`Proof`] says of it.
-    proven: Shape,
-}
-
-impl Sighting {
-    /// `whole` is the object's JSON, if that is more than its metadata.
-    pub(crate) fn new(
-        metadata: &Metadata<'_>,
-        whole: Option<&[u8]>,
-        resource: &Resource,
-        settings: &Settings,
-        rule: Option<&Rule>,
-        ignored: &Ignored,
-    ) -> Self {
-        let state = whole.and_then(|json| State::parse(resource, json, rule));
-        // Replicas that the manifest leaves out belong to others, unless they choose none and may not.
-        let stopped = state
-            .as_ref()
-            .is_some_and(|state| state.spec.replicas == Some(0))
-            && metadata.may_not_rest(settings, ignored);
-        Self {
-            revision: metadata.revision(),
-            fingerprint: Some(Shape::of((
-                metadata.fingerprint(resource, settings, ignored),
-                stopped,
-            ))),
-            state,
-            deletion: (metadata.deletion_timestamp.as_ref())
-                .map(|_| metadata.finalizers.as_slice().into()),
-            writer: Some(metadata.last_writer(settings).into()),
-            foreign: metadata.ours(settings).is_some()
-                && (metadata.operator()).is_some_and(|name| name != settings.operator),
-            suspended: metadata.is_suspended(),
-            sticky: Sticky::of(metadata.ours(settings)),
-            uid: metadata.uid.as_str().into(),
-            proven: metadata.state(resource, settings),
-        }
-    }
-
-    pub(crate) fn gone(revision: u64) -> Self {
-        Self {
-            revision,
-            fingerprint: None,
-            state: None,
-            deletion: None,
-            writer: None,
-            foreign: false,
-            suspended: false,
-            sticky: Sticky::default(),
-            uid: Arc::default(),
-            proven: Shape::default(),
-        }
-    }
-
-    /// The same revision, as the last that the watch shows of the object.
-    pub(crate) fn last(self) -> Self {
-        Self {
-            state: self.state,
-            ..Self::gone(self.revision)
-        }
-    }
-}
 
 /// Whether new pods are on their way because of us.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -265,6 +186,20 @@ impl Record {
         self.seen.as_ref().map_or(0, |seen| seen.revision)
     }
 
+    /// Our last write, if the watch has yet to show it.
+    fn unseen_write(&self) -> Option<&Last> {
+        (self.last.as_ref()).filter(|last| last.revision > self.seen_revision())
+    }
+
+    /// Whether this process has neither written it nor tried to.
+    pub(crate) fn is_untouched(&self) -> bool {
+        self.last.is_none() && self.baseline.is_none()
+    }
+
+    pub(crate) fn exists(&self) -> bool {
+        self.is_present() || self.unseen_write().is_some()
+    }
+
     pub(crate) fn is_suspended(&self) -> bool {
         self.found_suspended || self.seen.as_ref().is_some_and(|seen| seen.suspended)
     }
@@ -302,7 +237,7 @@ impl Record {
         seed: Option<Proof>,
         create_only: bool,
     ) -> bool {
-        let untouched = self.last.is_none() && self.in_flight == 0 && self.baseline.is_none();
+        let untouched = self.is_untouched();
         let Some(seen) =
             (self.seen.as_ref()).filter(|seen| untouched && seen.fingerprint.is_some())
         else {
@@ -348,11 +283,10 @@ impl Record {
         self.written = None;
         let template = self.live.as_ref().map(|(_, state)| state.spec.template);
         self.baseline.get_or_insert(template);
-        // The watch may not have shown our last write yet.
-        let unseen = (self.last.as_ref()).filter(|last| last.revision > self.seen_revision());
+        let unseen = self.unseen_write();
         let seen = self.seen.as_ref();
         Known {
-            present: unseen.is_some() || self.is_present(),
+            present: self.exists(),
             foreign: seen.is_some_and(|seen| seen.foreign),
             adopted: self.adopted,
             sticky: (unseen.map(|last| last.sticky))

@@ -10,8 +10,9 @@ use crate::{
     expected::Exemptions,
     ledger::is_workload,
     metadata::Metadata,
-    record::{Sighting, Write},
+    record::Write,
     shape::Shape,
+    sighting::Sighting,
     write::{Writer, Written},
 };
 
@@ -74,15 +75,18 @@ impl Applier {
     /// Wait for the list that tells how the object is, and believe an earlier process's proof if it still holds.
     pub(crate) async fn catch_up(&self, order: &Order<'_>) -> Result<(), ApiError> {
         let (target, id) = (order.target, order.manifest.id());
-        // A kind that we have just defined has no objects, and its first list can take a second.
-        if !self.ledger.definitions.lock().is_new(&target.resource) {
-            match self.ledger.synced(&self.scope(target)).await {
-                // Only the earlier pod template tells a rollout from a resync.
-                Err(error) if is_workload(&target.resource) => return Err(error),
-                _ => {}
+        let seed = self.ledger.seeds.lock().get(id).copied();
+        // An install does not wait for lists that will be empty. That of a new kind can take a second.
+        let may_exist = *self.ledger.has_history.lock() != Some(false)
+            && !self.ledger.definitions.lock().is_new(&target.resource);
+        // Only the earlier pod template tells a rollout from a resync.
+        let needs_list = is_workload(&target.resource) || self.is_all_suspended();
+        if may_exist || needs_list || seed.is_some() {
+            let listed = self.ledger.synced(&self.scope(target)).await;
+            if needs_list {
+                listed?;
             }
         }
-        let seed = self.ledger.seeds.lock().get(id).copied();
         let create_only = order.options.is_create_only(order.manifest);
         if self.with_record(target, |record| {
             record.restore(order.digest, seed, create_only)

@@ -55,11 +55,16 @@ struct Bench {
     earlier: Applier,
 }
 
+/// The server picks ports from 30086 up while it can, so the pairs that fix one have the lowest numbers.
+fn port(number: usize) -> usize {
+    30000 + number
+}
+
 fn placed(object: &Value, number: usize) -> Value {
     let text = object
         .to_string()
         .replace("NAME", &format!("case{number}x"));
-    (text.replace("30000", &(30001 + number).to_string()).parse()).unwrap()
+    (text.replace("30000", &port(number).to_string()).parse()).unwrap()
 }
 
 impl Bench {
@@ -96,8 +101,12 @@ impl Bench {
                     .await
                     .unwrap(),
             ),
-            // The first release encoded `stringData` too.
-            FirstRelease if first["stringData"].is_null() => drop(apply_as("plimsoll-test").await),
+            // The first release encoded `stringData` too. Its pull secrets cannot be told from linked ones.
+            FirstRelease
+                if first["stringData"].is_null() && first["imagePullSecrets"].is_null() =>
+            {
+                drop(apply_as("plimsoll-test").await)
+            }
             EarlierProcess | FirstRelease => drop(
                 self.earlier
                     .apply(&manifest(&first), &options)
@@ -144,8 +153,9 @@ impl Bench {
             merge(&mut live, &json!({"metadata": {"annotations": {}}}));
             for (at, patch) in added {
                 let patch = patch.to_string().replace("CERTIFICATE", &certificate);
-                live.pointer_mut(at)
-                    .map(|parent| merge(parent, &patch.parse().unwrap()));
+                if let Some(parent) = live.pointer_mut(at) {
+                    merge(parent, &patch.parse().unwrap());
+                }
             }
             let path = format!("{path}?fieldManager=injector");
             self.cluster.request("PUT", &path, Some(&live)).await.ok()
@@ -162,7 +172,7 @@ impl Bench {
                     drop(self.cluster.request("PATCH", &path, Some(&release)).await);
                     None
                 }
-                Err(error) if error.kind() == plimsoll_runtime::ErrorKind::Conflict => None,
+                Err(error) if error.message().contains("has been modified") => None,
                 result => Some(result.map(|applied| applied.action())),
             }
         })
@@ -189,7 +199,7 @@ impl Bench {
             result = self.apply(&second).await;
         }
         let action = match result {
-            Err(error) if error.message().contains("until a storage migration") => return Ok(()),
+            Err(error) if error.message().contains("keep that version") => return Ok(()),
             result => result.map_err(|error| error.to_string())?,
         };
         let is_new = first["webhooks"] != second["webhooks"]
@@ -225,7 +235,7 @@ impl Bench {
 
 /// Without what differs between any two objects, and our own marks.
 fn comparable(mut live: Value, number: usize, has_fixed_port: bool) -> Value {
-    let (uid, port) = (live["metadata"]["uid"].to_string(), 30001 + number);
+    let (uid, port) = (live["metadata"]["uid"].to_string(), port(number));
     let hide = |value: &mut Value| {
         if value.is_number() {
             *value = json!(if has_fixed_port && *value == port {
@@ -306,10 +316,12 @@ async fn round(kinds: &[Kind], seed: u64, extra: usize) -> Vec<String> {
                 pair,
                 author: AUTHORS[random.usize(..AUTHORS.len())],
                 has_additions: random.bool(),
-                number: 2 * drawn.len(),
+                number: 0,
             });
         }
     }
+    drawn.sort_by_key(|case| !json!(case.pair).to_string().contains("30000"));
+    (drawn.iter_mut().enumerate()).for_each(|(index, case)| case.number = 2 * index);
     let count = drawn.len();
     // Choices of two axes may contradict each other.
     let mut cases = Vec::new();

@@ -148,6 +148,23 @@ async fn whatever_happened_while_no_operator_ran_is_found() {
 }
 
 #[tokio::test]
+async fn without_proofs_each_object_costs_one_apply() {
+    let mut desk = Desk::new().await;
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": {"ports": [{"port": 80}]}});
+    for action in [Action::Created, Action::Applied] {
+        for object in [&config_map(json!({})), &service, &deployment()] {
+            assert_eq!(desk.apply(object).await, action);
+        }
+        let calls = desk.proxy.take_calls().into_iter();
+        let verbs = calls
+            .filter(|call| !call.name.is_empty())
+            .map(|call| call.verb);
+        assert_eq!(Vec::from_iter(verbs), ["patch"; 3]);
+        desk.restart();
+    }
+}
+
+#[tokio::test]
 async fn a_proof_holds_for_no_other_manifest_and_no_absent_object() {
     let (mut desk, map) = (Desk::new().await, config_map(json!({"a": "1"})));
     desk.apply(&map).await;

@@ -1,0 +1,89 @@
+//! What is kept of one revision of a live object.
+
+use std::sync::Arc;
+
+use plimsoll_health::Rule;
+use plimsoll_runtime::Resource;
+
+use crate::{
+    Settings, carry::Sticky, ignore::Ignored, live::State, metadata::Metadata, shape::Shape,
+};
+
+/// One revision of an object.
+#[derive(Clone, Debug)]
+pub(crate) struct Sighting {
+    pub(crate) revision: u64,
+    /// `None` if it is gone, or has lost the label.
+    pub(crate) fingerprint: Option<Shape>,
+    pub(crate) state: Option<State>,
+    /// Its finalizers, if it is being deleted.
+    pub(crate) deletion: Option<Box<[String]>>,
+    /// The field manager that wrote last, us aside; `None` if it is gone.
+    pub(crate) writer: Option<Box<str>>,
+    /// Another operator applies it too, and has taken the label. The last to come gets that.
+    pub(crate) foreign: bool,
+    pub(crate) suspended: bool,
+    pub(crate) sticky: Sticky,
+    pub(crate) uid: Arc<str>,
+    /// What a [`Proof`](crate::Proof) says of it.
+    pub(crate) proven: Shape,
+}
+
+impl Sighting {
+    /// `whole` is the object's JSON, if that is more than its metadata.
+    pub(crate) fn new(
+        metadata: &Metadata<'_>,
+        whole: Option<&[u8]>,
+        resource: &Resource,
+        settings: &Settings,
+        rule: Option<&Rule>,
+        ignored: &Ignored,
+    ) -> Self {
+        let state = whole.and_then(|json| State::parse(resource, json, rule));
+        // Replicas that the manifest leaves out belong to others, unless they choose none and may not.
+        let stopped = state
+            .as_ref()
+            .is_some_and(|state| state.spec.replicas == Some(0))
+            && metadata.may_not_rest(settings, ignored);
+        Self {
+            revision: metadata.revision(),
+            fingerprint: Some(Shape::of((
+                metadata.fingerprint(resource, settings, ignored),
+                stopped,
+            ))),
+            state,
+            deletion: (metadata.deletion_timestamp.as_ref())
+                .map(|_| metadata.finalizers.as_slice().into()),
+            writer: Some(metadata.last_writer(settings).into()),
+            foreign: metadata.ours(settings).is_some()
+                && (metadata.operator()).is_some_and(|name| name != settings.operator),
+            suspended: metadata.is_suspended(),
+            sticky: Sticky::of(metadata.ours(settings)),
+            uid: metadata.uid.as_str().into(),
+            proven: metadata.state(resource, settings),
+        }
+    }
+
+    pub(crate) fn gone(revision: u64) -> Self {
+        Self {
+            revision,
+            fingerprint: None,
+            state: None,
+            deletion: None,
+            writer: None,
+            foreign: false,
+            suspended: false,
+            sticky: Sticky::default(),
+            uid: Arc::default(),
+            proven: Shape::default(),
+        }
+    }
+
+    /// The same revision, as the last that the watch shows of the object.
+    pub(crate) fn last(self) -> Self {
+        Self {
+            state: self.state,
+            ..Self::gone(self.revision)
+        }
+    }
+}
