@@ -34,10 +34,13 @@ impl Stream {
     pub(super) async fn open(client: &Client, query: &Query, from: &str) -> Result<Self, ApiError> {
         let timeout = client.request_timeout();
         let lifetime = timeout.mul_f32(4.0 + 2.0 * fastrand::f32());
+        // Kubernetes 1.34 takes "0" with bookmarks for a streaming list, which it refuses inside
+        // the watch where etcd is too old to report its progress.
+        let bookmarks = if from == "0" { "false" } else { "true" };
         let request = query
             .request(Request::watch)
             .query("resourceVersion", from)
-            .query("allowWatchBookmarks", "true")
+            .query("allowWatchBookmarks", bookmarks)
             .query("timeoutSeconds", &lifetime.as_secs().max(1).to_string());
         let body = client.open(&request).await?.into_body();
         Ok(Self {

@@ -196,6 +196,18 @@ async fn a_watch_follows_its_crd_as_it_comes_and_goes() {
     );
     watch.synced().await;
     assert!(!watch.is_served());
+    // A watch on the CRD that failed at once would be followed by another look for the kind.
+    let verbs = async || {
+        let requests = desk.cluster.requests(&desk.name).await.into_iter();
+        Vec::from_iter(requests.map(|request| request.verb))
+    };
+    eventually("the watch on the CRD", async || {
+        (verbs().await.len() > 1).then_some(())
+    })
+    .await;
+    for _round_trip in 0..10 {
+        assert_eq!(verbs().await, ["list", "watch"]);
+    }
     let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
     let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("as.{group}")},
         "spec": {"group": group, "scope": "Cluster", "names": {"kind": "A", "plural": "as"}, "versions": [version]}});
@@ -208,14 +220,11 @@ async fn a_watch_follows_its_crd_as_it_comes_and_goes() {
     desk.until(|| watch.list().unwrap().len() == 1).await;
     let calls = desk.proxy.take_calls();
     let on_crds = (calls.iter()).filter(|call| call.resource == "customresourcedefinitions");
-    // A busy server may make it open the watch again.
-    let verbs = Vec::from_iter(on_crds.map(|call| call.verb));
-    assert!(
-        matches!(
-            verbs[..],
-            ["watch"] | ["watch", "watch"] | ["watch", "watch", "watch"]
-        ),
-        "the CRD is watched, and not polled: {verbs:?}"
+    assert_eq!(
+        Vec::from_iter(on_crds.map(|call| call.verb)),
+        ["watch"],
+        "the CRD is watched, and not polled: {:#?}",
+        desk.cluster.requests(&desk.name).await
     );
     desk.cluster
         .delete("CustomResourceDefinition", &format!("as.{group}"))
