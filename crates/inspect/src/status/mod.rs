@@ -98,6 +98,11 @@ impl Report {
             operators,
             pools,
         };
+        if waits::is_stuck(&report)
+            && let Some(estimate) = report.release.as_mut().and_then(|r| r.estimate.as_mut())
+        {
+            estimate.remaining_seconds = None;
+        }
         (report.state, report.verdict) = verdict::verdict(&report);
         report
     }

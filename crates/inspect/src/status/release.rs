@@ -65,7 +65,8 @@ pub struct Estimate {
     pub expected_seconds: i64,
     /// Whether that comes from this cluster's history.
     pub from_history: bool,
-    /// That time, scaled by the share of manifests left. None once it is overdue or failing.
+    /// That time, scaled by the share of manifests left. None once it is overdue or failing, or
+    /// what it waits for is in trouble.
     pub remaining_seconds: Option<i64>,
     /// Whether it has taken half as long again as expected, and at least ten minutes more.
     pub slow: bool,
@@ -154,16 +155,25 @@ impl Release {
         })
     }
 
-    /// The operators that the Progressing message says the release is waiting on.
-    pub(crate) fn awaited(&self) -> Vec<&str> {
+    /// What the Progressing message says the release is waiting on: the name of an operator, or
+    /// that of another object with its kind in lower case.
+    pub(crate) fn awaited(&self) -> Vec<(Option<&str>, &str)> {
         let leads = ["waiting on ", "minutes on ", "for these operators: "];
-        let names = leads.iter().find_map(|lead| self.message.split_once(lead));
-        let names = names
-            .filter(|_| !self.applied)
-            .map_or("", |(_, names)| names);
-        (names.split(", ").flat_map(|part| part.split(" and ")))
-            .filter_map(|part| part.split_whitespace().next())
-            .collect()
+        // Further lines give causes.
+        let first = self.message.lines().next().filter(|_| !self.applied);
+        let clauses = first.unwrap_or_default().split("; ");
+        let lists = clauses.filter_map(|text| leads.iter().find_map(|lead| text.split_once(lead)));
+        let parts =
+            lists.flat_map(|(_, list)| list.split(", ").flat_map(|part| part.split(" and ")));
+        let awaited = parts.filter_map(|part| {
+            let mut words = part.split_whitespace();
+            match (words.next()?, words.next().unwrap_or_default()) {
+                (_, "more") => None,
+                (kind, name) if name.starts_with('"') => Some((Some(kind), name.trim_matches('"'))),
+                (name, _) => Some((None, name)),
+            }
+        });
+        awaited.collect()
     }
 }
 

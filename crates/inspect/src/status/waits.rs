@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use plimsoll_api::{ClusterOperator, Condition};
 use serde::Deserialize;
 
-use super::{Operators, Pool, PoolState, Release, Stage, Wait};
-use crate::source::{Kind, Snapshot};
+use super::{Operators, Pool, PoolState, Release, Report, Stage, Wait};
+use crate::source::{Kind, Lease, Snapshot};
 
 pub(super) fn waits(
     snapshot: &Snapshot,
@@ -31,7 +31,9 @@ pub(super) fn waits(
     }
 
     let applying = release.is_some_and(|release| !release.applied);
-    let named = release.map(Release::awaited).unwrap_or_default();
+    let awaited = release.map(Release::awaited).unwrap_or_default();
+    let operators_awaited = awaited.iter().filter(|(kind, _)| kind.is_none());
+    let named: Vec<_> = operators_awaited.map(|(_, name)| *name).collect();
     for item in &operators.items {
         let at_work = if applying {
             item.stage == Some(Stage::Updating)
@@ -67,6 +69,13 @@ pub(super) fn waits(
         }
     }
 
+    // A wait is recorded only once it has lasted for a few seconds.
+    for (kind, name) in (awaited.iter()).filter_map(|(kind, name)| Some(((*kind)?, *name))) {
+        if !(waits.iter()).any(|wait| wait.kind.eq_ignore_ascii_case(kind) && wait.name == name) {
+            waits.push(Wait::new(kind, name, "awaited", None));
+        }
+    }
+
     for pool in pools.iter().filter(|pool| pool.lags()) {
         if !applying || matches!(pool.state, PoolState::Updating | PoolState::Degraded) {
             let mut wait = Wait::new(
@@ -85,6 +94,30 @@ pub(super) fn waits(
         }
     }
     waits
+}
+
+/// What the kubelet, the scheduler and a quota say of a pod that will not run by itself.
+const POD_TROUBLE: [&str; 8] = [
+    "CrashLoopBackOff",
+    "ImagePullBackOff",
+    "ErrImage",
+    "InvalidImageName",
+    "ContainerError",
+    "ContainerConfigError",
+    "Unschedulable",
+    "exceeded quota",
+];
+
+/// Whether the release waits for something that may never finish, so that no time left is known.
+pub(super) fn is_stuck(report: &Report) -> bool {
+    let names_trouble = |text: &str| POD_TROUBLE.iter().any(|reason| text.contains(reason));
+    let is_unwell = |wait: &Wait| {
+        let mut operators = report.operators.items.iter();
+        operators.any(|o| o.name == wait.name && (o.degraded || o.is_unreported()))
+    };
+    (report.release.iter())
+        .any(|r| names_trouble(&r.message) || r.lease.as_ref().is_some_and(Lease::is_vacant))
+        || (report.waiting_for.iter()).any(|wait| names_trouble(&wait.message) || is_unwell(wait))
 }
 
 #[derive(Default, Deserialize)]

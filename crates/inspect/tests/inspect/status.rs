@@ -273,3 +273,35 @@ fn recorded_waits_count_only_for_their_own_release() {
         }
     }
 }
+
+#[test]
+fn no_time_left_is_given_while_what_is_awaited_is_in_trouble() {
+    let has_estimate = |cluster: &Cluster| {
+        let estimate = Report::new(&cluster.snapshot()).release.unwrap().estimate;
+        estimate.unwrap().remaining_seconds.is_some()
+    };
+    // `ingress` is degraded, but the release is past it.
+    assert!(has_estimate(&Cluster::updating()));
+    let crash = "Working towards 4.22.0\n* pod web-1: CrashLoopBackOff: exit code 3";
+    for (name, type_, message) in [
+        ("machine-config", "Degraded", "Boom"),
+        ("machine-config", "Progressing", crash),
+        ("version", "Progressing", crash),
+    ] {
+        let mut cluster = Cluster::updating();
+        cluster.set(name, type_, "True", message);
+        assert!(!has_estimate(&cluster), "{name} {type_}");
+    }
+}
+
+#[test]
+fn an_awaited_workload_is_not_taken_for_an_operator() {
+    let mut cluster = Cluster::updating();
+    let message = "Working towards 4.22.0: 5 of 9 done (55% complete), waiting on machine-config, \
+        deployment \"shop/web\" and 2 more; waiting up to 40 minutes on ingress\n* a cause, and another";
+    cluster.set("version", "Progressing", "True", message);
+    let waits = Report::new(&cluster.snapshot()).waiting_for.into_iter();
+    let waits = waits.filter(|wait| wait.kind != "MachineConfigPool");
+    let names = Vec::from_iter(waits.map(|wait| wait.name));
+    assert_eq!(names, ["ingress", "machine-config", "shop/web"]);
+}

@@ -148,7 +148,7 @@ async fn a_good_update_passes_strictly_also_when_its_events_are_late() {
             && check.stdout().contains("2 writes")
     );
     let junit = std::fs::read_to_string(dir.path().join("check.xml")).unwrap();
-    assert!(junit.contains(r#"tests="17" failures="0""#), "{junit}");
+    assert!(junit.contains(r#"tests="19" failures="0""#), "{junit}");
 }
 
 #[tokio::test]
