@@ -37,6 +37,11 @@ spec:
     matchLabels:
       app.kubernetes.io/name: cluster-version-operator
       app.kubernetes.io/part-of: plimsoll
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+    type: RollingUpdate
   template:
     metadata:
       annotations:
@@ -62,6 +67,10 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: spec.nodeName
+        - name: POD_UID
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.uid
         image: release
         livenessProbe:
           httpGet:
@@ -76,6 +85,7 @@ spec:
           httpGet:
             path: /readyz
             port: metrics
+          periodSeconds: 3
           timeoutSeconds: 5
         resources:
           requests:

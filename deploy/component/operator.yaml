@@ -121,13 +121,46 @@ rules:
 - apiGroups:
   - ""
   resourceNames:
+  - guestbook-operator
+  - guestbook-operator-a75801d6fb
+  resources:
+  - configmaps
+  verbs:
+  - delete
+- apiGroups:
+  - ""
+  resourceNames:
+  - guestbook-operator
+  - settings
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resourceNames:
   - settings
   resources:
   - configmaps
   verbs:
   - create
-  - get
   - patch
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resourceNames:
+  - guestbook-operator
+  resources:
+  - secrets
+  verbs:
+  - delete
+  - get
 - apiGroups:
   - ""
   resources:
@@ -183,6 +216,15 @@ rules:
   - list
   - update
   - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - plimsoll:guestbook-operator:files
+  resources:
+  - roles
+  verbs:
+  - get
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -193,6 +235,28 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: plimsoll:guestbook-operator
+subjects:
+- kind: ServiceAccount
+  name: guestbook-operator
+  namespace: guestbook
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    release.openshift.io/create-only: "true"
+  name: plimsoll:guestbook-operator:files
+  namespace: guestbook
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: plimsoll:guestbook-operator:files
+  namespace: guestbook
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: plimsoll:guestbook-operator:files
 subjects:
 - kind: ServiceAccount
   name: guestbook-operator
@@ -287,9 +351,10 @@ data:
       ports:
         - port: 80
           targetPort: 8080
+immutable: true
 kind: ConfigMap
 metadata:
-  name: guestbook-operator
+  name: guestbook-operator-a75801d6fb
   namespace: guestbook
 ---
 apiVersion: apps/v1
@@ -306,6 +371,11 @@ spec:
     matchLabels:
       app.kubernetes.io/name: guestbook-operator
       app.kubernetes.io/part-of: plimsoll
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+    type: RollingUpdate
   template:
     metadata:
       labels:
@@ -322,6 +392,12 @@ spec:
         env:
         - name: RELEASE_VERSION
           value: "1.0.0"
+        - name: PLIMSOLL_COMPONENT_FILES
+          value: configmaps/guestbook-operator-a75801d6fb
+        - name: POD_UID
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.uid
         image: plimsoll
         livenessProbe:
           httpGet:
@@ -336,6 +412,7 @@ spec:
           httpGet:
             path: /readyz
             port: metrics
+          periodSeconds: 3
           timeoutSeconds: 5
         resources:
           requests:
@@ -370,5 +447,5 @@ spec:
             path: frontend/deployment.yaml.gotmpl
           - key: frontend_service.yaml
             path: frontend/service.yaml
-          name: guestbook-operator
+          name: guestbook-operator-a75801d6fb
         name: component

@@ -469,6 +469,20 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - events
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - secrets
   verbs:
   - list
@@ -639,6 +653,11 @@ spec:
     matchLabels:
       app.kubernetes.io/name: machine-config-operator
       app.kubernetes.io/part-of: plimsoll
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+    type: RollingUpdate
   template:
     metadata:
       labels:
@@ -654,6 +673,10 @@ spec:
         env:
         - name: RELEASE_VERSION
           value: 0.0.1-snapshot
+        - name: POD_UID
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.uid
         image: plimsoll
         livenessProbe:
           httpGet:
@@ -668,6 +691,7 @@ spec:
           httpGet:
             path: /readyz
             port: metrics
+          periodSeconds: 3
           timeoutSeconds: 5
         resources:
           requests:

@@ -6,7 +6,7 @@ use plimsoll_conditions::{Reason, Update, is_true, set};
 use plimsoll_tasks::{Outcome, failure_reason};
 use plimsoll_versionstore::Versions;
 
-use crate::{Pass, State};
+use crate::{Pass, State, state::Attempt};
 
 pub(crate) const OWN_CONDITIONS: [&str; 3] = ["Available", "Progressing", "Degraded"];
 
@@ -53,7 +53,11 @@ pub fn next_status(
     now: Timestamp,
 ) -> ClusterOperatorStatus {
     let mut state = State::of(previous);
-    let progress = advance(&mut state, pass, now);
+    let attempt = Attempt {
+        version: pass.version().to_owned(),
+        resync: phase(previous, pass) == Phase::Steady,
+    };
+    let progress = advance(&mut state, pass, &attempt, now);
     let mut next = previous.clone();
     if progress == Progress::Complete {
         next.versions = entries(&pass.versions, previous);
@@ -67,7 +71,7 @@ pub fn next_status(
     let own = [
         available(&next, &state, phase, progress, pass, now),
         Some(progressing(&next, &state, phase, progress, pass)),
-        Some(degraded(&state, phase, pass)),
+        Some(degraded(&state, &attempt, pass)),
     ];
     for update in own
         .into_iter()
@@ -85,7 +89,8 @@ pub fn next_status(
 }
 
 /// Enter the pass's outcomes into what stands.
-fn advance(state: &mut State, pass: &Pass, now: Timestamp) -> Progress {
+fn advance(state: &mut State, pass: &Pass, attempt: &Attempt, now: Timestamp) -> Progress {
+    state.enter(pass.version());
     let mut progress = if pass.is_complete() {
         Progress::Complete
     } else {
@@ -98,7 +103,7 @@ fn advance(state: &mut State, pass: &Pass, now: Timestamp) -> Progress {
             Outcome::Waiting(wait) if wait.is_transient() || progress == Progress::Failed => {}
             Outcome::Waiting(_) => progress = Progress::Waiting,
             Outcome::Failed(failure) => {
-                state.fail(reason, failure.message());
+                state.fail(reason, failure.message(), attempt.clone());
                 progress = Progress::Failed;
             }
         }
@@ -120,7 +125,12 @@ fn advance(state: &mut State, pass: &Pass, now: Timestamp) -> Progress {
     if let Some(down) = &pass.down {
         state.down = down
             .iter()
-            .map(|name| (name.clone(), state.down.get(name).copied().unwrap_or(now)))
+            .map(|name| {
+                (
+                    name.clone(),
+                    state.down.get(name).map_or(now, |since| now.min(*since)),
+                )
+            })
             .collect();
     } else if progress == Progress::Complete {
         state.down.clear();
@@ -229,7 +239,8 @@ fn progressing(
     progress: Progress,
     pass: &Pass,
 ) -> Update {
-    let (version, failing) = (pass.version(), !state.failures.is_empty());
+    let version = pass.version();
+    let failing = (state.failures.iter()).any(|failure| failure.attempt.is_of(version));
     let rolling_out = match progress {
         // One task's rollout may be followed by the next one's.
         Progress::Undecided => pass.rolling_out || is_true(&status.conditions, "Progressing"),
@@ -253,17 +264,18 @@ fn progressing(
     Update::new("Progressing", status).with_message(format!("{text} {version}"))
 }
 
-fn degraded(state: &State, phase: Phase, pass: &Pass) -> Update {
+fn degraded(state: &State, attempt: &Attempt, pass: &Pass) -> Update {
     let Some(failure) = state.failures.first() else {
-        return good("Degraded", false, String::new());
+        return good("Degraded", false, pass.remark.clone());
     };
-    let (version, error) = (pass.version(), &failure.error);
+    // A failure stands until its task succeeds, but a version that has not failed is not blamed for it.
+    let attempt = match failure.attempt.is_of(&attempt.version) {
+        true => attempt,
+        false => &failure.attempt,
+    };
     let reason =
         Reason::new(&failure.reason).unwrap_or_else(|_| Reason::camel_case(&failure.reason));
     Update::new("Degraded", true)
         .with_reason(reason)
-        .with_message(match phase {
-            Phase::Steady => format!("Failed to resync {version} because: {error}"),
-            Phase::Bootstrapping | Phase::Updating => format!("Unable to apply {version}: {error}"),
-        })
+        .with_message(attempt.failed(&failure.error))
 }

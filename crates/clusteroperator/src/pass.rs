@@ -14,6 +14,7 @@ pub struct Pass {
     pub(crate) outcomes: Vec<(String, Outcome)>,
     pub(crate) rolling_out: bool,
     pub(crate) down: Option<Vec<String>>,
+    pub(crate) remark: String,
     pub(crate) related: Vec<RelatedObject>,
     pub(crate) conditions: Vec<Update>,
     pub(crate) extension: Option<Map<String, Value>>,
@@ -31,6 +32,7 @@ impl Pass {
             outcomes: Vec::new(),
             rolling_out: false,
             down: None,
+            remark: String::new(),
             related: Vec::new(),
             conditions: Vec::new(),
             extension: None,
@@ -59,6 +61,12 @@ impl Pass {
     /// Name the operands that should have replicas and have none ready. If not called, what was known stands.
     pub fn set_down(&mut self, operands: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
         self.down = Some(operands.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Name trouble that is no failure. It is the message of Degraded while that is False.
+    pub fn set_remark(&mut self, text: impl Into<String>) -> &mut Self {
+        self.remark = text.into();
         self
     }
 

@@ -20,6 +20,9 @@ pub const LAST_SYNC_ERROR: &str = "lastSyncError";
 pub struct State {
     #[serde(flatten)]
     pub(crate) deadlines: Deadlines,
+    /// The operator's version that the waits began under. Another version gets the whole of each time limit.
+    #[serde(rename = "waitsOfVersion", skip_serializing_if = "Option::is_none")]
+    waits_of: Option<String>,
     /// The task that holds the pass up, where a later one has waited for longer.
     #[serde(skip_serializing_if = "Option::is_none")]
     awaited: Option<String>,
@@ -37,6 +40,47 @@ pub struct State {
 pub(crate) struct StandingFailure {
     pub(crate) reason: String,
     pub(crate) error: String,
+    #[serde(flatten)]
+    pub(crate) attempt: Attempt,
+}
+
+/// What the operator was doing when a task failed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Attempt {
+    /// The operator's version; empty if that is not known.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) version: String,
+    /// Whether that version had been reported already.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) resync: bool,
+}
+
+impl Attempt {
+    /// Degraded's message.
+    pub(crate) fn failed(&self, error: &str) -> String {
+        let version = &self.version;
+        match self.resync {
+            true => format!("Failed to resync {version} because: {error}"),
+            false => format!("Unable to apply {version}: {error}"),
+        }
+    }
+
+    /// The reverse of [`failed`](Self::failed), for a predecessor that stored neither part.
+    fn read(message: &str) -> Option<(Self, &str)> {
+        let (head, error) = message.split_once(": ")?;
+        let applying = head.strip_prefix("Unable to apply ");
+        let version = applying.or(head.strip_prefix("Failed to resync "))?;
+        let attempt = Self {
+            version: version.trim_end_matches(" because").to_owned(),
+            resync: applying.is_none(),
+        };
+        Some((attempt, error))
+    }
+
+    pub(crate) fn is_of(&self, version: &str) -> bool {
+        self.version.is_empty() || self.version == version
+    }
 }
 
 impl State {
@@ -49,20 +93,22 @@ impl State {
         let mut state = stored
             .and_then(|stored| Self::deserialize(stored).ok())
             .unwrap_or_default();
+        let Some(degraded) = status.condition("Degraded").filter(|c| c.is_true()) else {
+            return state;
+        };
+        let (attempt, error) = Attempt::read(&degraded.message).unwrap_or_else(|| {
+            let version = status.version("operator").unwrap_or_default().to_owned();
+            let resync = !version.is_empty();
+            (Attempt { version, resync }, &degraded.message)
+        });
         // A predecessor's failure is known only from its condition.
-        if let Some(degraded) = status
-            .condition("Degraded")
-            .filter(|degraded| degraded.is_true() && state.failures.is_empty())
-        {
-            let prefixed = ["Unable to apply ", "Failed to resync "]
-                .iter()
-                .any(|start| degraded.message.starts_with(start));
-            let error = degraded
-                .message
-                .split_once(": ")
-                .filter(|_| prefixed)
-                .map_or(&*degraded.message, |(_, error)| error);
-            state.fail(degraded.reason.clone(), error);
+        if state.failures.is_empty() {
+            state.fail(degraded.reason.clone(), error, attempt.clone());
+        }
+        for failure in &mut state.failures {
+            if failure.attempt.version.is_empty() {
+                failure.attempt = attempt.clone();
+            }
         }
         state
     }
@@ -100,15 +146,28 @@ impl State {
             .filter_map(|since| since.checked_add(GRACE).ok())
     }
 
-    pub(crate) fn fail(&mut self, reason: String, error: &str) {
+    pub(crate) fn fail(&mut self, reason: String, error: &str, attempt: Attempt) {
         let error = bound_message(error.to_owned());
-        match self
-            .failures
-            .iter_mut()
-            .find(|failure| failure.reason == reason)
-        {
-            Some(failure) => failure.error = error,
-            None => self.failures.insert(0, StandingFailure { reason, error }),
+        let failure = StandingFailure {
+            reason,
+            error,
+            attempt,
+        };
+        match (self.failures.iter_mut()).find(|known| known.reason == failure.reason) {
+            Some(known) => *known = failure,
+            None => self.failures.insert(0, failure),
+        }
+    }
+
+    /// Drop the clocks that were started under another version.
+    pub(crate) fn enter(&mut self, version: &str) {
+        let failed = self.failures.first().map(|failure| &failure.attempt);
+        let is_new = match self.waits_of.replace(version.to_owned()) {
+            Some(before) => before != version,
+            None => failed.is_some_and(|attempt| !attempt.is_of(version)),
+        };
+        if is_new {
+            self.deadlines = Deadlines::new();
         }
     }
 
@@ -120,7 +179,8 @@ impl State {
         self.awaited = task.filter(|task| self.deadlines.wait(task).is_some_and(younger));
     }
 
-    pub(crate) fn store(&self, status: &mut ClusterOperatorStatus) {
+    pub(crate) fn store(mut self, status: &mut ClusterOperatorStatus) {
+        self.waits_of.take_if(|_| self.deadlines.is_empty());
         let mut entries = extension_of(status);
         entries.retain(|key, _| key != STATE_KEY && key != LAST_SYNC_ERROR);
         let awaited = self.awaited.as_ref();
@@ -131,7 +191,7 @@ impl State {
                 bound_message(wait.message().to_owned()).into(),
             );
         }
-        if *self != Self::default() {
+        if self != Self::default() {
             entries.insert(
                 STATE_KEY.to_owned(),
                 serde_json::to_value(self).unwrap_or_default(),

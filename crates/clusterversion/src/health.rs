@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use plimsoll_api::{ClusterOperator, OperandVersion};
-use plimsoll_apply::{Live, Readiness};
+use plimsoll_health::{Live, Readiness};
 use plimsoll_manifest::ObjectId;
 
 use crate::{Cause, Effect, Issue, issue::path, status::Mode};
@@ -72,8 +72,8 @@ pub fn is_checked(id: &ObjectId) -> bool {
     )
 }
 
-/// What is wrong with a workload or a CRD, which is manifest `place.0` of `place.1`. A rollout or a
-/// Job that is merely under way is not waited for: its operator's ClusterOperator is.
+/// What is wrong with a workload or a CRD, which is manifest `place.0` of `place.1`. This is for one
+/// that a ClusterOperator vouches for, so a rollout or a Job that is merely under way is no issue.
 pub fn object(id: &ObjectId, live: &Live, place: (usize, usize), now: Timestamp) -> Option<Issue> {
     let plain = |effect, detail: &str| {
         Issue::object(Cause::Other, effect, id, place, now).with_detail(detail)
@@ -87,13 +87,13 @@ pub fn object(id: &ObjectId, live: &Live, place: (usize, usize), now: Timestamp)
         },
         "Job" => {
             let (active, succeeded, failed) = live.job_pods();
-            let gave_up = live.condition("Failed").filter(|c| c.status == "True");
-            match gave_up {
-                _ if active + succeeded > 0 => None,
-                Some(c) => Some(plain(Effect::Fail, &format!("{}: {}", c.reason, c.message))),
+            match live.readiness() {
+                Readiness::Failed(why) => Some(plain(Effect::Fail, &why)),
                 // Its controller is between two attempts.
-                None if failed > 0 => Some(plain(Effect::FailAfterGrace, "its pods have failed")),
-                None => None,
+                Readiness::Waiting(_) if failed > 0 && active + succeeded == 0 => {
+                    Some(plain(Effect::FailAfterGrace, "its pods have failed"))
+                }
+                _ => None,
             }
         }
         _ if live.is_terminating() => Some(plain(Effect::FailAfterGrace, "it is being deleted")),
@@ -106,7 +106,7 @@ pub fn object(id: &ObjectId, live: &Live, place: (usize, usize), now: Timestamp)
 fn deployment(name: &str, live: &Live, now: Timestamp) -> Option<Issue> {
     let with = |type_, status: &str| live.condition(type_).filter(|c| c.status == status);
     let troubles = (
-        with("ReplicaFailure", "True"),
+        live.replica_failure(),
         with("Available", "False"),
         with("Progressing", "False"),
     );
@@ -122,7 +122,7 @@ fn deployment(name: &str, live: &Live, now: Timestamp) -> Option<Issue> {
                 a.reason, a.message, p.reason, p.message
             ),
         ),
-        (_, _, Some(p)) if p.reason == "ProgressDeadlineExceeded" => (
+        (_, _, Some(p)) if live.missed_deadline().is_some() => (
             Cause::WorkloadNotProgressing,
             format!("is Progressing=False: {}: {}", p.reason, p.message),
         ),

@@ -49,6 +49,8 @@ pub enum Cause {
     Retrieval,
     /// Anything else.
     Other,
+    /// An object that no ClusterOperator vouches for is not ready yet.
+    WorkloadRollingOut,
 }
 
 impl Cause {
@@ -61,6 +63,7 @@ impl Cause {
             Self::OperatorUpdating => "ClusterOperatorUpdating",
             Self::WorkloadNotAvailable => "WorkloadNotAvailable",
             Self::WorkloadNotProgressing => "WorkloadNotProgressing",
+            Self::WorkloadRollingOut => "WorkloadRollingOut",
             Self::NotFound => "UpdatePayloadResourceNotFound",
             Self::Conflict => "UpdatePayloadResourceConflict",
             Self::ClusterDown => "UpdatePayloadClusterDown",
@@ -120,7 +123,7 @@ impl Cause {
                 return format!("the cluster operator {name} {phrase}");
             }
             Self::OperatorUpdating => return unknown_error(name, self.reason()),
-            Self::WorkloadNotAvailable => {
+            Self::WorkloadNotAvailable | Self::WorkloadRollingOut => {
                 return format!("the workload {name} has not yet successfully rolled out");
             }
             Self::WorkloadNotProgressing => return format!("the workload {name} cannot roll out"),
@@ -169,6 +172,8 @@ pub struct Issue {
     pub(crate) message: String,
     /// What the API server or the operator itself said.
     pub(crate) detail: String,
+    /// Whether the detail is told while the issue is only waited for: no ClusterOperator would tell it.
+    pub(crate) tells_detail: bool,
     /// The manifest's file name and object.
     pub(crate) source: Option<(String, ObjectId)>,
     pub(crate) since: Timestamp,
@@ -189,6 +194,7 @@ impl Issue {
             name: name.into(),
             message: message.into(),
             detail: String::new(),
+            tells_detail: false,
             source: None,
             since,
         }
@@ -222,6 +228,20 @@ impl Issue {
     pub fn with_detail(mut self, detail: impl Into<String>) -> Self {
         self.detail = detail.into();
         self
+    }
+
+    /// Adds a detail that is told from the start.
+    pub(crate) fn because(mut self, detail: impl Into<String>) -> Self {
+        self.tells_detail = true;
+        self.with_detail(detail)
+    }
+
+    /// What is said of it while it is waited for.
+    pub(crate) fn waiting_for(&self) -> String {
+        match self.tells_detail {
+            true => format!("{}: {}", self.name, self.detail),
+            false => self.message.clone(),
+        }
     }
 
     /// Names the manifest.

@@ -13,6 +13,7 @@ use crate::{
     StartArgs, cluster, configuration,
     flags::{self, Flag},
     operator::Operator,
+    prepare::check_awaiting,
 };
 
 pub(crate) async fn start(mut args: StartArgs) -> Result<(), Error> {
@@ -32,7 +33,7 @@ pub(crate) async fn start(mut args: StartArgs) -> Result<(), Error> {
     let mut process = Process::start(crate::NAME, &args.process).await?;
     let source = Source::folder(&args.payload.root);
     let own = Payload::load(source, &args.release_image, &args.payload.profile);
-    let own = own.map_err(Error::usage)?;
+    let own = check_awaiting(own.map_err(Error::usage)?).map_err(Error::usage)?;
 
     let (client, changed) = (process.client().clone(), Trigger::new());
     let feature_gate = Watch::start(&client, flags::query(), &changed);

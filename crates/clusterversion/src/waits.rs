@@ -54,14 +54,14 @@ impl Waits {
     pub fn of(image: &str, issues: &[Issue], now: Timestamp) -> Self {
         let mut lasting = Vec::from_iter(issues.iter().filter_map(|issue| {
             let (_, id) = issue.source.as_ref()?;
-            (kept_from(issue)? <= now).then_some((issue.since, id, &issue.message))
+            (kept_from(issue)? <= now).then_some((issue.since, id, issue.waiting_for()))
         }));
         lasting.sort();
         let mut waits = BTreeMap::new();
         for (since, id, message) in lasting.into_iter().take(MAX_WAITS) {
             waits.entry(id.to_string()).or_insert_with(|| Wait {
                 since: plimsoll_api::whole_seconds(since),
-                waiting_for: message.clone(),
+                waiting_for: message,
             });
         }
         let image = image.into();
@@ -92,6 +92,10 @@ impl Waits {
         for (id, wait) in &other.waits {
             (self.waits.entry(id.clone())).or_insert_with(|| wait.clone());
         }
+    }
+
+    pub(crate) fn has_wait(&self, id: &ObjectId) -> bool {
+        !self.waits.is_empty() && self.waits.contains_key(&id.to_string())
     }
 
     pub(crate) fn clear_waits(&mut self) {

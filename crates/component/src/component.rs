@@ -7,12 +7,14 @@ use std::{
 };
 
 use plimsoll_apply::DELETE;
-use plimsoll_manifest::{Errors, Manifest, read_bytes, template, typed, typed::Place};
+use plimsoll_health::Awaiting;
+use plimsoll_manifest::{Errors, Manifest, ObjectId, read_bytes, template, typed, typed::Place};
 use serde_json::{Value, json};
 
 use crate::{
     config::{Config, FILE, TaskConfig},
-    files,
+    files, health,
+    mounted::Mounted,
 };
 
 /// Where a component is, and what the command line says about it.
@@ -29,6 +31,7 @@ pub(crate) struct Component {
     pub(crate) namespace: String,
     pub(crate) operands: BTreeMap<String, String>,
     pub(crate) tasks: Vec<Task>,
+    pub(crate) awaiting: HashMap<ObjectId, Awaiting>,
     /// ClusterOperator manifests, which tell a release what to expect and are not ours to apply.
     pub(crate) declarations: Vec<Manifest>,
     /// Every file that was read.
@@ -82,6 +85,7 @@ impl Source {
             name: config.name,
             operands: config.operands.unwrap_or_default(),
             tasks: Vec::new(),
+            awaiting: HashMap::new(),
             declarations: Vec::new(),
             files: BTreeSet::from([path]),
         };
@@ -106,6 +110,11 @@ impl Source {
             });
         }
         component.check_objects(&mut errors);
+        let (rules, manifests) = (
+            config.health.unwrap_or_default(),
+            Vec::from_iter(component.manifests()),
+        );
+        component.awaiting = health::awaiting(&rules, &top.key("health"), &manifests, &mut errors);
         errors.into_result(component)
     }
 
@@ -172,6 +181,17 @@ impl Component {
     /// The name of the Deployment that runs this component's operator.
     pub(crate) fn operator_name(&self) -> String {
         format!("{}-operator", self.name)
+    }
+
+    /// What may hold the files of a version that was rendered before files were named by their content.
+    pub(crate) fn shared_files(&self) -> Vec<Mounted> {
+        let is_free = |files: &Mounted| {
+            let resource = files.resource();
+            let is_it = |id: &ObjectId| id.is("", resource.kind()) && id.name() == files.name;
+            !self.manifests().map(Manifest::id).any(is_it)
+        };
+        let all = Mounted::shared(&self.operator_name());
+        all.into_iter().filter(is_free).collect()
     }
 
     fn check_objects(&self, errors: &mut Errors) {

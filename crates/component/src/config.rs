@@ -8,6 +8,8 @@ use plimsoll_runtime::parse_duration;
 use plimsoll_tasks::failure_reason;
 use serde::Deserialize;
 
+use crate::health::HealthConfig;
+
 pub(crate) const FILE: &str = "component.yaml";
 pub(crate) const API_VERSION: &str = "plimsoll.dev/v1";
 /// `<name>-operator` must still be a label value.
@@ -38,6 +40,8 @@ pub(crate) struct Config {
     /// The tasks, in order.
     #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub(crate) tasks: Vec<TaskConfig>,
+    /// The further kinds that tasks wait for, and how each says that it is ready.
+    pub(crate) health: Option<Vec<HealthConfig>>,
 }
 
 /// One step of the rollout.

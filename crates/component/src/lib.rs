@@ -4,7 +4,10 @@ mod component;
 mod config;
 mod files;
 mod gates;
+mod health;
 mod init;
+mod mounted;
+mod old_files;
 mod render;
 mod start;
 

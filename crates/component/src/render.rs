@@ -3,14 +3,20 @@
 use std::path::{Component as Step, Path};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use plimsoll_apply::CREATE_ONLY;
 use plimsoll_featuregates::FeatureGate;
 use plimsoll_manifest::{decode_text, read_bytes};
 use plimsoll_rollout::{Packaging, Permissions};
 use plimsoll_runtime::Error;
 use serde_json::{Map, Value, json};
 
-use crate::{SourceArgs, component::Component};
+use crate::{
+    SourceArgs,
+    component::Component,
+    mounted::{self, Mounted},
+};
 
+const RBAC: &str = "rbac.authorization.k8s.io";
 const MOUNT: &str = "/etc/component";
 /// What the API server allows a ConfigMap's values, and a Secret's.
 const LARGEST: usize = 1 << 20;
@@ -46,22 +52,26 @@ impl RenderArgs {
         let component = source.load(&mut |_| {}).map_err(Error::usage)?;
         let (name, namespace) = (component.operator_name(), &component.namespace);
         let (data, items) = pack(&component, &source.folder)?;
-        let metadata = json!({"name": name, "namespace": namespace});
         // A Secret's values must not become readable to everyone who may read ConfigMaps.
-        let (files, volume) = if component
-            .manifests()
-            .any(|manifest| manifest.id().is("", "Secret"))
-        {
-            (
-                json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": encoded(data)}),
-                json!({"name": "component", "secret": {"secretName": name, "items": items}}),
-            )
-        } else {
-            (
-                json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}),
-                json!({"name": "component", "configMap": {"name": name, "items": items}}),
-            )
+        let secret = (component.manifests()).any(|manifest| manifest.id().is("", "Secret"));
+        let mounted = Mounted::new(&name, secret, &json!([data, items]), &source.version);
+        let (data, volume) = match secret {
+            true => (
+                encoded(data),
+                json!({"name": "component", "secret": {"secretName": mounted.name, "items": items}}),
+            ),
+            false => (
+                data.into(),
+                json!({"name": "component", "configMap": {"name": mounted.name, "items": items}}),
+            ),
         };
+        let files = json!({
+            "apiVersion": "v1",
+            "kind": mounted.resource().kind(),
+            "metadata": {"name": mounted.name, "namespace": namespace},
+            "immutable": true,
+            "data": data,
+        });
         let args = [
             "component",
             "start",
@@ -70,6 +80,7 @@ impl RenderArgs {
         ];
         let packaging = Packaging::new(&name, namespace, &self.image, &args)
             .env(json!({"name": "RELEASE_VERSION", "value": source.version}))
+            .env(json!({"name": mounted::VARIABLE, "value": mounted.to_string()}))
             .mount(MOUNT, volume);
         let created = component
             .manifests()
@@ -78,17 +89,63 @@ impl RenderArgs {
         let packaging = created.fold(packaging, |packaging, id| {
             packaging.creates_namespace(id.name())
         });
-        let objects = packaging.objects(&permissions(&component), [files]);
+        let extra = own_role(&mounted::role_name(&name), namespace, &name)
+            .into_iter()
+            .chain([files]);
+        let objects = packaging.objects(&permissions(&component, &mounted), extra);
         refuse_clashes(&component, &objects)?;
         Ok(objects)
     }
 }
 
-fn permissions(component: &Component) -> Permissions {
+/// A Role whose rules the operator writes, and its binding. It has none here, so that applying it again keeps them.
+fn own_role(role: &str, namespace: &str, account: &str) -> [Value; 2] {
+    let metadata = json!({"name": role, "namespace": namespace});
+    let mut created_once = metadata.clone();
+    created_once["annotations"] = json!({CREATE_ONLY: "true"});
+    [
+        json!({"apiVersion": format!("{RBAC}/v1"), "kind": "Role", "metadata": created_once}),
+        json!({
+            "apiVersion": format!("{RBAC}/v1"),
+            "kind": "RoleBinding",
+            "metadata": metadata,
+            "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": role},
+            "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
+        }),
+    ]
+}
+
+fn permissions(component: &Component, mounted: &Mounted) -> Permissions {
     let manifests: Vec<_> = component.manifests().cloned().collect();
-    let permissions =
-        Permissions::for_runner(&component.name, &component.namespace, &component.name)
-            .allow_manifests(&manifests, &component.namespace);
+    let (operator, namespace) = (component.operator_name(), &component.namespace);
+    let role = mounted::role_name(&operator);
+    let mut permissions = Permissions::for_runner(&component.name, namespace, &component.name)
+        .allow_manifests(&manifests, namespace)
+        .allow(
+            namespace,
+            "apps",
+            "deployments",
+            &operator,
+            &["list", "watch"],
+        )
+        .allow(namespace, RBAC, "roles", &role, &["get", "patch"])
+        .allow(
+            namespace,
+            "",
+            mounted.resource().plural(),
+            &mounted.name,
+            &["delete"],
+        );
+    for shared in component.shared_files() {
+        let resource = shared.resource();
+        permissions = permissions.allow(
+            namespace,
+            "",
+            resource.plural(),
+            &shared.name,
+            &["get", "delete"],
+        );
+    }
     if component.gates().is_empty() {
         return permissions;
     }

@@ -1,8 +1,9 @@
 //! `component start`: the operator.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use plimsoll_apply::Settings;
+use plimsoll_clusteroperator::Pass;
 use plimsoll_manifest::Errors;
 use plimsoll_rollout::{Batch, Context, Operator, Plan, Runner};
 use plimsoll_runtime::{Client, Error, FileChanges, Process, ProcessArgs, Trigger};
@@ -12,6 +13,8 @@ use crate::{
     SourceArgs,
     component::{Component, Source},
     gates::TaskGates,
+    mounted::{self, Mounted},
+    old_files::OldFiles,
 };
 
 /// The flags of `component start`.
@@ -23,6 +26,10 @@ pub struct StartArgs {
     /// The pull spec of this operator, reported as the version `operator-image`
     #[arg(long, value_name = "IMAGE", env = "OPERATOR_IMAGE")]
     operator_image: Option<String>,
+
+    /// The object that DIR is mounted from, as `render` sets it; those of earlier versions are then deleted
+    #[arg(long, value_name = "KIND/NAME", env = mounted::VARIABLE)]
+    files: Option<Mounted>,
 
     #[command(flatten)]
     process: ProcessArgs,
@@ -40,6 +47,8 @@ pub(crate) async fn run(args: StartArgs) -> Result<(), Error> {
     let settings = Settings::new(&name).own_deployment(&namespace, &component.operator_name());
     let process = Process::start(&component.operator_name(), &args.process).await?;
     tracing::info!("starting the component {name} at version {version}");
+    let old_files =
+        (args.files).map(|own| Arc::new(OldFiles::new(process.client(), &component, own)));
     let mut operator = ComponentOperator {
         client: process.client().clone(),
         trigger: trigger.clone(),
@@ -49,11 +58,17 @@ pub(crate) async fn run(args: StartArgs) -> Result<(), Error> {
         component,
         broken: false,
         gates: None,
+        old_files: old_files.clone(),
     };
     let work = async {
-        Runner::new(&process, &name, &namespace, &version, settings, &trigger)
-            .run(&mut operator)
-            .await
+        let runner = Runner::new(&process, &name, &namespace, &version, settings, &trigger);
+        match &old_files {
+            None => runner.run(&mut operator).await,
+            Some(old_files) => tokio::select! {
+                () = runner.run(&mut operator) => {}
+                () = old_files.run() => {}
+            },
+        }
     };
     process.lead(&namespace, &name, work).await.map(drop)
 }
@@ -88,6 +103,7 @@ struct ComponentOperator {
     component: Component,
     broken: bool,
     gates: Option<TaskGates>,
+    old_files: Option<Arc<OldFiles>>,
 }
 
 impl ComponentOperator {
@@ -146,11 +162,16 @@ impl Operator for ComponentOperator {
     async fn run(&self, name: &str, context: &Context) -> Outcome {
         match self.component.tasks.iter().find(|task| task.name == name) {
             Some(task) => {
-                context
-                    .roll_out(&Batch::new(&task.manifests).timeout(task.timeout))
-                    .await
+                let batch = Batch::new(&task.manifests).timeout(task.timeout);
+                (context.roll_out(&batch.awaiting(&self.component.awaiting))).await
             }
             None => Failure::new(format!("there is no task {name}")).into(),
+        }
+    }
+
+    fn annotate(&self, pass: &mut Pass) {
+        if let Some(old_files) = self.old_files.as_ref().filter(|_| pass.is_complete()) {
+            old_files.note_deployed();
         }
     }
 

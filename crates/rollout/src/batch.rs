@@ -1,10 +1,11 @@
 //! Applying a task's manifests, and judging them.
 
-use std::{borrow::Cow, time::Duration};
+use std::{borrow::Cow, collections::HashMap, time::Duration};
 
 use futures::future::join_all;
 use plimsoll_apply::{DELETE, Options, has_ttl};
-use plimsoll_manifest::Manifest;
+use plimsoll_health::{Awaiting, Kind, Severity};
+use plimsoll_manifest::{Manifest, ObjectId};
 use plimsoll_runtime::ApiError;
 use plimsoll_tasks::{Failure, GRACE, Outcome, Wait};
 
@@ -25,6 +26,7 @@ pub struct Batch<'m> {
     manifests: Cow<'m, [Manifest]>,
     timeout: Duration,
     create_only: bool,
+    awaiting: Option<&'m HashMap<ObjectId, Awaiting>>,
 }
 
 impl<'m> Batch<'m> {
@@ -34,6 +36,7 @@ impl<'m> Batch<'m> {
             manifests: manifests.into(),
             timeout: DEFAULT_TIMEOUT,
             create_only: false,
+            awaiting: None,
         }
     }
 
@@ -50,6 +53,17 @@ impl<'m> Batch<'m> {
     pub fn create_only(mut self) -> Self {
         self.create_only = true;
         self
+    }
+
+    /// Await these objects as it says, and not as their kinds would have it.
+    pub fn awaiting(mut self, objects: &'m HashMap<ObjectId, Awaiting>) -> Self {
+        self.awaiting = Some(objects);
+        self
+    }
+
+    fn awaiting_of(&self, manifest: &Manifest) -> &Awaiting {
+        let said = self.awaiting.and_then(|objects| objects.get(manifest.id()));
+        said.unwrap_or(&Awaiting::AsUsual)
     }
 }
 
@@ -82,48 +96,79 @@ impl Context {
                 .manifests
                 .iter()
                 .filter(|manifest| wave(manifest) == number);
-            verdicts.extend(
-                join_all(
-                    members.map(async |manifest| (manifest, self.converge(manifest, batch).await)),
-                )
-                .await,
+            let results = join_all(
+                members.map(async |manifest| (manifest, self.converge(manifest, batch).await)),
             );
-            // What follows may depend on what is missing or not ready.
-            if !verdicts
-                .iter()
-                .all(|(_, verdict)| matches!(verdict, Ok(Verdict::Fine | Verdict::Down)))
-            {
+            let mut blocked = false;
+            for (manifest, result) in results.await {
+                blocked |= result
+                    .as_ref()
+                    .map_or(true, |found| found.blocks_later_waves);
+                verdicts.push((manifest, result.map(|found| found.verdict)));
+            }
+            if blocked {
                 break;
             }
         }
         summarise(&verdicts, batch)
     }
 
-    async fn converge(&self, manifest: &Manifest, batch: &Batch<'_>) -> Result<Verdict, ApiError> {
+    async fn converge(&self, manifest: &Manifest, batch: &Batch<'_>) -> Result<Found, ApiError> {
         if is_deletion(manifest) {
-            return self.applier().delete(manifest).await.map(|_| Verdict::Fine);
+            self.applier().delete(manifest).await?;
+            return Ok(Found {
+                verdict: Verdict::Fine,
+                blocks_later_waves: false,
+            });
         }
-        let key = manifest.id().to_string();
-        let mark = self.note(&key).and_then(Mark::read);
+        let (key, awaiting) = (manifest.id().to_string(), batch.awaiting_of(manifest));
+        let before = self.note(&key).and_then(Mark::read);
         let finished = Mark::Finished(format!("{:016x}", manifest.digest()));
+        let has_finished = before.as_ref() == Some(&finished) && self.is_stored(&key);
         let options = Options::new()
             .create_only(batch.create_only)
-            .job_has_finished(mark.as_ref() == Some(&finished));
+            .hold_ttl(true)
+            .job_has_finished(has_finished)
+            .inspect_pods(self.is_short_of_pods(&key))
+            .rule(awaiting.rule().cloned());
         let applied = self.applier().apply(manifest, &options).await?;
         self.relate(&self.applier().locate(manifest).await?);
-        let Some(live) = applied.live() else {
-            return Ok(Verdict::Fine);
-        };
-        let (verdict, mut mark) = judge(&applied, live, mark, self.changing_version);
-        if verdict == Verdict::Fine && has_ttl(manifest) {
+        let (verdict, mut mark) = judge(&applied, awaiting, before, self.changing_version);
+        if has_finished
+            || applied.live().is_some_and(|job| job.has_completed()) && has_ttl(manifest)
+        {
             mark = Some(finished);
         }
         if mark == Some(Mark::RollingOut) {
             self.set_rolling_out();
         }
         self.set_note(&key, mark.map(Mark::write));
-        Ok(verdict)
+        let crashing =
+            (applied.pod_trouble()).filter(|pods| pods.severity() == Severity::CrashLoop);
+        self.set_short_of_pods(
+            &key,
+            match &verdict {
+                Verdict::Short(text) => Some(text),
+                _ => crashing.map(|pods| pods.text()),
+            },
+        );
+        // What follows may need a CRD or a workload. A custom resource, though, may itself need what follows.
+        let is_needed = applied.is_terminating()
+            || applied.contention().is_none()
+                && applied
+                    .live()
+                    .is_some_and(|live| live.kind() != Kind::Other);
+        Ok(Found {
+            blocks_later_waves: is_needed
+                && matches!(verdict, Verdict::Awaited(_) | Verdict::Failed(_)),
+            verdict,
+        })
     }
+}
+
+struct Found {
+    verdict: Verdict,
+    blocks_later_waves: bool,
 }
 
 type Judged<'m> = (&'m Manifest, Result<Verdict, ApiError>);
@@ -174,8 +219,9 @@ fn summarise(verdicts: &[Judged<'_>], batch: &Batch<'_>) -> Outcome {
             .with_progress(format!("{content:016x}"))
             .into();
     }
-    match texts(|verdict| {
-        (verdict.as_ref().ok() == Some(&Verdict::Down)).then_some("no pod is ready")
+    match texts(|verdict| match verdict {
+        Ok(Verdict::Down(text)) => Some(text),
+        _ => None,
     }) {
         Some(text) => Wait::new(text).with_limit(GRACE).into(),
         None => Outcome::Done,
@@ -188,12 +234,13 @@ fn step(kind: &str) -> &'static str {
         "DaemonSet" => "waitForDaemonsetRollout",
         "StatefulSet" => "waitForStatefulSetRollout",
         "Job" => "waitForJobCompletion",
-        _ => "waitForCustomResourceDefinition",
+        "CustomResourceDefinition" => "waitForCustomResourceDefinition",
+        _ => "waitForResource",
     }
 }
 
 /// Sorted, so that the same problems in another order give the same message.
-fn join(mut texts: Vec<String>) -> Option<String> {
+pub(crate) fn join(mut texts: Vec<String>) -> Option<String> {
     texts.sort();
     if texts.len() > NAMED {
         let more = texts.split_off(NAMED).len();

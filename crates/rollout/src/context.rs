@@ -6,10 +6,17 @@ use plimsoll_apply::{Applier, Target};
 use plimsoll_clusteroperator::{Pass, State};
 use serde_json::{Map, Value};
 
+use crate::batch::join;
+
+/// The note that says, by workload, why some of its pods do not run.
+const SHORT_OF_PODS: &str = "shortOfPods";
+
 /// One pass's access to the cluster, and its memory.
 pub struct Context {
     applier: Applier,
     reported: ClusterOperatorStatus,
+    /// The notes that the cluster is known to hold.
+    stored: Map<String, Value>,
     pub(crate) changing_version: bool,
     found: Mutex<Found>,
 }
@@ -22,7 +29,11 @@ struct Found {
 }
 
 impl Context {
-    pub(crate) fn new(applier: &Applier, reported: ClusterOperatorStatus) -> Self {
+    pub(crate) fn new(
+        applier: &Applier,
+        reported: ClusterOperatorStatus,
+        stored: Map<String, Value>,
+    ) -> Self {
         let found = Found {
             notes: State::of(&reported).notes().clone(),
             ..Found::default()
@@ -30,6 +41,7 @@ impl Context {
         Self {
             applier: applier.clone(),
             reported,
+            stored,
             changing_version: false,
             found: Mutex::new(found),
         }
@@ -73,6 +85,35 @@ impl Context {
         self.found.lock().notes.retain(keep);
     }
 
+    /// Whether a note would survive a crash.
+    pub(crate) fn is_stored(&self, key: &str) -> bool {
+        self.stored.get(key) == self.found.lock().notes.get(key)
+    }
+
+    pub(crate) fn is_short_of_pods(&self, workload: &str) -> bool {
+        let notes = &self.found.lock().notes;
+        (notes.get(SHORT_OF_PODS)).is_some_and(|causes| causes.get(workload).is_some())
+    }
+
+    pub(crate) fn set_short_of_pods(&self, workload: &str, cause: Option<&str>) {
+        self.edit_short_of_pods(|causes| match cause {
+            Some(cause) => drop(causes.insert(workload.to_owned(), cause.into())),
+            None => drop(causes.remove(workload)),
+        });
+    }
+
+    pub(crate) fn edit_short_of_pods(&self, edit: impl FnOnce(&mut Map<String, Value>)) {
+        let notes = &mut self.found.lock().notes;
+        let mut causes = match notes.remove(SHORT_OF_PODS) {
+            Some(Value::Object(causes)) => causes,
+            _ => Map::new(),
+        };
+        edit(&mut causes);
+        if !causes.is_empty() {
+            notes.insert(SHORT_OF_PODS.to_owned(), causes.into());
+        }
+    }
+
     pub(crate) fn relate(&self, target: &Target) {
         let (resource, key) = (target.resource(), target.key());
         let related = &mut self.found.lock().related;
@@ -90,7 +131,11 @@ impl Context {
     /// Move what the tasks have found into the pass.
     pub(crate) fn fill(&self, pass: &mut Pass) {
         let found = &mut *self.found.lock();
+        let causes = found.notes.get(SHORT_OF_PODS).and_then(Value::as_object);
+        let remarks = (causes.into_iter().flatten())
+            .filter_map(|(workload, cause)| Some(format!("{workload}: {}", cause.as_str()?)));
         pass.set_rolling_out(found.rolling_out)
+            .set_remark(join(remarks.collect()).unwrap_or_default())
             .relate(found.related.drain(..))
             .set_notes(found.notes.clone());
     }

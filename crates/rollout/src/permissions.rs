@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_apply::{CREATE_ONLY, is_recreatable};
+use plimsoll_health::Kind;
 use plimsoll_manifest::Manifest;
 use serde_json::{Value, json};
 
@@ -112,6 +113,15 @@ impl Permissions {
             }
             if recreatable {
                 self = self.allow(place, group, &plural, name, &["delete"]);
+            }
+            // For the cause of a workload that does not come up. A Deployment gives in its status what the others
+            // give only in events.
+            let kind = Kind::of(group, id.kind());
+            if kind.has_pods() && !create_only {
+                self = self.allow(place, "", "pods", "", &["list", "watch"]);
+                if kind != Kind::Deployment {
+                    self = self.allow(place, "", "events", "", &["list", "watch"]);
+                }
             }
             // Without these, the server wants the operator itself to hold every right that it hands out.
             match (group, id.kind()) {

@@ -101,15 +101,21 @@ impl Packaging {
             json!({"app.kubernetes.io/name": self.name, "app.kubernetes.io/part-of": "plimsoll"});
         let probe =
             |path| json!({"httpGet": {"path": path, "port": "metrics"}, "timeoutSeconds": 5});
+        // An update waits for the new pod's first passed probe.
+        let mut readiness = probe("/readyz");
+        readiness["periodSeconds"] = 3.into();
         let mount = |(path, volume): &(String, Value)| json!({"name": volume["name"], "mountPath": path, "readOnly": volume["emptyDir"].is_null()});
+        // With it, a restarted container knows that the holder of the Lease was itself.
+        let uid =
+            json!({"name": "POD_UID", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}});
         let container = json!({
             "name": "operator",
             "image": self.image,
             "args": self.args,
-            "env": self.env,
+            "env": Vec::from_iter(self.env.iter().chain([&uid])),
             "ports": [{"name": "metrics", "containerPort": PORT}],
             "livenessProbe": probe("/healthz"),
-            "readinessProbe": probe("/readyz"),
+            "readinessProbe": readiness,
             "resources": {"requests": {"cpu": "10m", "memory": self.memory}},
             "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
             "terminationMessagePolicy": "FallbackToLogsOnError",
@@ -121,6 +127,8 @@ impl Packaging {
             "metadata": {"name": self.name, "namespace": self.namespace, "labels": labels},
             "spec": {
                 "replicas": 1,
+                // The old operator leads until the new one is ready, and so can tell why it is not.
+                "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
                 "selector": {"matchLabels": labels},
                 "template": {
                     "metadata": {"labels": labels},

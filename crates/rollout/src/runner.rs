@@ -8,9 +8,10 @@ use std::{
 use jiff::Timestamp;
 use plimsoll_api::RelatedObject;
 use plimsoll_apply::{Applier, CREATE_ONLY, Settings};
-use plimsoll_clusteroperator::{Pass, Reporter};
+use plimsoll_clusteroperator::{Pass, Reporter, State};
 use plimsoll_runtime::{Process, Trigger};
 use plimsoll_tasks::{Backoff, Outcome, Sequence};
+use serde_json::{Map, Value};
 use tokio::time::{sleep, timeout};
 
 use crate::{Context, Operator, Plan, RENDER_CONFIG, batch::is_deletion, verdict::Mark};
@@ -25,6 +26,8 @@ pub struct Runner<'p> {
     reporter: Reporter,
     /// The last plan that could be made.
     plan: Plan,
+    /// The notes that the cluster is known to hold; `None` until the status has been read.
+    stored: Option<Map<String, Value>>,
     /// What was last logged about a wait, and about a status that could not be written.
     said: [String; 2],
 }
@@ -62,6 +65,7 @@ impl<'p> Runner<'p> {
             ),
             reporter: Reporter::new(process.client(), name, process.recorder(), trigger),
             plan: Plan::new(),
+            stored: None,
             said: Default::default(),
         }
     }
@@ -113,7 +117,10 @@ impl<'p> Runner<'p> {
     async fn pass(&mut self, operator: &mut impl Operator) -> Retry {
         self.applier.take_changed();
         let mut context = match self.reporter.status().await {
-            Ok(status) => Context::new(&self.applier, status.clone()),
+            Ok(status) => {
+                let stored = (self.stored).get_or_insert_with(|| State::of(status).notes().clone());
+                Context::new(&self.applier, status.clone(), stored.clone())
+            }
             // Without the stored status, an update would read as an install.
             Err(error) if error.is_transient() => return Retry::Soon,
             Err(_) => return Retry::Rarely,
@@ -189,6 +196,7 @@ impl<'p> Runner<'p> {
         self.applier.retain(|id| ids.contains(id));
         let names: HashSet<_> = ids.iter().map(ToString::to_string).collect();
         context.retain_notes(|key, note| names.contains(key) || Mark::read(note.clone()).is_none());
+        context.edit_short_of_pods(|causes| causes.retain(|key, _| names.contains(key)));
         let reported = |(name, version)| context.reported().version(name) == Some(version);
         context.changing_version = !plan.versions(&self.version).iter().all(reported);
         self.plan = plan;
@@ -212,6 +220,9 @@ impl<'p> Runner<'p> {
         context.fill(pass);
         operator.annotate(pass);
         let error = self.reporter.report(pass).await.err();
+        if error.is_none() {
+            self.note_stored();
+        }
         if is_news(
             &mut self.said[1],
             error.as_ref().map(ToString::to_string).unwrap_or_default(),
@@ -225,6 +236,19 @@ impl<'p> Runner<'p> {
                 Retry::Rarely
             }
         })
+    }
+
+    /// A Job gets its TTL only once its end is on record, which takes another pass.
+    fn note_stored(&mut self) {
+        let (notes, before) = (self.reporter.state().notes().clone(), self.stored.take());
+        let is_new_end = |(key, note): (&String, &Value)| {
+            matches!(Mark::read(note.clone()), Some(Mark::Finished(_)))
+                && before.as_ref().and_then(|notes| notes.get(key)) != Some(note)
+        };
+        if notes.iter().any(is_new_end) {
+            self.trigger.fire();
+        }
+        self.stored = Some(notes);
     }
 
     /// Of all tasks, also those that the pass did not reach. `None` if that cannot be known.

@@ -1,15 +1,18 @@
-//! Whether a task must wait for a workload, Job or CRD.
+//! What a task does with the verdict on one of its objects.
 
-use plimsoll_apply::{Action, Applied, Live, Readiness};
+use plimsoll_apply::{Action, Applied};
+use plimsoll_health::{Awaiting, Live, Readiness, Severity};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Fine,
+    /// Nothing is rolling out, and some pods do not run, for this cause. The task does not wait for them.
+    Short(String),
     Awaited(String),
     /// Nothing is rolling out, and no pod is ready.
-    Down,
+    Down(String),
     Failed(String),
 }
 
@@ -37,6 +40,26 @@ impl Mark {
 
 pub(crate) fn judge(
     applied: &Applied,
+    awaiting: &Awaiting,
+    mark: Option<Mark>,
+    changing_version: bool,
+) -> (Verdict, Option<Mark>) {
+    let (verdict, mark) = match (applied.live(), applied.readiness()) {
+        (Some(live), _) if *awaiting != Awaiting::Never => {
+            judge_state(applied, live, mark, changing_version)
+        }
+        (_, Readiness::Waiting(text)) if applied.is_terminating() => (Verdict::Awaited(text), None),
+        (Some(job), Readiness::Failed(text)) if job.is_job() => (Verdict::Failed(text), None),
+        _ => (Verdict::Fine, None),
+    };
+    match applied.contention() {
+        Some(text) => (Verdict::Failed(text.to_owned()), mark),
+        None => (verdict, mark),
+    }
+}
+
+fn judge_state(
+    applied: &Applied,
     live: &Live,
     mark: Option<Mark>,
     changing_version: bool,
@@ -51,16 +74,24 @@ pub(crate) fn judge(
     };
     let awaited = ours
         || !live.runs_replicas()
-        || live.is_terminating()
+        || applied.is_terminating()
         || changing_version && mark.is_none();
-    match applied.readiness() {
-        Readiness::Ready => (
-            Verdict::Fine,
-            (changing_version && live.runs_replicas()).then_some(rolled_out),
-        ),
-        Readiness::Failed(text) => (Verdict::Failed(text), mark),
-        Readiness::Waiting(text) if awaited => (Verdict::Awaited(text), mark),
-        _ if live.is_down() => (Verdict::Down, mark),
-        _ => (Verdict::Fine, mark),
-    }
+    let verdict = match (applied.readiness(), applied.pod_trouble()) {
+        (Readiness::Failed(text), _) => Verdict::Failed(text),
+        (Readiness::Waiting(text), _) if awaited => Verdict::Awaited(text),
+        (Readiness::Waiting(text), Some(pods)) if pods.severity() == Severity::CrashLoop => {
+            Verdict::Failed(text)
+        }
+        (Readiness::Waiting(_), pods) if live.is_down() => Verdict::Down(match pods {
+            Some(pods) => format!("no pod is ready: {}", pods.text()),
+            None => "no pod is ready".to_owned(),
+        }),
+        (Readiness::Waiting(text), Some(_)) => Verdict::Short(text),
+        (Readiness::Waiting(_), None) => Verdict::Fine,
+        _ => {
+            let mark = (changing_version && live.runs_replicas()).then_some(rolled_out);
+            return (Verdict::Fine, mark);
+        }
+    };
+    (verdict, mark)
 }

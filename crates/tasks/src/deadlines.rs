@@ -139,7 +139,8 @@ impl Deadlines {
 fn advance(before: Option<&Standing>, wait: &Wait, now: Timestamp) -> Standing {
     let since = before
         .filter(|before| before.progress == wait.progress())
-        .map_or(now, Standing::since);
+        // A start that lies ahead was stored by a process with a wrong clock.
+        .map_or(now, |before| before.since.min(now));
     let after = |limit: Duration| since.checked_add(limit).ok();
     Standing {
         waiting_for: wait.message().to_owned(),

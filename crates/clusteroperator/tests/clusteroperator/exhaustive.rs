@@ -36,7 +36,10 @@ struct Step {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 struct Truth {
     deployed: Option<&'static str>,
-    failing: [bool; 3],
+    /// The version that each task's standing failure happened to.
+    failing: [Option<&'static str>; 3],
+    /// The version of the last pass, which the clocks belong to.
+    version: &'static str,
     waiting: [Option<i64>; 3],
     retrying: [Option<i64>; 3],
     down: Option<i64>,
@@ -52,17 +55,23 @@ impl Truth {
         clocks
             .flatten()
             .for_each(|age| *age = (*age + step.pause).min(LIMIT));
+        if std::mem::replace(&mut self.version, step.version) != step.version {
+            (self.waiting, self.retrying) = Default::default();
+        }
         let task = step.task;
         for done in 0..task + usize::from(step.end == End::Done) {
-            (self.failing[done], self.waiting[done], self.retrying[done]) = (false, None, None);
+            (self.failing[done], self.waiting[done], self.retrying[done]) = (None, None, None);
         }
         let retrying = self.retrying[task].take();
-        self.failing[task] |= match step.end {
+        let fails = match step.end {
             End::Done => false,
             End::Failed => true,
             End::Transient => *self.retrying[task].insert(retrying.unwrap_or(0)) >= GRACE,
             End::Waiting | End::RollingOut => *self.waiting[task].get_or_insert(0) >= LIMIT,
         };
+        if fails {
+            self.failing[task] = Some(step.version);
+        }
         if step.finishes() {
             (self.deployed, self.down) = (Some(step.version), None);
         } else if step.end != End::Done {
@@ -130,7 +139,7 @@ fn check(before: &Story, after: &Story, truth: &Truth, step: Step) -> Result<(),
     let earliest = truth
         .failing
         .iter()
-        .position(|failing| *failing)
+        .position(Option::is_some)
         .map(|task| format!("{}Failed", TASKS[task]));
     let outage = earliest.is_some() && truth.down.is_some_and(|age| age >= GRACE);
     let degraded = status.condition("Degraded").ok_or("no Degraded")?;
@@ -150,6 +159,20 @@ fn check(before: &Story, after: &Story, truth: &Truth, step: Step) -> Result<(),
     holds(
         "Degraded shows the earliest standing failure",
         degraded.is_true().then(|| degraded.reason.clone()) == earliest,
+    )?;
+    let mut blamed = truth.failing.iter().flatten();
+    holds(
+        "a failure keeps the version that it happened to",
+        blamed
+            .next()
+            .is_none_or(|version| degraded.message.split([' ', ':']).nth(3) == Some(*version)),
+    )?;
+    holds(
+        "Progressing speaks of a failure only if its own version has failed",
+        truth.failing.contains(&Some(step.version))
+            || !["Unable", "Error"]
+                .iter()
+                .any(|word| after.reads("Progressing").contains(word)),
     )?;
     holds(
         "nothing is Available before it is deployed",

@@ -214,7 +214,7 @@ fn a_predecessors_status_is_taken_over() {
     let mut story = degraded("BFailed", "Failed to resync 1 because: a: b");
     assert_eq!(
         story.tell(&pass("2", &[Done, Done])).reads("Degraded"),
-        "True/BFailed: Unable to apply 2: a: b"
+        "True/BFailed: Failed to resync 1 because: a: b"
     );
     story.tell(&pass("2", &[Done, Done, Done]));
     let stored = serde_json::to_value(&story.status).unwrap();
@@ -235,7 +235,7 @@ fn a_predecessors_status_is_taken_over() {
     let mut story = degraded("not a token", "x: y");
     assert_eq!(
         story.tell(&pass("2", &[Done, Done])).reads("Degraded"),
-        "True/NotAToken: Unable to apply 2: x: y"
+        "True/NotAToken: Failed to resync 1 because: x: y"
     );
     assert!(
         !story
@@ -334,4 +334,42 @@ fn the_last_sync_error_names_what_holds_the_pass_up_and_not_the_oldest_wait() {
     assert_eq!(awaited(story, &[Done, waiting()]), "pods");
     assert_eq!(awaited(story, &[Done]), "pods");
     assert_eq!(awaited(story, &[Done, Done]), "pools");
+}
+
+#[test]
+fn a_state_that_names_no_version_takes_it_from_degraded() {
+    let mut story = Story::installed();
+    story.tell(&pass("2", &[Done, waiting()])).wait(600);
+    story.tell(&pass("2", &[Done, waiting()]));
+    let (before, state) = (
+        story.reads("Degraded"),
+        story.status.extension.as_mut().unwrap(),
+    );
+    let state = state[STATE_KEY].as_object_mut().unwrap();
+    state.remove("waitsOfVersion").unwrap();
+    state["failures"][0]
+        .as_object_mut()
+        .unwrap()
+        .remove("version")
+        .unwrap();
+
+    let same = story
+        .clone()
+        .tell(&pass("2", &[Done, waiting()]))
+        .reads("Progressing");
+    assert_eq!(same, "True/: Unable to apply 2");
+    story.tell(&pass("3", &[Done, waiting()]));
+    assert_eq!(story.reads("Degraded"), before);
+    assert_eq!(story.reads("Progressing"), "True/: Working towards 3");
+}
+
+#[test]
+fn clocks_that_were_stored_with_tomorrows_date_count_from_now() {
+    let mut story = Story::installed();
+    let mut down = pass("1", &[Done, waiting()]);
+    down.set_down(["web"]);
+    story.wait(86_400).tell(&down).wait(-86_400).tell(&down);
+    assert!(!story.wait(599).tell(&down).is("Degraded"));
+    story.wait(1).tell(&down);
+    assert_eq!((story.is("Degraded"), story.is("Available")), (true, false));
 }

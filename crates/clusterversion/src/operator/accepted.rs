@@ -53,7 +53,7 @@ impl Accepted {
         Self {
             release,
             risks: String::new(),
-            state: State::Fetching(fetch, since.unwrap_or(now)),
+            state: State::Fetching(fetch, since.map_or(now, |since| since.min(now))),
         }
     }
 
@@ -116,12 +116,14 @@ impl Accepted {
         }
     }
 
-    /// Lets the rollout start, once the history names its release.
+    /// Lets the rollout start, once the history names its release. `cluster_version` is as the server holds it.
     pub(super) fn begin(&self, cluster_version: &ClusterVersion) {
         if let State::Loaded(loaded) = &self.state
             && status::is_recorded(&cluster_version.status, &self.release)
         {
-            loaded.rollout.begin();
+            loaded
+                .rollout
+                .begin(&Waits::read(cluster_version, &self.release.image));
         }
     }
 

@@ -11,6 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Context;
 use crate::{
     StartArgs, cluster,
+    prepare::check_awaiting,
     status::{Refusal, Target},
 };
 
@@ -76,7 +77,10 @@ async fn attempt(client: &Client, args: &StartArgs, target: &Target) -> Fetched 
     };
     let (image, profile) = (target.image.clone(), args.payload.profile.clone());
     match tokio::task::spawn_blocking(move || Payload::load(source, &image, &profile)).await {
-        Ok(Ok(payload)) => check_version(payload, target),
+        Ok(Ok(payload)) => match check_awaiting(payload) {
+            Ok(payload) => check_version(payload, target),
+            Err(errors) => Err((Refusal::Loading, errors.to_string())),
+        },
         Ok(Err(error)) => Err((Refusal::Loading, error.to_string())),
         Err(error) => Err((Refusal::Loading, error.to_string())),
     }

@@ -12,6 +12,7 @@ use plimsoll_manifest::Manifest;
 
 pub use select::Policy;
 pub use steps::{Action, Step, steps};
+pub(crate) use steps::{awaiting, check_awaiting};
 
 /// Lists the containers that get the cluster's proxy settings.
 pub const INJECT_PROXY: &str = "config.openshift.io/inject-proxy";

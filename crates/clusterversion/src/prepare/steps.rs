@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use plimsoll_manifest::{Manifest, ObjectId};
-use plimsoll_payload::{Selected, Selection, annotation::DELETE};
+use plimsoll_health::Awaiting;
+use plimsoll_manifest::{Errors, Manifest, ObjectId};
+use plimsoll_payload::{Payload, Selected, Selection, annotation::DELETE};
 use serde_json::Value;
 
 const CREATE_ONLY: &str = "release.openshift.io/create-only";
@@ -78,10 +79,26 @@ fn action(selected: &Selected) -> Action {
         _ if !selected.is_included() => Action::Skip,
         Some("true") => Action::Delete,
         Some(other) => Action::Refuse(format!("{DELETE} is {other:?}, and may only be \"true\"")),
+        None if let Err(cause) = awaiting(manifest) => Action::Refuse(cause),
         None if manifest.id().is("config.openshift.io", "ClusterOperator") => Action::AwaitOperator,
         None if create_only.is_some_and(|v| v.eq_ignore_ascii_case("true")) => Action::CreateOnly,
         None => Action::Apply,
     }
+}
+
+pub(crate) fn awaiting(manifest: &Manifest) -> Result<Awaiting, String> {
+    Awaiting::read(|key| manifest.annotation(key))
+}
+
+/// Refuses a payload whose annotations do not say how to await its objects, before any of it is applied.
+pub(crate) fn check_awaiting(payload: Payload) -> Result<Payload, Errors> {
+    let mut errors = Errors::new();
+    for manifest in payload.entries().iter().map(|entry| entry.manifest()) {
+        if let Err(cause) = awaiting(manifest) {
+            errors.push(manifest.origin().error(cause));
+        }
+    }
+    errors.into_result(payload)
 }
 
 fn unite(steps: &mut [Step], indices: &[usize]) {

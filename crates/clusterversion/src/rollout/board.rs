@@ -34,6 +34,10 @@ pub(super) enum Visit {
     Deleting,
     /// The object is as the manifest says, and does not work. An event will tell when it does.
     Unhealthy(Issue),
+    /// The same, but it may need the rest of its run level. So it holds only later ones, and the end.
+    Awaited(Issue),
+    /// Nothing waits for the workload, and some of its pods do not run, for this cause.
+    Remarked(String),
     /// The manifest cannot be applied as it is.
     Refused(Issue),
     /// A request failed, and is to be tried again.
@@ -69,6 +73,13 @@ pub(super) struct Board {
     included: usize,
     errors: usize,
     issues: BTreeMap<usize, Issue>,
+    /// The manifests whose issue is that they are [awaited](Visit::Awaited).
+    awaited: BTreeSet<usize>,
+    remarks: BTreeMap<usize, String>,
+    /// The workloads that have been ready in this rollout.
+    pub(super) rolled_out: BTreeSet<usize>,
+    /// The Jobs with a TTL that have completed, and whether the server holds that fact.
+    finished: BTreeMap<usize, bool>,
     deleting: BTreeSet<ObjectId>,
     pub(super) carried: Waits,
     catching_up: bool,
@@ -77,8 +88,13 @@ pub(super) struct Board {
 impl Board {
     /// `resumed` says that the status already reports on this release.
     pub(super) fn new(steps: &[Step], mode: Mode, waits: Waits, resumed: bool) -> Self {
+        let has_finished = |at: &usize| waits.has_finished(steps[*at].manifest.id());
         Self {
             mode,
+            awaited: BTreeSet::new(),
+            remarks: BTreeMap::new(),
+            rolled_out: BTreeSet::new(),
+            finished: ((0..steps.len()).filter(has_finished).map(|at| (at, true))).collect(),
             places: vec![Place::Ahead; steps.len()],
             passed: vec![false; steps.len()],
             done: 0,
@@ -101,6 +117,28 @@ impl Board {
 
     pub(super) fn has_issue(&self, index: usize) -> bool {
         self.issues.contains_key(&index)
+    }
+
+    pub(super) fn note_finished(&mut self, index: usize, job: &ObjectId) {
+        self.carried.note_finished(job);
+        self.finished.entry(index).or_default();
+    }
+
+    /// Whether a restart would know that the Job has run.
+    pub(super) fn is_stored_as_finished(&self, index: usize) -> bool {
+        self.finished.get(&index) == Some(&true)
+    }
+
+    /// The Jobs whose end has just been stored, and which may now be given their TTL.
+    pub(super) fn note_stored(&mut self, stored: &Waits, steps: &[Step]) -> Vec<usize> {
+        let mut released = Vec::new();
+        for (&at, is_stored) in &mut self.finished {
+            if !*is_stored && stored.has_finished(steps[at].manifest.id()) {
+                *is_stored = true;
+                released.push(at);
+            }
+        }
+        released
     }
 
     pub(super) fn wake(&mut self, index: usize) -> Wake {
@@ -128,7 +166,9 @@ impl Board {
     ) -> bool {
         let id = manifest.id();
         let recorded = self.carried.take(id);
-        let before = self.issues.remove(&index).map(|issue| issue.since);
+        let mut before = self.issues.remove(&index);
+        self.awaited.remove(&index);
+        self.remarks.remove(&index);
         if matches!(visit, Visit::Deleting) {
             self.deleting.insert(id.clone());
         } else if matches!(visit, Visit::Done) {
@@ -136,6 +176,16 @@ impl Board {
         }
         let (passes, issue) = match visit {
             Visit::Done | Visit::Deleting => (true, None),
+            Visit::Remarked(cause) => {
+                self.remarks.insert(index, cause);
+                (true, None)
+            }
+            Visit::Awaited(issue) => {
+                // Trouble that begins late in a long rollout gets its own grace.
+                before.take_if(|before| before.effect != issue.effect);
+                self.awaited.insert(index);
+                (true, Some(issue))
+            }
             // A sick operator may need the very manifests that follow it put right.
             Visit::Unhealthy(issue) => (
                 !issue.blocks() || self.mode == Mode::Reconciling,
@@ -147,7 +197,9 @@ impl Board {
             }
         };
         if let Some(mut issue) = issue {
-            issue.since = before.or(recorded).unwrap_or(issue.since);
+            let since = before.map(|before| before.since).or(recorded);
+            // A start that lies ahead was stored by a process with a wrong clock.
+            issue.since = since.unwrap_or(issue.since).min(now);
             self.issues.insert(index, issue.with_manifest(manifest));
         }
         if passes && !std::mem::replace(&mut self.passed[index], true) {
@@ -166,10 +218,13 @@ impl Board {
         stale
     }
 
-    /// Whether a run level that starts at `index` must wait, because an earlier one has fallen ill
-    /// since it was passed.
-    pub(super) fn holds(&self, index: usize) -> bool {
-        self.mode == Mode::Updating && self.issues.range(..index).any(|(_, issue)| issue.blocks())
+    /// Whether a stage must wait, because an earlier one has become unhealthy since it was passed, or an earlier run
+    /// level is still awaited. `stage` and `level` are the first manifests of the stage and of its run level.
+    pub(super) fn holds(&self, stage: usize, level: usize) -> bool {
+        let holds = |(at, issue): (&usize, &Issue)| {
+            issue.blocks() && (*at < level || !self.awaited.contains(at))
+        };
+        self.mode == Mode::Updating && self.issues.range(..stage).any(holds)
     }
 
     /// Notes that nothing is being visited, and says whether the rollout has just completed.
@@ -195,17 +250,22 @@ impl Board {
     }
 
     pub(super) fn report(&self) -> Report {
+        let done = match self.mode {
+            Mode::Reconciling => self.done,
+            Mode::Initializing | Mode::Updating => self.done - self.awaited.len(),
+        };
         Report {
             progress: Progress {
                 mode: self.mode,
-                done: self.done,
+                done,
+                remarks: self.remarks.values().cloned().collect(),
                 total: self.places.len(),
                 issues: self.issues.values().cloned().collect(),
                 catching_up: self.catching_up,
             },
             deleting: self.deleting.iter().cloned().collect(),
             carried: self.carried.clone(),
-            pending: self.included - self.done,
+            pending: self.included - done,
             errors: self.errors,
         }
     }

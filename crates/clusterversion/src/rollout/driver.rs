@@ -28,6 +28,8 @@ struct Node {
     manifests: Range<usize>,
     /// The first manifest of its stage.
     stage: usize,
+    /// The first manifest of its run level, which Jobs split into several stages.
+    level: usize,
 }
 
 pub(super) async fn drive(work: Arc<Work>) {
@@ -61,8 +63,13 @@ pub(super) async fn drive(work: Arc<Work>) {
         if changed.is_empty() {
             tokio::select! {
                 Some((id, outcome)) = run.next(), if !run.is_idle() => {
+                    let node = &nodes[id.index()];
                     if outcome == held_back() {
-                        held.push(id);
+                        // The repair that frees it may have ended since it looked.
+                        match work.board.lock().holds(node.stage, node.level) {
+                            true => held.push(id),
+                            false => run.retry(id),
+                        }
                     }
                 }
                 Some(_) = repairs.next() => held.drain(..).for_each(|id| run.retry(id)),
@@ -100,13 +107,20 @@ fn held_back() -> Outcome {
 
 fn plan(work: &Work) -> (Graph, Vec<Node>) {
     let (mut graph, mut nodes, mut join) = (Graph::new(), Vec::<Node>::new(), None);
+    let (mut level, mut level_name) = (0, None);
     for stage in &work.stages {
         let start = nodes.last().map_or(0, |node| node.manifests.end);
+        // A file with no run level is a level of its own.
+        let name = (stage.nodes().first()).map(|node| node.run_level().unwrap_or(node.name()));
+        if std::mem::replace(&mut level_name, name) != name {
+            level = start;
+        }
         let first = nodes.len();
         nodes.extend(stage.nodes().iter().map(|node| Node {
             id: graph.add(node.name(), join),
             manifests: node.range(),
             stage: start,
+            level,
         }));
         let end = nodes.last().map_or(0, |node| node.manifests.end);
         let id = graph.add("", nodes[first..].iter().map(|node| node.id));
@@ -114,6 +128,7 @@ fn plan(work: &Work) -> (Graph, Vec<Node>) {
             id,
             manifests: end..end,
             stage: 0,
+            level: 0,
         });
         join = Some(id);
     }
@@ -130,7 +145,7 @@ async fn run_node(work: &Work, lanes: &Semaphore, name: &str, node: &Node) -> Ou
     };
     let mut lane = lanes.acquire().await.ok();
     if !work.board.lock().has_issue(first) {
-        if work.board.lock().holds(node.stage) {
+        if work.board.lock().holds(node.stage, node.level) {
             return held_back();
         }
         // First, so that diagnostics find each operator even if its Deployment never starts.

@@ -5,12 +5,14 @@
 
 mod board;
 mod driver;
+mod duty;
 mod index;
 mod objects;
 mod operators;
 mod retries;
 mod settings;
 mod signals;
+mod verdict;
 
 use std::sync::{Arc, OnceLock};
 
@@ -18,12 +20,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use parking_lot::Mutex;
 use plimsoll_api::{ClusterOperator, ClusterVersion, Release};
 use plimsoll_apply::{Applier, Options};
+use plimsoll_manifest::ObjectId;
 use plimsoll_payload::{Order, Selection, Stage};
 use plimsoll_runtime::{Client, Trigger, Watch};
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::{board::Board, index::Index, retries::Retries, settings::SettingsWatch};
+use self::{board::Board, duty::Duty, index::Index, retries::Retries, settings::SettingsWatch};
 pub(crate) use self::{
     board::Report,
     signals::{Signals, Topic},
@@ -44,6 +47,7 @@ pub(crate) struct Tools {
     operator_writes: Arc<Semaphore>,
     signals: Signals,
     applier: Applier,
+    own_deployment: ObjectId,
     /// Fires when the applier has seen a change.
     drift: Trigger,
 }
@@ -62,6 +66,7 @@ impl Tools {
             operator_writes: Arc::new(Semaphore::new(8)),
             signals: signals.clone(),
             applier: Applier::new(client, cluster::apply_settings(&args.namespace), &drift),
+            own_deployment: ObjectId::new("apps", "Deployment", &args.namespace, crate::NAME),
             drift,
         }
     }
@@ -71,6 +76,10 @@ impl Tools {
 struct Work {
     tools: Tools,
     steps: Vec<Step>,
+    /// One for each step.
+    duties: Vec<Duty>,
+    /// Whether an earlier process may have known of a crash loop that the workload's status does not show.
+    was_failing: bool,
     index: Index,
     stages: Vec<Stage>,
     settings: SettingsWatch,
@@ -103,6 +112,11 @@ impl Rollout {
         let waits = Waits::read(cluster_version, &release.image);
         let resumed = status::is_recorded(&cluster_version.status, release);
         let work = Work {
+            duties: duty::duties(selection, &steps, &tools.own_deployment),
+            was_failing: plimsoll_conditions::is_true(
+                &cluster_version.status.conditions,
+                status::condition::FAILING,
+            ),
             board: Mutex::new(Board::new(&steps, mode, waits, resumed)),
             settings: SettingsWatch::new(&tools.client, &steps, &tools.signals),
             index: Index::new(&steps),
@@ -119,8 +133,17 @@ impl Rollout {
         }
     }
 
-    /// Starts, unless it has started or been halted.
-    pub(crate) fn begin(&self) {
+    /// Starts, unless it has started or been halted. `stored` is what the server holds.
+    pub(crate) fn begin(&self, stored: &Waits) {
+        let Work {
+            board,
+            steps,
+            tools,
+            ..
+        } = &*self.work;
+        for at in board.lock().note_stored(stored, steps) {
+            tools.signals.announce(Topic::Manifest(at));
+        }
         let drive = || tokio::spawn(driver::drive(self.work.clone()));
         self.task
             .get_or_init(|| Some(AbortOnDropHandle::new(drive())));

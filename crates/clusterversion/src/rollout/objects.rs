@@ -1,12 +1,13 @@
 //! One visit to a manifest that is applied or deleted.
 
 use jiff::Timestamp;
-use plimsoll_apply::{Deletion, Readiness, has_ttl};
+use plimsoll_apply::{Deletion, has_ttl};
+use plimsoll_health::Readiness;
 use plimsoll_runtime::{ApiError, ErrorKind};
 
-use super::{Work, board::Visit};
+use super::{Work, board::Visit, verdict::Subject};
 use crate::{
-    Cause, Effect, Issue, health,
+    Cause, Effect, Issue,
     prepare::{Action, prepare},
     status::Mode,
 };
@@ -28,20 +29,34 @@ impl Work {
             Ok(manifest) => manifest,
             Err(error) => return Ok(self.refused(at, &error.to_string())),
         };
-        let (mode, has_run) = {
+        let (id, duty) = (manifest.id(), &self.duties[at]);
+        let options = {
             let board = self.board.lock();
-            (board.mode(), board.carried.has_finished(manifest.id()))
+            let in_doubt = self.was_failing || board.carried.has_wait(id);
+            (self.options.clone())
+                .skip_crd_health(board.mode() == Mode::Initializing && !duty.is_awaited())
+                .hold_ttl(true)
+                .job_has_finished(board.is_stored_as_finished(at))
+                .inspect_pods(in_doubt && duty.is_awaited())
+                .rule(duty.rule().cloned())
         };
-        let checks = mode != Mode::Initializing;
-        let options = (self.options.clone().skip_crd_health(!checks)).job_has_finished(has_run);
         let applied = self.tools.applier.apply(&manifest, &options).await?;
-        if applied.readiness() == Readiness::Ready && has_ttl(&manifest) {
-            self.board.lock().carried.note_finished(manifest.id());
+        let mut board = self.board.lock();
+        if applied.live().is_some_and(|job| job.has_completed()) && has_ttl(&manifest) {
+            board.note_finished(at, id);
         }
-        let live = applied.live().filter(|_| checks);
-        let issue = live
-            .and_then(|live| health::object(manifest.id(), live, self.place(at), Timestamp::now()));
-        Ok(issue.map_or(Visit::Done, Visit::Unhealthy))
+        if duty.is_awaited() && applied.readiness() == Readiness::Ready {
+            board.rolled_out.insert(at);
+        }
+        let subject = Subject {
+            id,
+            place: self.place(at),
+            duty,
+            mode: board.mode(),
+            has_rolled_out: board.rolled_out.contains(&at),
+            now: Timestamp::now(),
+        };
+        Ok(subject.judge(&applied))
     }
 
     async fn delete(&self, at: usize) -> Result<Visit, ApiError> {

@@ -82,6 +82,8 @@ pub struct Progress {
     /// The process is still going over ground that an earlier one may have covered, so the absence
     /// of an issue means nothing yet.
     pub catching_up: bool,
+    /// Why pods do not run, for the workloads that are not waited for.
+    pub(crate) remarks: Vec<String>,
 }
 
 /// Everything that the status depends on, beside the ClusterVersion itself and the time.

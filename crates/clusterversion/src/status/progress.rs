@@ -12,6 +12,8 @@ use super::{
 use crate::{Effect, Issue, issue::MACHINE_CONFIG};
 
 pub(super) const INVALID_REASON: &str = "InvalidClusterVersion";
+/// A message names this many objects: an outage can hold up hundreds.
+const SHOWN: usize = 3;
 
 /// Failing and Progressing, in that order.
 pub(super) fn conditions(
@@ -31,13 +33,17 @@ pub(super) fn conditions(
         // Once something fails, every degraded operator is worth naming.
         let shown = |issue: &&Issue| fails(issue) || issue.effect == Effect::FailAfterInterval;
         let groups = summary::group(progress.issues.iter().filter(shown));
-        return failure(&groups, reconciling, version, now);
+        return failure(&groups, progress, version, now);
     }
 
     let waits = if reconciling { &[] } else { &*progress.issues };
     let slow = slow(waits, now);
     let failing = match &slow {
         Some(slow) => explained(FAILING, Status::Unknown, "SlowClusterOperator", slow),
+        // At rest, Progressing has no room for them.
+        None if reconciling => {
+            Update::new(FAILING, false).with_message(causes(progress).trim_start())
+        }
         None => Update::new(FAILING, false),
     };
     let progressing = if invalid {
@@ -58,11 +64,11 @@ pub(super) fn conditions(
 
 fn failure(
     groups: &[Group<'_>],
-    reconciling: bool,
+    progress: &Progress,
     version: &str,
     now: Timestamp,
 ) -> (Update, Update) {
-    let reason = summary::reason(groups);
+    let (reconciling, reason) = (progress.mode == Mode::Reconciling, summary::reason(groups));
     let short = match groups {
         [group] => {
             let has = |effect| group.members.iter().all(|issue| issue.effect == effect);
@@ -83,7 +89,12 @@ fn failure(
         false => format!("Unable to apply {version}: {short}"),
     };
     (
-        explained(FAILING, true, &reason, summary::message(groups)),
+        explained(
+            FAILING,
+            true,
+            &reason,
+            summary::message(groups) + &lines(progress.remarks.clone()),
+        ),
         explained(PROGRESSING, !reconciling, &reason, message),
     )
 }
@@ -100,7 +111,7 @@ fn working(progress: &Progress, version: &str, slow: Option<String>) -> Update {
         (progress.issues.iter()).partition(|issue| issue.effect == Effect::FailAfterInterval);
     // The reason is that of the gravest wait, since nothing has failed.
     let Some(gravest) = summary::group(&progress.issues).into_iter().next() else {
-        return Update::new(PROGRESSING, true).with_message(message);
+        return Update::new(PROGRESSING, true).with_message(message + &causes(progress));
     };
     let waits = [
         (!others.is_empty())
@@ -108,13 +119,30 @@ fn working(progress: &Progress, version: &str, slow: Option<String>) -> Update {
         (!degraded.is_empty()).then(|| format!("waiting up to 40 minutes on {}", names(degraded))),
     ];
     let waits = Vec::from_iter(waits.into_iter().flatten()).join("; ");
-    let message = format!("{message}{separator} {waits}");
+    let message = format!("{message}{separator} {waits}{}", causes(progress));
     explained(PROGRESSING, true, &gravest.reason(), message)
 }
 
-/// Every operator, and the first few other objects: an outage can hold up hundreds.
+/// What only the objects and their pods can tell, as further lines of a message.
+fn causes(progress: &Progress) -> String {
+    let told = progress.issues.iter().filter(|issue| issue.tells_detail);
+    let mut causes = Vec::from_iter(told.map(Issue::waiting_for));
+    causes.sort();
+    causes.dedup();
+    causes.extend(progress.remarks.iter().cloned());
+    lines(causes)
+}
+
+fn lines(mut texts: Vec<String>) -> String {
+    if texts.len() > SHOWN {
+        let more = texts.split_off(SHOWN).len();
+        texts.push(format!("and {more} more"));
+    }
+    (texts.iter()).fold(String::new(), |all, text| format!("{all}\n* {text}"))
+}
+
+/// Every operator, and the first few other objects.
 fn awaited(issues: &[&Issue]) -> String {
-    const SHOWN: usize = 3;
     let (operators, mut objects): (Vec<&Issue>, Vec<&Issue>) =
         (issues.iter()).partition(|issue| issue.cause.operator_phrases().is_some());
     objects.sort_by_key(|issue| &issue.name);

@@ -5,6 +5,7 @@
 #![cfg(test)]
 
 mod applying;
+mod awaiting;
 mod commands;
 mod crashes;
 mod gates;

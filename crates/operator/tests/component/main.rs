@@ -7,6 +7,7 @@
 mod drift;
 mod failures;
 mod gates;
+mod health;
 mod input;
 mod lease;
 mod lifecycle;

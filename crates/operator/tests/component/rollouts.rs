@@ -93,6 +93,22 @@ async fn a_restart_resets_no_deadline_and_health_is_judged_before_it() {
 }
 
 #[tokio::test]
+async fn a_stored_wait_that_starts_tomorrow_counts_from_now() {
+    let site = Site::new().await;
+    site.kubelet.hold("web");
+    let operator = site.start("1.0");
+    site.awaiting("0 of 2 pods").await;
+    operator.terminate().await;
+    age(&site, SignedDuration::from_hours(-24)).await;
+    let _operator = site.start("1.0");
+    site.until("a deadline in ten minutes", |now| {
+        let deadline = time(&now["status"]["extension"][STATE]["waits"]["Web"]["deadline"]);
+        deadline <= Timestamp::now() + SignedDuration::from_mins(10)
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_wait_fails_at_its_time_out_with_no_event() {
     let site = Site::new().await;
     site.describe(

@@ -86,8 +86,8 @@ async fn the_pod_gets_the_files_and_the_version_as_they_were() {
             .await["spec"]["template"]["spec"]
             .take();
         assert_eq!(
-            pod["containers"][0]["env"],
-            json!([{"name": "RELEASE_VERSION", "value": "4.10"}])
+            pod["containers"][0]["env"][0],
+            json!({"name": "RELEASE_VERSION", "value": "4.10"})
         );
         assert!(pod["volumes"][0][kind].is_object(), "{pod}");
         assert_eq!(
@@ -134,7 +134,11 @@ fn what_could_not_run_is_refused() {
             config_map("a"),
             "only files inside DIR can be mounted",
         ),
-        ("a.yaml", config_map("shop-operator"), "DIR/a.yaml:1"),
+        (
+            "a.yaml",
+            config_map("shop-operator").replace("ConfigMap", "ServiceAccount"),
+            "DIR/a.yaml:1",
+        ),
         (
             "a.yaml",
             format!("{}# {}\n", config_map("a"), "x".repeat(1 << 20)),
@@ -146,4 +150,23 @@ fn what_could_not_run_is_refused() {
             .refusal("render", &[]);
         assert!(said.contains(cause), "{said}");
     }
+}
+
+#[test]
+fn the_files_are_immutable_and_named_by_their_content() {
+    let rendered = |key: &str, args: &[&str]| {
+        let config = "name: shop\ntasks: [{name: A, manifests: [a.yaml]}]";
+        let folder = Folder::new(&[("component.yaml", config), ("a.yaml", &config_map(key))]);
+        let mut objects = yaml(&folder.output("render", args)).into_iter();
+        let files = objects
+            .find(|object| object["kind"] == "ConfigMap")
+            .unwrap();
+        assert_eq!(files["immutable"], true);
+        text(&files["metadata"]["name"]).to_owned()
+    };
+    let first = rendered("a", &["--release-version=1"]);
+    assert_eq!(rendered("a", &["--release-version=2"]), first);
+    assert_ne!(rendered("b", &["--release-version=1"]), first);
+    // A release tool that replaces this version in the files replaces it in their name too.
+    assert_eq!(rendered("a", &[]), format!("{first}-0.0.1-snapshot"));
 }

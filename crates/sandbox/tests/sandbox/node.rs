@@ -68,8 +68,9 @@ async fn a_killed_container_restarts_and_a_deleted_pod_stops_at_once() {
         |pod: &Value| container(pod)["restartCount"] == 1 && container(pod)["ready"] == true;
     let seen = node.wait_for("Pod", &pod, "a restart", restarted).await;
     assert_eq!(container(&seen)["lastState"]["terminated"]["exitCode"], 137);
-    let both_runs = async || (node.logs(&pod).await == "killed:1: serve\n".repeat(2)).then_some(());
-    eventually("both runs have logged", || both_runs()).await;
+    let both_runs =
+        || async { (node.logs(&pod).await == "killed:1: serve\n".repeat(2)).then_some(()) };
+    eventually("both runs have logged", both_runs).await;
 
     // Its grace period is longer than this wait.
     node.delete("Pod", &pod).await;
