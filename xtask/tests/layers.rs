@@ -14,7 +14,7 @@ use serde_json::Value;
 /// A crate may depend only on earlier rows.
 const LAYERS: &[&[&str]] = &[
     &["versionstore", "conditions", "featuregates", "tasks"],
-    &["api", "health", "manifest"],
+    &["api", "health", "manifest", "verify"],
     &["payload"],
     &["runtime", "registry"],
     &["apply", "clusteroperator"],

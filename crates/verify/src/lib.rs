@@ -1,0 +1,1 @@
+//! Checks the signatures of a release digest.
