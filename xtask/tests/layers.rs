@@ -21,6 +21,7 @@ const LAYERS: &[&[&str]] = &[
     &["rollout"],
     &["component", "machineconfig", "clusterversion"],
     &["inspect"],
+    &["release"],
     &["plimsoll"],
     &["sandbox", "sibling-operator"],
     &["soak"],
