@@ -1,26 +1,28 @@
 //! Answers a registry's challenge.
 
-use reqwest::Url;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, WWW_AUTHENTICATE};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, WWW_AUTHENTICATE};
+use reqwest::{Method, Url};
 use serde_json::Value;
 
 use crate::ErrorKind;
 use crate::error::Fault;
+use crate::secret::Login;
 use crate::transport::{self, Transport};
 
 /// The `Authorization` that a 401's `headers` ask for, or `None` if we have nothing to offer.
 pub(crate) async fn answer(
     transport: &mut Transport,
     headers: &HeaderMap,
-    repository: &str,
-    basic: Option<&str>,
+    scope: &str,
+    login: Option<&Login>,
 ) -> Result<Option<HeaderValue>, Fault> {
+    let basic = login.and_then(|login| secret_header(login.basic.as_deref()?));
     let challenges = (headers.get_all(WWW_AUTHENTICATE).iter())
         .filter_map(|header| http_auth::parse_challenges(header.to_str().ok()?).ok());
     let bearer =
         (challenges.flatten()).find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
     let Some(bearer) = bearer else {
-        return Ok(basic.and_then(secret_header));
+        return Ok(basic);
     };
     let parameter = |name: &str| {
         (bearer.params.iter())
@@ -30,13 +32,27 @@ pub(crate) async fn answer(
     let unusable = |cause: &str| ErrorKind::Denied.because(cause);
     let mut url = (parameter("realm").and_then(|realm| Url::parse(&realm).ok()))
         .ok_or_else(|| unusable("the registry asks for a token, and does not say from where"))?;
-    (url.query_pairs_mut())
-        .extend_pairs(parameter("service").map(|service| ("service", service)))
-        .append_pair("scope", &format!("repository:{repository}:pull"));
+    let mut pairs = Vec::from_iter(parameter("service").map(|service| ("service", service)));
+    pairs.push(("scope", scope.into()));
 
-    let credentials = basic.and_then(secret_header);
-    let headers = (credentials.into_iter().map(|value| (AUTHORIZATION, value))).collect();
-    let response = transport.get(&url, &headers).await?;
+    let response = match login.and_then(|login| login.identity_token.as_deref()) {
+        Some(token) => {
+            let form = form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(pairs)
+                .append_pair("grant_type", "refresh_token")
+                .append_pair("refresh_token", token)
+                .append_pair("client_id", "plimsoll")
+                .finish();
+            let kind = HeaderValue::from_static("application/x-www-form-urlencoded");
+            let headers = HeaderMap::from_iter([(CONTENT_TYPE, kind)]);
+            (transport.send(&Method::POST, &url, &headers, Some(&form.into()))).await?
+        }
+        None => {
+            url.query_pairs_mut().extend_pairs(pairs);
+            let headers = (basic.into_iter().map(|value| (AUTHORIZATION, value))).collect();
+            transport.get(&url, &headers).await?
+        }
+    };
     if !response.status().is_success() {
         return Err(transport::refusal(response).await.during("getting a token"));
     }

@@ -11,7 +11,7 @@ pub struct InvalidInput(pub(crate) String);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The pull spec, a mirror, the proxy or a certificate authority is not valid.
+    /// The pull spec, a mirror, or the proxy is not valid.
     InvalidInput,
     /// The registry could not be reached, or kept failing.
     Unavailable,
@@ -27,6 +27,10 @@ pub enum ErrorKind {
     InvalidImage,
     /// The image passes one of the [`limits`](crate::limits).
     TooLarge,
+    /// The cluster's Image configuration permits no location of the image.
+    Blocked,
+    /// The image is for another architecture.
+    WrongArchitecture,
 }
 
 impl ErrorKind {
@@ -61,6 +65,8 @@ impl From<InvalidInput> for Fault {
 /// same fault prints the same each time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PullError {
+    /// What opens the message, such as "cannot pull".
+    pub(crate) failure: &'static str,
     pub(crate) image: String,
     pub(crate) mirrors: Vec<(String, Fault)>,
     /// `None` if the source may not be contacted.
@@ -70,14 +76,17 @@ pub struct PullError {
 impl PullError {
     /// What went wrong at the last location that was tried.
     pub fn kind(&self) -> ErrorKind {
-        let last_mirror = self.mirrors.last().map(|(_, fault)| fault);
-        (self.source.as_ref().or(last_mirror)).map_or(ErrorKind::NotFound, |fault| fault.kind)
+        let faults = (self.mirrors.iter().map(|(_, fault)| fault)).chain(&self.source);
+        // The last of the greatest: a blocked location counts only if no other was tried.
+        (faults.map(|fault| fault.kind))
+            .max_by_key(|kind| *kind != ErrorKind::Blocked)
+            .unwrap_or(ErrorKind::NotFound)
     }
 }
 
 impl fmt::Display for PullError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cannot pull {}: ", inert(&self.image))?;
+        write!(f, "{} {}: ", self.failure, inert(&self.image))?;
         for (mirror, fault) in &self.mirrors {
             write!(f, "from the mirror {}: ", inert(mirror))?;
             write!(f, "{}; ", inert(&fault.cause))?;
@@ -93,7 +102,7 @@ impl fmt::Display for PullError {
 impl std::error::Error for PullError {}
 
 /// Causes quote a registry, so they are cut short and cannot drive a terminal.
-fn inert(text: &str) -> String {
+pub(crate) fn inert(text: &str) -> String {
     const LONGEST: usize = 600;
     let mut out = String::new();
     for c in text.chars().take(LONGEST) {

@@ -13,6 +13,7 @@ struct Document {
     schema_version: u32,
     manifests: Option<Vec<Descriptor>>,
     layers: Option<Vec<Descriptor>>,
+    config: Option<Descriptor>,
 }
 
 #[derive(Deserialize)]
@@ -22,7 +23,9 @@ struct Descriptor {
     platform: Option<Platform>,
 }
 
-#[derive(Deserialize)]
+/// As an index or an image's configuration gives it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Platform {
     os: String,
     architecture: String,
@@ -48,17 +51,63 @@ pub(crate) async fn top(
     }
 }
 
-/// The digest and size of each layer, lowest first.
-pub(crate) async fn layers(
+/// The image for one architecture.
+pub(crate) struct Image {
+    /// The digest and size of each layer, lowest first.
+    pub(crate) layers: Vec<(Digest, u64)>,
+    config: Option<Descriptor>,
+}
+
+impl Image {
+    /// Fails if its configuration says that a node of this architecture cannot run it.
+    pub(crate) async fn check_runs_on(
+        &self,
+        repository: &mut Repository,
+        architecture: &str,
+    ) -> Result<(), Fault> {
+        let Some(config) = &self.config else {
+            return Ok(());
+        };
+        let body = (repository.small_blob(&config.digest()?, limits::CONFIG_BYTES))
+            .await
+            .map_err(|fault| fault.during("reading its configuration"))?;
+        let found: Platform = serde_json::from_slice(&body)
+            .map_err(|error| invalid(format!("its configuration cannot be read: {error}")))?;
+        // Tools that start from an empty image leave both out.
+        if ["", "linux"].contains(&&*found.os) && ["", architecture].contains(&&*found.architecture)
+        {
+            return Ok(());
+        }
+        Err(ErrorKind::WrongArchitecture.because(format!(
+            "it is an image for {}/{}, and cannot run on linux/{architecture}",
+            found.os, found.architecture
+        )))
+    }
+}
+
+/// Fails unless `body` is a manifest or an index.
+pub(crate) fn check_is_manifest(body: &[u8]) -> Result<(), Fault> {
+    parse(body).map(drop)
+}
+
+fn parse(body: &[u8]) -> Result<Document, Fault> {
+    serde_json::from_slice(body)
+        .map_err(|error| invalid(format!("the reply is not an image manifest: {error}")))
+}
+
+/// Goes from the manifest or index in `body` to an image.
+pub(crate) async fn select(
     repository: &mut Repository,
     mut body: Vec<u8>,
     architecture: &str,
-) -> Result<Vec<(Digest, u64)>, Fault> {
+) -> Result<Image, Fault> {
     for _ in 0..=limits::INDEX_DEPTH {
-        let document: Document = serde_json::from_slice(&body)
-            .map_err(|error| invalid(format!("the reply is not an image manifest: {error}")))?;
+        let document = parse(&body)?;
         match (document.schema_version, document.manifests, document.layers) {
-            (2, None, Some(layers)) => return within_limits(&layers),
+            (2, None, Some(layers)) => {
+                let (layers, config) = (within_limits(&layers)?, document.config);
+                return Ok(Image { layers, config });
+            }
             (2, Some(manifests), None) => {
                 let digest = choose(&manifests, architecture)?.digest()?;
                 body = by_digest(repository, &digest).await?;

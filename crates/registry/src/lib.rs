@@ -2,22 +2,31 @@
 
 mod auth;
 mod cache;
+mod cosign;
+mod curves;
 mod digest;
 mod error;
+mod http;
 mod image;
 mod layer;
 pub mod limits;
 mod mirrors;
+mod policy;
 mod puller;
 mod reference;
 mod repository;
+mod search;
 mod secret;
 mod transport;
 mod tree;
+mod trust;
 
+pub use cosign::CosignSignature;
 pub use digest::Digest;
 pub use error::{ErrorKind, InvalidInput, PullError};
+pub use http::{Get, GetError, GetErrorKind, Http};
 pub use mirrors::Mirrors;
+pub use policy::RegistrySources;
 pub use puller::{Pulled, Puller};
 pub use reference::Reference;
 pub use secret::PullSecret;

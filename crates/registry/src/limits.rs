@@ -16,3 +16,12 @@ pub const IMAGE_BYTES: u64 = 4 << 30;
 
 /// The most that describes one file in a layer (its name and attributes), in bytes.
 pub const HEADER_BYTES: u64 = 1 << 20;
+
+/// The largest image configuration, in bytes.
+pub const CONFIG_BYTES: usize = 4 << 20;
+
+/// The largest cosign signature, in bytes.
+pub const SIGNATURE_BYTES: usize = 256 << 10;
+
+/// The most cosign signatures, and the most referrers, that are read at one location.
+pub const SIGNATURES: usize = 100;

@@ -9,8 +9,10 @@ use serde_json::Value;
 use crate::reference::{specificity, within};
 use crate::{InvalidInput, Reference};
 
-/// The mirrors of ImageDigestMirrorSets. They serve pulls by digest only, since a mirror's tag may
-/// name something else.
+const TAG_MIRRORS: &str = "imageTagMirrors";
+
+/// The mirrors of ImageDigestMirrorSets, which serve pulls by digest only, and of
+/// ImageTagMirrorSets, which serve pulls by tag only.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Mirrors {
     sources: BTreeMap<String, Mirrored>,
@@ -18,7 +20,8 @@ pub struct Mirrors {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Mirrored {
-    mirrors: Vec<String>,
+    by_digest: Vec<String>,
+    by_tag: Vec<String>,
     never_contact_source: bool,
 }
 
@@ -31,15 +34,15 @@ struct Rule {
 }
 
 impl Mirrors {
-    /// Reads ImageDigestMirrorSets, or the older ImageContentSourcePolicies. Where several name one
-    /// source, their mirrors are joined in the order given.
+    /// Reads ImageDigestMirrorSets, ImageTagMirrorSets and the older ImageContentSourcePolicies.
+    /// Where several name one source, their mirrors are joined in the order given.
     pub fn from_sets(
         sets: impl IntoIterator<Item = impl Borrow<Value>>,
     ) -> Result<Self, InvalidInput> {
         let mut sources = BTreeMap::<_, Mirrored>::new();
         for set in sets {
             let set = set.borrow();
-            for field in ["imageDigestMirrors", "repositoryDigestMirrors"] {
+            for field in ["imageDigestMirrors", "repositoryDigestMirrors", TAG_MIRRORS] {
                 let rules = Option::<Vec<Rule>>::deserialize(&set["spec"][field]);
                 let rules = rules.map_err(|error| {
                     let name = &set["metadata"]["name"];
@@ -51,8 +54,12 @@ impl Mirrors {
                         let known = sources.entry(rule.source.clone()).or_default();
                         known.never_contact_source |=
                             rule.mirror_source_policy.as_deref() == Some("NeverContactSource");
-                        if !known.mirrors.contains(&mirror) {
-                            known.mirrors.push(mirror);
+                        let list = match field {
+                            TAG_MIRRORS => &mut known.by_tag,
+                            _ => &mut known.by_digest,
+                        };
+                        if !list.contains(&mirror) {
+                            list.push(mirror);
                         }
                     }
                 }
@@ -64,11 +71,15 @@ impl Mirrors {
     /// The pull specs to try before `image` itself, in order.
     pub fn locations(&self, image: &Reference) -> Vec<String> {
         let name = image.name();
-        let (Some(digest), Some((mirrored, rest))) = (image.digest(), self.find(&name)) else {
+        let Some((mirrored, rest)) = self.find(&name) else {
             return Vec::new();
         };
-        (mirrored.mirrors.iter())
-            .map(|mirror| format!("{mirror}{rest}@{digest}"))
+        let (mirrors, end) = match (image.digest(), image.tag()) {
+            (Some(digest), _) => (&mirrored.by_digest, format!("@{digest}")),
+            (None, tag) => (&mirrored.by_tag, format!(":{}", tag.unwrap_or("latest"))),
+        };
+        (mirrors.iter())
+            .map(|mirror| format!("{mirror}{rest}{end}"))
             .collect()
     }
 

@@ -9,9 +9,12 @@ use tokio::sync::mpsc;
 
 use crate::error::Fault;
 use crate::repository::Repository;
-use crate::transport::Network;
+use crate::search::Search;
 use crate::tree::Tree;
-use crate::{Digest, ErrorKind, Mirrors, PullError, PullSecret, Reference, cache, image, layer};
+use crate::{
+    Digest, ErrorKind, Http, Mirrors, PullError, PullSecret, Reference, RegistrySources, cache,
+    image, layer,
+};
 
 /// Ends a download that trickles in too slowly ever to look silent.
 const DEADLINE: Duration = Duration::from_secs(3600);
@@ -19,11 +22,14 @@ const DEADLINE: Duration = Duration::from_secs(3600);
 /// Pulls release payloads. It holds no connection between pulls.
 #[derive(Clone)]
 pub struct Puller {
-    network: Network,
-    secret: PullSecret,
+    pub(crate) http: Http,
+    pub(crate) timeout: Duration,
+    pub(crate) secret: PullSecret,
+    pub(crate) sources: RegistrySources,
     mirrors: Mirrors,
     cache: Option<PathBuf>,
     architecture: String,
+    check_architecture: bool,
 }
 
 /// The payload of an image, with every digest checked.
@@ -60,15 +66,14 @@ impl Puller {
     /// Pulls for this machine's architecture into memory, with no credentials and no mirrors.
     pub fn new() -> Self {
         Self {
-            network: Network {
-                timeout: Duration::from_secs(60),
-                proxy: None,
-                authorities: Vec::new(),
-            },
+            http: Http::new(),
+            timeout: Duration::from_secs(60),
+            sources: RegistrySources::default(),
             secret: PullSecret::default(),
             mirrors: Mirrors::default(),
             cache: None,
             architecture: Release::host_architecture().into(),
+            check_architecture: false,
         }
     }
 
@@ -100,77 +105,111 @@ impl Puller {
         self
     }
 
+    /// Sets whether an image for another architecture is refused. By default it is read.
+    #[must_use]
+    pub fn with_architecture_check(mut self, check: bool) -> Self {
+        self.check_architecture = check;
+        self
+    }
+
+    /// Sets which registries may be used, and which without TLS.
+    #[must_use]
+    pub fn with_registry_sources(mut self, sources: RegistrySources) -> Self {
+        self.sources = sources;
+        self
+    }
+
+    /// Uses this client, in place of the proxy and the certificate authorities given before.
+    #[must_use]
+    pub fn with_http(mut self, http: Http) -> Self {
+        self.http = http;
+        self
+    }
+
     /// Uses this proxy and this `NO_PROXY` list in place of the environment's.
     #[must_use]
     pub fn with_proxy(mut self, url: impl Into<String>, no_proxy: impl Into<String>) -> Self {
-        self.network.proxy = Some((url.into(), no_proxy.into()));
+        let url = url.into();
+        self.http = self.http.with_proxies(url.clone(), url, no_proxy);
         self
     }
 
     /// Trusts the certificates of a PEM bundle, as well as the system's and those given before.
     #[must_use]
     pub fn with_authorities(mut self, pem: impl AsRef<[u8]>) -> Self {
-        self.network.authorities.extend(pem.as_ref());
-        self.network.authorities.push(b'\n');
+        self.http = self.http.with_authorities(pem);
         self
     }
 
     /// Sets how long a registry may be silent.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
-        self.network.timeout = timeout;
+        self.timeout = timeout;
         self
     }
 
     /// Pulls the payload of `image`. Dropping the future stops the pull, and leaves nothing behind.
     pub async fn pull(&self, image: &str) -> Result<Pulled, PullError> {
-        let failed = |mirrors, source| PullError {
-            image: image.into(),
-            mirrors,
-            source,
-        };
-        let reference: Reference = match image.parse() {
-            Ok(reference) => reference,
-            Err(error) => return Err(failed(Vec::new(), Some(error.into()))),
-        };
-        if let Some(digest) = reference.digest()
+        let mut search = self.search("cannot pull", image)?;
+        // Nodes have no use for our cache, so it does not get an image past their policy.
+        if let Some(digest) = search.image.digest().filter(|_| !search.is_blocked())
             && let Some(pulled) = self.cached(digest).await
         {
             return Ok(pulled);
         }
-        let mut mirrors = Vec::new();
-        for location in self.mirrors.locations(&reference) {
-            match self.pull_from(&location, image).await {
-                Ok(pulled) => return Ok(pulled),
-                Err(fault) => {
-                    tracing::debug!(mirror = location, cause = fault.cause, "mirror failed");
-                    let name = location.split('@').next().unwrap_or_default();
-                    mirrors.push((name.to_owned(), fault));
-                }
+        while let Some(location) = search.next_location() {
+            let late = || ErrorKind::Unavailable.because("the download took more than an hour");
+            match tokio::time::timeout(DEADLINE, self.download(&location, image)).await {
+                Ok(Ok(pulled)) => return Ok(pulled),
+                Ok(Err(fault)) => search.failed(fault),
+                Err(_) => search.failed(late()),
             }
         }
-        if !self.mirrors.allows_source(&reference) {
-            return Err(failed(mirrors, None));
-        }
-        (self.pull_from(image, image).await).map_err(|fault| failed(mirrors, Some(fault)))
+        Err(search.into_error())
     }
 
-    async fn pull_from(&self, location: &str, image: &str) -> Result<Pulled, Fault> {
-        let late = |_| ErrorKind::Unavailable.because("the download took more than an hour");
-        let location = location.parse()?;
-        (tokio::time::timeout(DEADLINE, self.download(&location, image)).await).map_err(late)?
+    /// The pull spec by digest of what `image` names now. One with a digest needs no request.
+    pub async fn resolve(&self, image: &str) -> Result<String, PullError> {
+        let mut search = self.search("cannot resolve", image)?;
+        if search.image.digest().is_some() {
+            return Ok(image.into());
+        }
+        while let Some(location) = search.next_location() {
+            match self.digest_at(&location).await {
+                Ok(digest) => return Ok(format!("{}@{digest}", search.image.name())),
+                Err(fault) => search.failed(fault),
+            }
+        }
+        Err(search.into_error())
+    }
+
+    async fn digest_at(&self, location: &Reference) -> Result<Digest, Fault> {
+        let (digest, manifest) = image::top(&mut self.repository(location)?, location).await?;
+        image::check_is_manifest(&manifest).map(|()| digest)
+    }
+
+    pub(crate) fn search(&self, failure: &'static str, image: &str) -> Result<Search, PullError> {
+        Search::new(failure, image, &self.mirrors, &self.sources)
+    }
+
+    pub(crate) fn repository(&self, location: &Reference) -> Result<Repository, Fault> {
+        Repository::new(location, self)
     }
 
     async fn download(&self, location: &Reference, image: &str) -> Result<Pulled, Fault> {
-        let mut repository = Repository::new(location, &self.network, &self.secret)?;
+        let mut repository = self.repository(location)?;
         let (digest, manifest) = image::top(&mut repository, location).await?;
         if location.digest().is_none()
             && let Some(pulled) = self.cached(&digest).await
         {
             return Ok(pulled);
         }
+        let selected = image::select(&mut repository, manifest, &self.architecture).await?;
+        if self.check_architecture {
+            (selected.check_runs_on(&mut repository, &self.architecture)).await?;
+        }
         let mut tree = Tree::default();
-        for (layer, size) in image::layers(&mut repository, manifest, &self.architecture).await? {
+        for (layer, size) in selected.layers {
             let (sink, chunks) = mpsc::channel(4);
             let expected = layer.clone();
             let unpacking = blocking(move || {

@@ -1,14 +1,15 @@
 //! The manifests and blobs of one repository.
 
 use bytes::Bytes;
-use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue, RANGE};
-use reqwest::{Response, StatusCode, Url};
+use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue, LINK, RANGE};
+use reqwest::{Method, Response, StatusCode, Url};
 use tokio::sync::mpsc;
 
 use crate::error::Fault;
 use crate::reference::DOCKER_HUB;
-use crate::transport::{self, Network, Transport};
-use crate::{Digest, ErrorKind, PullSecret, Reference, auth, limits};
+use crate::secret::Login;
+use crate::transport::{self, Transport};
+use crate::{Digest, ErrorKind, Puller, Reference, auth, limits};
 
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, \
     application/vnd.oci.image.index.v1+json, \
@@ -18,37 +19,47 @@ const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, \
 /// How often in a row a download may break without having got any further.
 const RESUMES: usize = 5;
 
+/// The most pages of referrers.
+const PAGES: usize = 4;
+
 pub(crate) struct Repository {
     transport: Transport,
     /// Ends in `/v2/NAME/`.
     base: Url,
     /// Whether the registry has answered, so that its scheme is known.
-    reached: bool,
+    answered: bool,
     name: String,
-    basic: Option<String>,
+    /// What a token is asked for.
+    pub(crate) actions: &'static str,
+    login: Option<Login>,
     authorization: Option<HeaderValue>,
 }
 
 impl Repository {
-    pub(crate) fn new(
-        image: &Reference,
-        network: &Network,
-        secret: &PullSecret,
-    ) -> Result<Self, Fault> {
+    pub(crate) fn new(image: &Reference, puller: &Puller) -> Result<Self, Fault> {
         let host = match image.registry() {
             DOCKER_HUB => "registry-1.docker.io",
             host => host,
         };
         let base = Url::parse(&format!("https://{host}/v2/{}/", image.repository()))
             .map_err(|error| ErrorKind::InvalidInput.because(format!("{host}: {error}")))?;
+        let mut transport = Transport::for_registry(puller.http.clone(), &base, puller.timeout);
+        if puller.sources.is_insecure(image) {
+            transport.make_insecure();
+        }
         Ok(Self {
-            transport: Transport::new(network.clone(), &base),
+            transport,
             base,
-            reached: false,
+            answered: false,
             name: image.repository().into(),
-            basic: secret.basic(image)?,
+            actions: "pull",
+            login: puller.secret.login(image)?,
             authorization: None,
         })
+    }
+
+    pub(crate) fn has_answered(&self) -> bool {
+        self.answered
     }
 
     /// The manifest under a tag or a digest, checked against the digest that the registry claims.
@@ -57,13 +68,36 @@ impl Repository {
         let response = self.get(&format!("manifests/{name}"), accept).await?;
         let claimed = (response.headers().get("docker-content-digest"))
             .and_then(|digest| digest.to_str().ok()?.parse::<Digest>().ok());
-        let body = transport::body(response, limits::MANIFEST_BYTES).await?;
-        let body = body.ok_or_else(|| {
-            let limit = limits::MANIFEST_BYTES >> 20;
-            ErrorKind::TooLarge.because(format!("its manifest passes the limit of {limit} MiB"))
-        })?;
+        let body = manifest_body(response).await?;
         claimed.map_or(Ok(()), |claimed| claimed.check(&body))?;
         Ok(body)
+    }
+
+    /// The pages of the index of what refers to `digest`.
+    pub(crate) async fn referrers(&mut self, digest: &Digest) -> Result<Vec<Vec<u8>>, Fault> {
+        let (mut next, mut pages) = (Some(format!("referrers/{digest}")), Vec::new());
+        while let Some(path) = next.filter(|_| pages.len() < PAGES) {
+            let response = self.get(&path, HeaderMap::new()).await?;
+            next = (response.headers().get(LINK))
+                .and_then(|link| link.to_str().ok()?.strip_prefix('<')?.split_once('>'))
+                .filter(|(_, parameters)| parameters.contains("next"))
+                .and_then(|(link, _)| response.url().join(link).ok().map(String::from));
+            pages.push(manifest_body(response).await?);
+        }
+        Ok(pages)
+    }
+
+    /// A blob of at most `limit` bytes, checked against its digest.
+    pub(crate) async fn small_blob(
+        &mut self,
+        digest: &Digest,
+        limit: usize,
+    ) -> Result<Vec<u8>, Fault> {
+        let response = (self.get(&format!("blobs/{digest}"), HeaderMap::new())).await?;
+        let body = transport::body(response, limit).await?.ok_or_else(|| {
+            ErrorKind::TooLarge.because(format!("it passes the limit of {} KiB", limit >> 10))
+        })?;
+        digest.check(&body).map(|()| body)
     }
 
     /// Sends the `size` bytes of a blob to `sink`, or fewer if it is closed. The sink checks them.
@@ -111,23 +145,30 @@ impl Repository {
         }
     }
 
-    async fn get(&mut self, path: &str, mut headers: HeaderMap) -> Result<Response, Fault> {
-        headers.extend(
-            self.authorization
-                .clone()
-                .map(|value| (AUTHORIZATION, value)),
-        );
-        let mut response = self.send(path, &headers).await?;
+    async fn get(&mut self, path: &str, headers: HeaderMap) -> Result<Response, Fault> {
+        self.request(Method::GET, path, headers, None).await
+    }
+
+    /// A request that succeeds, logging in if need be. `path` is relative to `/v2/NAME/`, or is a
+    /// location that the registry gave.
+    pub(crate) async fn request(
+        &mut self,
+        method: Method,
+        path: &str,
+        headers: HeaderMap,
+        body: Option<Bytes>,
+    ) -> Result<Response, Fault> {
+        let mut response = self.send(&method, path, &headers, body.as_ref()).await?;
         // A token may expire between two layers, so each request may be challenged once.
         if response.status() == StatusCode::UNAUTHORIZED
             && response.url().origin() == self.base.origin()
         {
-            let (challenge, basic) = (response.headers(), self.basic.as_deref());
-            let answer = auth::answer(&mut self.transport, challenge, &self.name, basic).await;
+            let scope = format!("repository:{}:{}", self.name, self.actions);
+            let (challenge, login) = (response.headers(), self.login.as_ref());
+            let answer = auth::answer(&mut self.transport, challenge, &scope, login).await;
             if let Some(authorization) = answer.map_err(|fault| self.advise(fault))? {
-                headers.insert(AUTHORIZATION, authorization.clone());
                 self.authorization = Some(authorization);
-                response = self.send(path, &headers).await?;
+                response = self.send(&method, path, &headers, body.as_ref()).await?;
             }
         }
         if response.status().is_success() {
@@ -136,34 +177,53 @@ impl Repository {
         Err(self.advise(transport::refusal(response).await))
     }
 
-    /// A registry on loopback may speak either scheme, and only trying tells.
-    async fn send(&mut self, path: &str, headers: &HeaderMap) -> Result<Response, Fault> {
-        let url = |base: &Url| {
-            let mut url = base.clone();
-            url.set_path(&format!("{}{path}", base.path()));
-            url
-        };
-        let result = self.transport.get(&url(&self.base), headers).await;
-        let first = !std::mem::replace(&mut self.reached, true);
-        match result {
-            Err(fault)
-                if first
-                    && fault.kind != ErrorKind::Untrusted
-                    && self.transport.allows_plain_http(&self.base) =>
-            {
-                let _ = self.base.set_scheme("http");
-                self.transport.get(&url(&self.base), headers).await
+    /// A registry that is insecure or on loopback may speak either scheme, and only trying tells.
+    async fn send(
+        &mut self,
+        method: &Method,
+        path: &str,
+        headers: &HeaderMap,
+        body: Option<&Bytes>,
+    ) -> Result<Response, Fault> {
+        loop {
+            let url = self.base.join(path).map_err(|error| {
+                ErrorKind::Unavailable.because(format!("it names a bad location: {error}"))
+            })?;
+            let mut headers = headers.clone();
+            let ours = url.origin() == self.base.origin();
+            let authorization = self.authorization.clone().filter(|_| ours);
+            headers.extend(authorization.map(|value| (AUTHORIZATION, value)));
+            match self.transport.send(method, &url, &headers, body).await {
+                Err(fault)
+                    if !self.answered
+                        && self.base.scheme() == "https"
+                        && fault.kind != ErrorKind::Untrusted
+                        && self.transport.allows_plain_http(&self.base) =>
+                {
+                    self.base.set_scheme("http").map_err(|()| fault)?;
+                }
+                result => {
+                    self.answered |= result.is_ok();
+                    return result;
+                }
             }
-            result => result,
         }
     }
 
     fn advise(&self, fault: Fault) -> Fault {
-        let advice = match (fault.kind, &self.basic) {
+        let advice = match (fault.kind, &self.login) {
             (ErrorKind::Denied, Some(_)) => "the pull secret's entry was used",
             (ErrorKind::Denied, None) => "the pull secret has no entry for this image",
             _ => return fault,
         };
         fault.kind.because(format!("{} ({advice})", fault.cause))
     }
+}
+
+async fn manifest_body(response: Response) -> Result<Vec<u8>, Fault> {
+    let body = transport::body(response, limits::MANIFEST_BYTES).await?;
+    body.ok_or_else(|| {
+        let limit = limits::MANIFEST_BYTES >> 20;
+        ErrorKind::TooLarge.because(format!("its manifest passes the limit of {limit} MiB"))
+    })
 }

@@ -13,14 +13,23 @@ use crate::{InvalidInput, Reference};
 /// The content of a pull secret's `.dockerconfigjson`. It never prints a password.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct PullSecret {
-    /// The base64 of `USER:PASSWORD` by scope, or `None` where it is malformed: a bad entry fails
-    /// only the pulls that need it.
-    entries: BTreeMap<String, Option<String>>,
+    /// The login of each scope, or `None` where it is malformed: a bad entry fails only the pulls
+    /// that need it.
+    entries: BTreeMap<String, Option<Login>>,
+}
+
+/// What one entry offers a registry.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Login {
+    /// The value of a basic `Authorization` header.
+    pub(crate) basic: Option<String>,
+    /// An OAuth 2 refresh token.
+    pub(crate) identity_token: Option<String>,
 }
 
 impl PullSecret {
     /// Reads `{"auths": {SCOPE: {"auth": ...}}}`. An entry may have `username` and `password`
-    /// instead. A scope is a registry, a path within one, or `*.` and a domain.
+    /// instead, and an `identitytoken`. A scope is a registry, a path within one, or `*.` and a domain.
     pub fn parse(json: &[u8]) -> Result<Self, InvalidInput> {
         let invalid = |cause: &str| InvalidInput(format!("the pull secret {cause}"));
         let text = plimsoll_manifest::decode_text("", json).map_err(|e| invalid(e.cause()))?;
@@ -34,6 +43,7 @@ impl PullSecret {
         };
         let entries = auths.iter().filter_map(|(key, entry)| {
             let field = |name| entry.get(name)?.as_str().filter(|text| !text.is_empty());
+            let identity_token = field("identitytoken").map(str::to_owned);
             let pair = match (field("auth"), field("username")) {
                 (Some(auth), _) => (STANDARD_NO_PAD
                     .decode(auth.trim().trim_end_matches('='))
@@ -42,9 +52,14 @@ impl PullSecret {
                 (None, Some(user)) => {
                     Some(format!("{user}:{}", field("password").unwrap_or_default()).into())
                 }
+                (None, None) if identity_token.is_some() => None,
                 (None, None) => return None,
             };
-            Some((scope(key), pair.map(|pair| STANDARD.encode(pair))))
+            let login = (pair.is_some() || identity_token.is_some()).then(|| Login {
+                basic: pair.map(|pair| format!("Basic {}", STANDARD.encode(pair))),
+                identity_token,
+            });
+            Some((scope(key), login))
         });
         Ok(Self {
             entries: entries.collect(),
@@ -59,13 +74,12 @@ impl PullSecret {
             .max_by_key(|scope| specificity(scope))
     }
 
-    /// The value of a basic `Authorization` header for `image`.
-    pub(crate) fn basic(&self, image: &Reference) -> Result<Option<String>, InvalidInput> {
+    pub(crate) fn login(&self, image: &Reference) -> Result<Option<Login>, InvalidInput> {
         let Some(scope) = self.scope_for(image) else {
             return Ok(None);
         };
         match self.entries.get(scope) {
-            Some(Some(pair)) => Ok(Some(format!("Basic {pair}"))),
+            Some(Some(login)) => Ok(Some(login.clone())),
             _ => Err(InvalidInput(format!(
                 "the pull secret's auth for {scope} is not the base64 of USER:PASSWORD"
             ))),

@@ -1,62 +1,104 @@
-//! GET requests: proxies, TLS, redirects and retries.
+//! Requests: redirects, retries, and where plain HTTP may be used.
 
 use std::error::Error;
 use std::io;
 use std::net::IpAddr;
 use std::time::Duration;
 
+use bytes::Bytes;
 use reqwest::header::{AUTHORIZATION, HeaderMap, LOCATION, RETRY_AFTER};
-use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Response, Url, redirect};
+use reqwest::{Client, Method, Response, Url};
 
-use crate::ErrorKind;
 use crate::error::Fault;
+use crate::trust::Verification;
+use crate::{ErrorKind, Http};
 
 const REDIRECTS: usize = 10;
 const RETRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// How registries are reached.
-#[derive(Clone)]
-pub(crate) struct Network {
-    pub(crate) timeout: Duration,
-    /// A proxy's URL, which may hold a password, and the hosts that bypass it.
-    pub(crate) proxy: Option<(String, String)>,
-    pub(crate) authorities: Vec<u8>,
+/// Where a request may go without TLS.
+#[derive(Clone, Copy)]
+enum PlainHttp {
+    Nowhere,
+    OnLoopback,
+    Anywhere,
 }
 
-/// Makes the requests of one registry.
+/// Makes the requests of one registry, or of one URL.
 pub(crate) struct Transport {
-    network: Network,
-    /// Only a registry on loopback may send us to plain HTTP, and only on loopback.
-    local_registry: bool,
+    http: Http,
+    /// How long a server may send nothing.
+    silence: Duration,
+    plain: PlainHttp,
+    verification: Verification,
+    retries: u32,
     direct: Option<Client>,
     proxied: Option<Client>,
 }
 
 impl Transport {
-    pub(crate) fn new(network: Network, registry: &Url) -> Self {
+    /// Only a registry on loopback may send us to plain HTTP, and only on loopback.
+    pub(crate) fn for_registry(http: Http, registry: &Url, silence: Duration) -> Self {
         Self {
-            network,
-            local_registry: is_loopback(registry),
+            http,
+            silence,
+            plain: if is_loopback(registry) {
+                PlainHttp::OnLoopback
+            } else {
+                PlainHttp::Nowhere
+            },
+            verification: Verification::Required,
+            retries: RETRIES,
             direct: None,
             proxied: None,
         }
     }
 
-    pub(crate) fn allows_plain_http(&self, url: &Url) -> bool {
-        self.local_registry && is_loopback(url)
+    pub(crate) fn for_url(http: Http, url: &Url, silence: Duration) -> Self {
+        Self {
+            plain: match url.scheme() {
+                "http" => PlainHttp::Anywhere,
+                _ => PlainHttp::Nowhere,
+            },
+            retries: 0,
+            ..Self::for_registry(http, url, silence)
+        }
     }
 
-    /// Follows redirects. `Authorization` goes no further than the origin of `url`.
+    /// Accepts any certificate, and plain HTTP.
+    pub(crate) fn make_insecure(&mut self) {
+        (self.plain, self.verification) = (PlainHttp::Anywhere, Verification::Skipped);
+    }
+
+    pub(crate) fn allows_plain_http(&self, url: &Url) -> bool {
+        match self.plain {
+            PlainHttp::Nowhere => false,
+            PlainHttp::OnLoopback => is_loopback(url),
+            PlainHttp::Anywhere => true,
+        }
+    }
+
     pub(crate) async fn get(&mut self, url: &Url, headers: &HeaderMap) -> Result<Response, Fault> {
+        self.send(&Method::GET, url, headers, None).await
+    }
+
+    /// Follows redirects. `Authorization` and the body go no further than the origin of `url`.
+    pub(crate) async fn send(
+        &mut self,
+        method: &Method,
+        url: &Url,
+        headers: &HeaderMap,
+        body: Option<&Bytes>,
+    ) -> Result<Response, Fault> {
         let (mut url, mut headers) = (url.clone(), headers.clone());
         for _ in 0..=REDIRECTS {
-            let response = self.get_with_retries(&url, &headers).await?;
+            let response = self.send_with_retries(method, &url, &headers, body).await?;
             let location = (response.headers().get(LOCATION))
                 .filter(|_| response.status().is_redirection())
-                .and_then(|location| url.join(location.to_str().ok()?).ok());
+                .and_then(|location| url.join(location.to_str().ok()?).ok())
+                .filter(|next| body.is_none() || next.origin() == url.origin());
             let Some(next) = location else {
                 return Ok(response);
             };
@@ -68,14 +110,16 @@ impl Transport {
         Err(ErrorKind::Unavailable.because(format!("more than {REDIRECTS} redirects")))
     }
 
-    async fn get_with_retries(
+    async fn send_with_retries(
         &mut self,
+        method: &Method,
         url: &Url,
         headers: &HeaderMap,
+        body: Option<&Bytes>,
     ) -> Result<Response, Fault> {
         if url.scheme() != "https" && !self.allows_plain_http(url) {
             return Err(ErrorKind::Unavailable.because(format!(
-                "it sends us to {}://{}, and only a registry on loopback may do without HTTPS",
+                "it sends us to {}://{}, which may not be reached without HTTPS",
                 url.scheme(),
                 host(url)
             )));
@@ -83,11 +127,12 @@ impl Transport {
         let client = self.client(url)?;
         let mut retries = 0;
         loop {
-            let result = client
-                .get(url.clone())
-                .headers(headers.clone())
-                .send()
-                .await;
+            let mut request =
+                (client.request(method.clone(), url.clone())).headers(headers.clone());
+            if let Some(body) = body {
+                request = request.body(body.clone());
+            }
+            let result = request.send().await;
             let back_off = FIRST_PAUSE * (1 << retries);
             let pause = match &result {
                 Ok(reply) if matches!(reply.status().as_u16(), 408 | 429 | 500 | 502..=504) => {
@@ -97,11 +142,21 @@ impl Transport {
                 Err(error) if !error.is_connect() && !error.is_timeout() => Some(back_off),
                 _ => None,
             };
-            match pause.filter(|pause| retries < RETRIES && *pause <= LONGEST_PAUSE) {
+            match pause.filter(|pause| retries < self.retries && *pause <= LONGEST_PAUSE) {
                 Some(pause) => tokio::time::sleep(pause).await,
-                None => return result.map_err(|error| unreachable(url, &error)),
+                None => return result.map_err(|error| self.explain(unreachable(url, &error))),
             }
             retries += 1;
+        }
+    }
+
+    fn explain(&self, fault: Fault) -> Fault {
+        match (fault.kind, self.http.authorities.unreadable) {
+            (ErrorKind::Untrusted, count @ 1..) => fault.kind.because(format!(
+                "{} ({count} of the given certificate authorities cannot be read)",
+                fault.cause
+            )),
+            _ => fault,
         }
     }
 
@@ -112,43 +167,11 @@ impl Transport {
         } else {
             &mut self.proxied
         };
-        match slot {
-            Some(client) => Ok(client.clone()),
-            None => Ok(slot.insert(self.network.client(direct)?).clone()),
+        if let Some(client) = slot {
+            return Ok(client.clone());
         }
-    }
-}
-
-impl Network {
-    fn client(&self, direct: bool) -> Result<Client, Fault> {
-        let invalid = |what: &str, error: reqwest::Error| {
-            ErrorKind::InvalidInput.because(format!("{what}: {}", root_cause(&error)))
-        };
-        // An error here means that a provider is installed already.
-        #[expect(deprecated, reason = "ring is the one provider of the workspace")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let authorities = Certificate::from_pem_bundle(&self.authorities)
-            .map_err(|error| invalid("the certificate authorities are not valid", error))?;
-        let proxy = (self.proxy.as_ref())
-            .map(|(url, bypass)| Ok(Proxy::all(url)?.no_proxy(NoProxy::from_string(bypass))))
-            .transpose()
-            .map_err(|error| invalid("the proxy is not valid", error))?;
-        let builder = || -> ClientBuilder {
-            let builder = Client::builder()
-                .user_agent(concat!("plimsoll/", env!("CARGO_PKG_VERSION")))
-                .redirect(redirect::Policy::none())
-                .connect_timeout(CONNECT_TIMEOUT.min(self.timeout))
-                .read_timeout(self.timeout);
-            match &proxy {
-                _ if direct => builder.no_proxy(),
-                Some(proxy) => builder.proxy(proxy.clone()),
-                None => builder,
-            }
-        };
-        // A system with no certificate authorities can still reach what the given ones vouch for.
-        (builder().tls_certs_merge(authorities.clone()).build())
-            .or_else(|_| builder().tls_certs_only(authorities).build())
-            .map_err(|error| invalid("TLS cannot be set up", error))
+        let client = self.http.client(direct, self.verification, self.silence)?;
+        Ok(slot.insert(client).clone())
     }
 }
 
@@ -211,7 +234,7 @@ fn innermost<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) 
     inner.map_or(error, innermost)
 }
 
-fn root_cause(error: &reqwest::Error) -> String {
+pub(crate) fn root_cause(error: &reqwest::Error) -> String {
     match innermost(error) {
         // With no cause, it would print its URL.
         cause if cause.is::<reqwest::Error>() => "no cause given".into(),
@@ -224,7 +247,7 @@ fn retry_after(response: &Response) -> Option<Duration> {
     seconds.trim().parse().ok().map(Duration::from_secs)
 }
 
-fn host(url: &Url) -> String {
+pub(crate) fn host(url: &Url) -> String {
     let host = url.host_str().unwrap_or_default();
     (url.port()).map_or_else(|| host.into(), |port| format!("{host}:{port}"))
 }
@@ -240,11 +263,6 @@ mod tests {
 
     #[test]
     fn plain_http_needs_both_ends_on_loopback() {
-        let network = Network {
-            timeout: Duration::ZERO,
-            proxy: None,
-            authorities: Vec::new(),
-        };
         let url = |host| Url::parse(&format!("http://{host}/")).unwrap();
         for (registry, target, allowed) in [
             ("127.0.0.1:5000", "127.0.0.1:5000", true),
@@ -254,7 +272,7 @@ mod tests {
             ("localhost.test", "localhost.test", false),
             ("127.0.0.1.test", "127.0.0.1.test", false),
         ] {
-            let transport = Transport::new(network.clone(), &url(registry));
+            let transport = Transport::for_registry(Http::new(), &url(registry), Duration::ZERO);
             let verdict = transport.allows_plain_http(&url(target));
             assert_eq!(verdict, allowed, "{registry} to {target}");
         }

@@ -30,6 +30,8 @@ pub enum Need {
     Data,
     /// A real kubelet and container runtime.
     Node,
+    /// The `openssl` program.
+    Openssl,
     /// Prometheus's `promtool`.
     Promtool,
     /// util-linux's `script`, which gives a command a terminal.
@@ -42,6 +44,7 @@ impl Need {
         match self {
             Self::Data => "PLIMSOLL_REQUIRE_DATA",
             Self::Node => "PLIMSOLL_REQUIRE_NODE",
+            Self::Openssl => "PLIMSOLL_REQUIRE_OPENSSL",
             Self::Promtool => "PLIMSOLL_REQUIRE_PROMTOOL",
             Self::Script => "PLIMSOLL_REQUIRE_SCRIPT",
         }

@@ -60,7 +60,9 @@ impl Fetcher<'_> {
         let Some(client) = self.client else {
             return Ok(Puller::new());
         };
-        Ok(cluster::puller(client).await.unwrap_or_else(|error| {
+        let puller = cluster::puller(client).await;
+        let puller = puller.map(|puller| puller.with_architecture_check(false));
+        Ok(puller.unwrap_or_else(|error| {
             term::note(&format!(
                 "Doing without the cluster's pull secret and mirrors: {error}"
             ));

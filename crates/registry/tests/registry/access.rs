@@ -82,6 +82,50 @@ async fn a_token_is_fetched_for_the_repository_and_renewed_when_it_expires() {
 }
 
 #[tokio::test]
+async fn an_identity_token_is_traded_for_an_access_token_and_goes_nowhere_else() {
+    let registry = registry().await;
+    let elsewhere = Front::start(&registry, |_: &Request, reply| reply).await;
+    let moved = format!("location: http://{}/token", elsewhere.address);
+    let tokens = Front::start(&registry, move |request: &Request, _| {
+        if request.body().contains("refresh_token=a%26b&") {
+            return Reply::new(200, "", r#"{"access_token": "traded"}"#);
+        }
+        Reply::new(307, &moved, "")
+    })
+    .await;
+    let realm = format!("http://{}/token", tokens.address);
+    let challenge = format!("www-authenticate: Bearer realm=\"{realm}\",service=\"s\"");
+    let front = Front::start(&registry, move |request: &Request, reply| {
+        match request.header("authorization") {
+            Some("Bearer traded") => reply,
+            _ => Reply::new(401, &challenge, ""),
+        }
+    })
+    .await;
+    let image = front.pull_spec("ocp/release:1");
+    let with = |entry| {
+        let config = json!({"auths": {&front.address: entry}}).to_string();
+        Puller::new().with_pull_secret(PullSecret::parse(config.as_bytes()).unwrap())
+    };
+
+    // `docker login` writes a user with no password beside the token.
+    for entry in [
+        json!({"identitytoken": "a&b"}),
+        json!({"identitytoken": "a&b", "auth": "PHRva2VuPjo="}),
+    ] {
+        assert_eq!(metadata(&with(entry), &image).await, "one");
+    }
+    assert_eq!(
+        tokens.requests()[0].body(),
+        "service=s&scope=repository%3Aocp%2Frelease%3Apull&grant_type=refresh_token\
+         &refresh_token=a%26b&client_id=plimsoll"
+    );
+    let other = with(json!({"identitytoken": "other"}));
+    refused(&other, &image, Unavailable, "getting a token").await;
+    assert!(elsewhere.requests().is_empty());
+}
+
+#[tokio::test]
 async fn credentials_do_not_follow_a_redirect_to_storage() {
     let registry = registry().await;
     let storage = Front::start(&registry, |_: &Request, reply| reply).await;

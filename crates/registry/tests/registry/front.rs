@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use plimsoll_sandbox::Registry;
-use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
@@ -21,6 +21,10 @@ impl Request {
 
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         (self.0.lines()).find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+    }
+
+    pub(crate) fn body(&self) -> &str {
+        self.0.split_once("\r\n\r\n").unwrap().1
     }
 
     pub(crate) fn is_blob(&self) -> bool {
@@ -68,18 +72,27 @@ impl Front {
     pub(crate) async fn start_tls(registry: &Registry, rule: impl Rule) -> Self {
         let key = rcgen::generate_simple_self_signed([REMOTE.into(), "127.0.0.1".into()]).unwrap();
         let private = PrivateKeyDer::try_from(key.signing_key.serialize_der()).unwrap();
+        let front = Self::start_with(registry, key.cert.der().clone(), private, rule).await;
+        Self {
+            certificate: key.cert.pem(),
+            ..front
+        }
+    }
+
+    pub(crate) async fn start_with(
+        registry: &Registry,
+        certificate: CertificateDer<'static>,
+        private: PrivateKeyDer<'static>,
+        rule: impl Rule,
+    ) -> Self {
         #[expect(deprecated, reason = "ring is the one provider of the workspace")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let config = rustls::ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .unwrap()
             .with_no_client_auth()
-            .with_single_cert(vec![key.cert.der().clone()], private);
-        let front = Self::serve(registry, Some(Arc::new(config.unwrap()).into()), rule).await;
-        Self {
-            certificate: key.cert.pem(),
-            ..front
-        }
+            .with_single_cert(vec![certificate], private);
+        Self::serve(registry, Some(Arc::new(config.unwrap()).into()), rule).await
     }
 
     async fn serve(registry: &Registry, tls: Option<TlsAcceptor>, rule: impl Rule) -> Self {
@@ -140,9 +153,12 @@ async fn answer(
     backend: &str,
     rule: &mut impl Rule,
 ) -> io::Result<()> {
-    let request = Request(read_head(&mut stream).await?);
-    if !request.0.starts_with("GET ") {
+    let mut request = Request(read_head(&mut stream).await?);
+    if !request.0.starts_with("GET ") && !request.0.starts_with("POST ") {
         return bad_request(stream).await;
+    }
+    for _ in 0..(request.header("content-length")).map_or(0, |length| length.parse().unwrap()) {
+        request.0.push(stream.read_u8().await?.into());
     }
     let mut upstream = TcpStream::connect(backend).await?;
     let forwarded = format!("GET {} HTTP/1.0\r\n\r\n", request.path());

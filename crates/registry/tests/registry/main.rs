@@ -4,9 +4,13 @@
 
 mod access;
 mod cache;
+mod certificates;
+mod cosign;
 mod faults;
 mod front;
+mod get;
 mod images;
 mod layers;
 mod names;
+mod policy;
 mod release;

@@ -1,0 +1,66 @@
+//! What the operator reads from a cluster before it pulls or applies a release.
+
+mod network;
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use plimsoll_api::{ApiServer, ClusterVersion, Infrastructure, Proxy};
+use plimsoll_apply::Options;
+use plimsoll_runtime::{ApiError, Client, ErrorKind, Object, Resource};
+use serde_json::json;
+
+pub use self::network::{http, puller};
+use crate::{NAME, prepare::Settings};
+
+/// The settings that go into manifests, as they are now.
+pub async fn settings(client: &Client) -> Result<Settings, ApiError> {
+    let (proxy, api_server, infrastructure) = tokio::try_join!(
+        optional::<Proxy>(client, "", "cluster"),
+        optional::<ApiServer>(client, "", "cluster"),
+        optional::<Infrastructure>(client, "", "cluster"),
+    )?;
+    Ok(Settings::default()
+        .with_proxy(proxy.as_ref())
+        .with_api_server(api_server.as_ref())
+        .with_infrastructure(infrastructure.as_ref()))
+}
+
+/// How the operator, running in `namespace`, applies.
+pub fn apply_settings(namespace: &str) -> plimsoll_apply::Settings {
+    let settings = plimsoll_apply::Settings::new("cluster-version").adopt_only(NAME);
+    let settings = settings.own_deployment(namespace, NAME).cluster_wide();
+    settings.lenient().always_running().enforce_extensions()
+}
+
+/// The options that make `cluster_version` the owner of what has no other.
+pub fn apply_options(cluster_version: &ClusterVersion) -> Options {
+    Options::new().owner(Arc::new(json!(owner_reference(cluster_version))))
+}
+
+pub(crate) fn owner_reference(cluster_version: &ClusterVersion) -> OwnerReference {
+    OwnerReference {
+        api_version: "config.openshift.io/v1".into(),
+        kind: "ClusterVersion".into(),
+        name: cluster_version.name().into(),
+        uid: cluster_version.metadata.uid.clone().unwrap_or_default(),
+        controller: Some(true),
+        block_owner_deletion: None,
+    }
+}
+
+/// `None` if the object is absent, or its kind is not served.
+pub(crate) async fn optional<K: Object>(
+    client: &Client,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<K>, ApiError> {
+    unless_unserved(client.get(namespace, name).await, &Resource::of::<K>())
+}
+
+fn unless_unserved<T: Default>(read: Result<T, ApiError>, what: &Resource) -> Result<T, ApiError> {
+    match read {
+        Err(error) if error.kind() == ErrorKind::NoSuchKind => Ok(T::default()),
+        read => read.map_err(|error| error.context(format_args!("cannot read {what}"))),
+    }
+}
