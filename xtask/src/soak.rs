@@ -94,6 +94,8 @@ fn longer_tests(seed: u64) -> anyhow::Result<()> {
         ("manifest", "fuzz::"),
         ("payload", "any_"),
         ("registry", "any_"),
+        ("updates", "any_"),
+        ("verify", "any_"),
         ("clusteroperator", "exhaustive::"),
     ];
     for (name, filter) in tests {

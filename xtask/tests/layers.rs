@@ -15,7 +15,7 @@ use serde_json::Value;
 const LAYERS: &[&[&str]] = &[
     &["versionstore", "conditions", "featuregates", "tasks"],
     &["api", "health", "manifest", "verify"],
-    &["payload"],
+    &["payload", "updates"],
     &["runtime", "registry"],
     &["apply", "clusteroperator"],
     &["rollout"],
@@ -38,6 +38,8 @@ const NEVER: &[(&str, &[&str])] = &[
     ("health", &["kube", "tokio", "cel"]),
     ("manifest", CLIENT),
     ("payload", CLIENT),
+    ("updates", CLIENT),
+    ("verify", &["kube", "tokio", "hyper", "reqwest"]),
     ("runtime", &["plimsoll-api", "plimsoll-featuregates"]),
     (
         "apply",

@@ -44,6 +44,8 @@ pub enum Program {
     CniHostLocal,
     /// The CNI plugin `loopback`.
     CniLoopback,
+    /// `cosign`, which signs images.
+    Cosign,
 }
 
 /// A conda-forge package for `linux-64`.
@@ -98,6 +100,11 @@ const CRANE: Package = Package {
     sha256: "9ea6c7b64f5599813539a0c28f8a1359efe8fc05ac32fdc30793e0d5927d6ae9",
     programs: &["bin/crane"],
 };
+const COSIGN: Package = Package {
+    file: "cosign-3.0.4-ha1ccbab_0.conda",
+    sha256: "047e710de2ebe65c847d811f9f9d8cc39fec1ecca160ef2d38522bd5e825793b",
+    programs: &["bin/cosign"],
+};
 const PROMETHEUS: Package = Package {
     file: "prometheus-2.34.0-ha8f183a_0.tar.bz2",
     sha256: "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
@@ -124,6 +131,7 @@ impl Program {
             Self::CniLoopback => ("loopback", CNI),
             Self::Oc => ("oc", OC),
             Self::Crane => ("crane", CRANE),
+            Self::Cosign => ("cosign", COSIGN),
             Self::Prometheus => ("prometheus", PROMETHEUS),
         };
         Pin { program, package }

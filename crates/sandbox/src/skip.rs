@@ -36,6 +36,8 @@ pub enum Need {
     Promtool,
     /// util-linux's `script`, which gives a command a terminal.
     Script,
+    /// GnuPG.
+    Gpg,
 }
 
 impl Need {
@@ -47,6 +49,7 @@ impl Need {
             Self::Openssl => "PLIMSOLL_REQUIRE_OPENSSL",
             Self::Promtool => "PLIMSOLL_REQUIRE_PROMTOOL",
             Self::Script => "PLIMSOLL_REQUIRE_SCRIPT",
+            Self::Gpg => "PLIMSOLL_REQUIRE_GPG",
         }
     }
 
