@@ -17,7 +17,7 @@ const LAYERS: &[&[&str]] = &[
     &["api", "health", "manifest", "verify"],
     &["payload", "updates"],
     &["runtime", "registry"],
-    &["apply", "clusteroperator"],
+    &["apply", "clusteroperator", "image"],
     &["rollout"],
     &["component", "machineconfig", "clusterversion"],
     &["inspect"],

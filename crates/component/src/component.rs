@@ -15,6 +15,8 @@ use crate::{
     config::{Config, FILE, TaskConfig},
     files, health,
     mounted::Mounted,
+    order::Group,
+    sources, spelling,
 };
 
 /// Where a component is, and what the command line says about it.
@@ -114,8 +116,9 @@ impl Source {
             config.health.unwrap_or_default(),
             Vec::from_iter(component.manifests()),
         );
+        spelling::check_kinds(&manifests, &mut errors);
         component.awaiting = health::awaiting(&rules, &top.key("health"), &manifests, &mut errors);
-        errors.into_result(component)
+        sources::explain_charts(&self.folder, errors).into_result(component)
     }
 
     fn read_task(
@@ -176,6 +179,14 @@ impl Component {
 
     pub(crate) fn manifests(&self) -> impl Iterator<Item = &Manifest> {
         self.tasks.iter().flat_map(|task| &task.manifests)
+    }
+
+    pub(crate) fn task_groups(&self) -> Vec<Group<'_>> {
+        let groups = self.tasks.iter().map(|task| Group {
+            namespace: &self.namespace,
+            manifests: task.manifests.iter().collect(),
+        });
+        groups.collect()
     }
 
     /// The name of the Deployment that runs this component's operator.

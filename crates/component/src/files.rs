@@ -8,7 +8,7 @@ use std::{
 use crate::config::FILE;
 
 /// Deeper than any real layout, and so the end of a loop of links.
-const DEEPEST: usize = 8;
+pub(crate) const DEEPEST: usize = 8;
 const EXTENSIONS: [&str; 4] = ["yaml", "yml", "json", "gotmpl"];
 
 /// The file itself, or a folder's manifests at any depth, by name. `visit` hears of each folder before it is read.
@@ -58,14 +58,21 @@ pub(crate) fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
         .collect::<io::Result<Vec<_>>>()?;
     paths.retain(|path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let manifest = path.extension().is_some_and(|found| {
-            EXTENSIONS
-                .iter()
-                .any(|wanted| found.eq_ignore_ascii_case(wanted))
-        });
-        let no_object = [FILE, "kustomization.yaml", "kustomization.yml"].contains(&&*name);
-        !name.starts_with('.') && !no_object && (manifest || path.is_dir())
+        !name.starts_with('.') && (is_manifest(path) || path.is_dir())
     });
     paths.sort();
     Ok(paths)
+}
+
+/// Whether a folder's file of this name is read for manifests.
+pub(crate) fn is_manifest(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    (EXTENSIONS.iter()).any(|wanted| extension.eq_ignore_ascii_case(wanted))
+        && !path.ends_with(FILE)
+        && !is_kustomization(path)
+}
+
+pub(crate) fn is_kustomization(path: &Path) -> bool {
+    let names = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+    names.iter().any(|name| path.ends_with(name))
 }

@@ -1,7 +1,13 @@
 //! `component init`: a first `component.yaml` for a folder of manifests.
 
-use std::{collections::BTreeSet, fmt::Write as _, io::Write as _, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    fmt::Write as _,
+    io::Write as _,
+    path::{Path, PathBuf},
+};
 
+use plimsoll_manifest::{Errors, Manifest};
 use plimsoll_rollout::RENDER_CONFIG;
 use plimsoll_runtime::Error;
 use plimsoll_tasks::failure_reason;
@@ -9,10 +15,13 @@ use serde_json::json;
 
 use crate::{
     UNKNOWN_VERSION,
-    component::Source,
+    component::{Component, Source},
     config::{API_VERSION, FILE, check_name, check_namespace},
-    files,
+    files, order, sources,
 };
+
+/// A task's name and paths.
+type Task = (String, Vec<String>);
 
 /// The flags of `component init`.
 #[derive(Debug, clap::Args)]
@@ -40,64 +49,94 @@ pub(crate) fn run(args: InitArgs) -> Result<String, Error> {
             "{FILE} is there already, and was left as it is"
         )));
     }
-    let name = match args.name {
-        Some(name) => name,
-        None => {
-            let full = folder.canonicalize().map_err(|error| refuse(&error))?;
-            let name = full
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .to_lowercase()
-                .replace(['_', ' ', '.'], "-");
-            check_name(&name).map_err(|cause| refuse(&format_args!("pass --name: {cause}")))?
-        }
-    };
-    let tasks = tasks(&files::entries(folder).map_err(|error| refuse(&error))?)
-        .map_err(|cause| refuse(&cause))?;
-    let text = |namespace: &str| {
-        format!(
-            "apiVersion: {API_VERSION}\nkind: Component\nname: {}\nnamespace: {}\n{OPERANDS}tasks:\n{tasks}",
-            json!(name),
-            json!(namespace)
-        )
-    };
-
-    let source = Source {
-        folder: folder.clone(),
-        version: UNKNOWN_VERSION.to_owned(),
-        namespace: args.namespace.clone(),
-    };
-    let component = source
-        .parse(text(&name).as_bytes(), &mut |_| {})
-        .map_err(Error::usage)?;
-    let named = component
-        .manifests()
-        .map(|manifest| manifest.id())
-        .map(|id| {
-            if id.is("", "Namespace") {
-                id.name()
-            } else {
-                id.namespace()
-            }
-        });
-    let named: BTreeSet<_> = named
-        .filter(|namespace| check_namespace(namespace).is_ok())
-        .collect();
-    let namespace = args
-        .namespace
-        .as_deref()
-        .or(named.first().copied().filter(|_| named.len() == 1))
-        .unwrap_or(&name);
-
+    let text = draft(folder, args.name.as_deref(), args.namespace).map_err(Error::usage)?;
     std::fs::File::create_new(&path)
-        .and_then(|mut file| file.write_all(text(namespace).as_bytes()))
+        .and_then(|mut file| file.write_all(text.as_bytes()))
         .map_err(|error| refuse(&error))?;
     Ok(format!(
         "Wrote {}. Check the order of its tasks, then run:\n  plimsoll component start {} --release-version 1.0.0\n",
         path.display(),
         folder.display()
     ))
+}
+
+/// The text of a `component.yaml` for `folder`.
+pub(crate) fn draft(
+    folder: &Path,
+    name: Option<&str>,
+    namespace: Option<String>,
+) -> Result<String, Errors> {
+    let refuse = |cause: String| plimsoll_manifest::Error::new(folder.to_string_lossy(), cause);
+    let entries = files::entries(folder).map_err(|error| refuse(error.to_string()))?;
+    if let Some(error) = sources::kustomization(folder) {
+        return Err(error.into());
+    }
+    let tasks = tasks(&entries).map_err(refuse)?;
+    if tasks.is_empty() {
+        let none = || refuse("it holds no .yaml, .yml, .json or .gotmpl file".to_owned());
+        return Err(sources::packaged_chart(folder).unwrap_or_else(none).into());
+    }
+    let name = name_of(folder, name).map_err(refuse)?;
+    let source = Source {
+        folder: folder.to_owned(),
+        version: UNKNOWN_VERSION.to_owned(),
+        namespace: namespace.clone(),
+    };
+    let mut component = source.parse(text(&name, &name, &tasks).as_bytes(), &mut |_| {})?;
+    component.namespace = (namespace.or_else(|| namespace_of(&component))).unwrap_or(name);
+
+    // Folders that need each other become one task, whose waves then order their objects.
+    let steps = order::steps(tasks.len(), &order::dependencies(&component.task_groups()));
+    let join = |step: &Vec<usize>| {
+        let paths = step.iter().flat_map(|index| tasks[*index].1.clone());
+        Some((tasks[*step.first()?].0.clone(), paths.collect()))
+    };
+    let ordered = Vec::from_iter(steps.iter().filter_map(join));
+    Ok(text(&component.name, &component.namespace, &ordered))
+}
+
+fn name_of(folder: &Path, given: Option<&str>) -> Result<String, String> {
+    let full = folder.canonicalize().map_err(|error| error.to_string())?;
+    let own = full.file_name().unwrap_or_default().to_string_lossy();
+    let name = given.unwrap_or(&own);
+    check_name(&name.to_lowercase().replace(['_', ' ', '.'], "-"))
+        .map_err(|cause| format!("pass --name to `plimsoll component init`: {cause}"))
+}
+
+/// The one namespace in which the bindings expect the accounts, or that the manifests create, or that they name.
+fn namespace_of(component: &Component) -> Option<String> {
+    let ids = || component.manifests().map(Manifest::id);
+    let created = ids().filter(|id| id.is("", "Namespace"));
+    let is_unplaced = |account: &str| {
+        ids().any(|id| id.is("", "ServiceAccount") && (id.namespace(), id.name()) == ("", account))
+    };
+    let expected = (component.manifests())
+        .flat_map(|binding| order::bound_accounts(binding, ""))
+        .filter(|(_, account)| is_unplaced(account));
+    let candidates: [BTreeSet<String>; 3] = [
+        expected.map(|(namespace, _)| namespace).collect(),
+        created.map(|id| id.name().to_owned()).collect(),
+        ids().map(|id| id.namespace().to_owned()).collect(),
+    ];
+    candidates.into_iter().find_map(|mut names| {
+        names.retain(|name| check_namespace(name).is_ok());
+        names.pop_first().filter(|_| names.is_empty())
+    })
+}
+
+fn text(name: &str, namespace: &str, tasks: &[Task]) -> String {
+    // A JSON string is a YAML string, whatever it holds.
+    let (name, namespace) = (json!(name), json!(namespace));
+    let mut text = format!(
+        "apiVersion: {API_VERSION}\nkind: Component\nname: {name}\nnamespace: {namespace}\n{OPERANDS}tasks:\n"
+    );
+    for (name, paths) in tasks {
+        let _ = writeln!(text, "  - name: {}\n    manifests:", json!(name));
+        for path in paths {
+            let _ = writeln!(text, "      - {}", json!(path));
+        }
+    }
+    text
 }
 
 const OPERANDS: &str = "\
@@ -124,7 +163,7 @@ fn task_name(folder: &str, taken: &[&str]) -> String {
     name
 }
 
-fn tasks(entries: &[PathBuf]) -> Result<String, String> {
+fn tasks(entries: &[PathBuf]) -> Result<Vec<Task>, String> {
     let file_name = |path: &PathBuf| {
         path.file_name()
             .unwrap_or_default()
@@ -149,19 +188,6 @@ fn tasks(entries: &[PathBuf]) -> Result<String, String> {
             ));
         }
     }
-    let mut text = String::new();
-    for (name, paths) in tasks.iter().filter(|(_, paths)| !paths.is_empty()) {
-        // A JSON string is a YAML string, whatever it holds.
-        let _ = writeln!(text, "  - name: {}\n    manifests:", json!(name));
-        text.extend(
-            paths
-                .iter()
-                .map(|path| format!("      - {}\n", json!(path))),
-        );
-    }
-    if text.is_empty() {
-        Err("it holds no .yaml, .yml, .json or .gotmpl file".to_owned())
-    } else {
-        Ok(text)
-    }
+    tasks.retain(|(_, paths)| !paths.is_empty());
+    Ok(tasks)
 }

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod bundle;
 mod component;
 mod config;
 mod files;
@@ -8,14 +9,20 @@ mod health;
 mod init;
 mod mounted;
 mod old_files;
+mod order;
 mod render;
+mod sources;
+mod spelling;
 mod start;
 
 use std::{io::Write, path::PathBuf};
 
+pub use bundle::Bundle;
 #[cfg(feature = "schema")]
 pub use config::schema;
 pub use init::InitArgs;
+pub use order::{Dependency, steps};
+use plimsoll_manifest::Errors;
 use plimsoll_runtime::Error;
 pub use render::{RenderArgs, to_yaml};
 pub use start::StartArgs;
@@ -42,7 +49,7 @@ enum Command {
     Init(InitArgs),
     /// Print what runs a component's operator in a cluster, with the least RBAC that it needs
     #[command(
-        after_help = "Example:\n  plimsoll component render ./shop --release-version 1.0.0 --image registry.example.com/plimsoll | kubectl apply --server-side -f -"
+        after_help = "Examples:\n  plimsoll component render ./shop --release-version 1.0.0 --image registry.example.com/plimsoll | kubectl apply --server-side -f -\n  plimsoll component render ./shop --release-version 1.0.0 --push registry.example.com/shop | kubectl apply --server-side -f -"
     )]
     Render(RenderArgs),
 }
@@ -72,12 +79,19 @@ impl SourceArgs {
     }
 }
 
+/// Prints warnings on standard error.
+pub fn warn(warnings: &Errors) {
+    for line in warnings.to_string().lines() {
+        let _ = writeln!(std::io::stderr(), "warning: {line}");
+    }
+}
+
 /// Run the command.
 pub async fn run(args: Args) -> Result<(), Error> {
     let output = match args.command {
         Command::Start(args) => return start::run(*args).await,
         Command::Init(args) => init::run(args)?.replace(|c: char| c.is_control() && c != '\n', "?"),
-        Command::Render(args) => to_yaml(&args.objects()?)?,
+        Command::Render(args) => to_yaml(&args.run().await?)?,
     };
     match std::io::stdout().write_all(output.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {

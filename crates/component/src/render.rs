@@ -1,21 +1,23 @@
 //! `component render`: the objects that run a component's operator in a cluster.
 
-use std::path::{Component as Step, Path};
+use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use plimsoll_apply::CREATE_ONLY;
 use plimsoll_featuregates::FeatureGate;
-use plimsoll_manifest::{decode_text, read_bytes};
+use plimsoll_image::{Archive, Destination, Image, RegistryArgs};
+use plimsoll_manifest::{Errors, Manifest};
 use plimsoll_rollout::{Packaging, Permissions};
 use plimsoll_runtime::Error;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    SourceArgs,
+    Bundle, SourceArgs,
     component::Component,
     mounted::{self, Mounted},
 };
 
+const DEFAULT_IMAGE: &str = concat!("plimsoll:", env!("CARGO_PKG_VERSION"));
 const RBAC: &str = "rbac.authorization.k8s.io";
 const MOUNT: &str = "/etc/component";
 /// What the API server allows a ConfigMap's values, and a Secret's.
@@ -27,9 +29,24 @@ pub struct RenderArgs {
     #[command(flatten)]
     source: SourceArgs,
 
-    /// The Plimsoll image to run
-    #[arg(long, value_name = "IMAGE", default_value = concat!("plimsoll:", env!("CARGO_PKG_VERSION")))]
-    image: String,
+    /// The Plimsoll image to run; with --push, to build on [default: plimsoll:VERSION; with --push, this program]
+    #[arg(long, value_name = "IMAGE")]
+    image: Option<String>,
+
+    /// Ship the folder in an image that is pushed here, so that it may have any size
+    #[arg(long, value_name = "REF")]
+    push: Option<Destination>,
+
+    #[command(flatten)]
+    registry: RegistryArgs,
+}
+
+/// How a component's files reach its operator.
+#[derive(Clone, Copy)]
+pub(crate) enum Files<'a> {
+    Mounted,
+    /// At this path of the operator's image.
+    InImage(&'a str),
 }
 
 impl RenderArgs {
@@ -42,60 +59,115 @@ impl RenderArgs {
         };
         Self {
             source,
-            image: image.to_owned(),
+            image: Some(image.to_owned()),
+            push: None,
+            registry: RegistryArgs::default(),
         }
     }
 
     /// The objects, in an order that can be applied.
     pub fn objects(self) -> Result<Vec<Value>, Error> {
-        let source = self.source.into_source();
-        let component = source.load(&mut |_| {}).map_err(Error::usage)?;
-        let (name, namespace) = (component.operator_name(), &component.namespace);
-        let (data, items) = pack(&component, &source.folder)?;
-        // A Secret's values must not become readable to everyone who may read ConfigMaps.
-        let secret = (component.manifests()).any(|manifest| manifest.id().is("", "Secret"));
-        let mounted = Mounted::new(&name, secret, &json!([data, items]), &source.version);
-        let (data, volume) = match secret {
-            true => (
-                encoded(data),
-                json!({"name": "component", "secret": {"secretName": mounted.name, "items": items}}),
-            ),
-            false => (
-                data.into(),
-                json!({"name": "component", "configMap": {"name": mounted.name, "items": items}}),
-            ),
+        let bundle = Bundle::load(self.source.into_source()).map_err(Error::usage)?;
+        let image = self.image.as_deref().unwrap_or(DEFAULT_IMAGE);
+        objects(&bundle, image, Files::Mounted, &[]).map_err(Error::usage)
+    }
+
+    /// Also prints warnings, and pushes the image if one is asked for.
+    pub(crate) async fn run(self) -> Result<Vec<Value>, Error> {
+        let bundle = Bundle::load(self.source.into_source()).map_err(Error::usage)?;
+        let render = |image, files| objects(&bundle, image, files, &[]).map_err(Error::usage);
+        crate::warn(&bundle.warnings());
+        let Some(destination) = &self.push else {
+            let image = self.image.as_deref().unwrap_or(DEFAULT_IMAGE);
+            return render(image, Files::Mounted);
         };
-        let files = json!({
-            "apiVersion": "v1",
-            "kind": mounted.resource().kind(),
-            "metadata": {"name": mounted.name, "namespace": namespace},
-            "immutable": true,
-            "data": data,
-        });
-        let args = [
-            "component",
-            "start",
-            MOUNT,
-            &format!("--namespace={namespace}"),
-        ];
-        let packaging = Packaging::new(&name, namespace, &self.image, &args)
-            .env(json!({"name": "RELEASE_VERSION", "value": source.version}))
+        // Nothing is pushed for a component that is then refused.
+        render(DEFAULT_IMAGE, Files::InImage(MOUNT))?;
+        crate::warn(&bundle.exposed_secrets().collect());
+        let mut layer = Archive::new(0, MOUNT.trim_start_matches('/'));
+        for (path, text) in bundle.files() {
+            layer.file(path, text);
+        }
+        let mut image = Image::base(self.image.as_deref(), &self.registry).await?;
+        image.add(layer, "plimsoll component render")?;
+        let version = &bundle.source.version;
+        let pushed = image.push(destination, version, &self.registry).await?;
+        objects(&bundle, &pushed, Files::InImage(MOUNT), &[]).map_err(Error::usage)
+    }
+}
+
+pub(crate) fn objects(
+    bundle: &Bundle,
+    image: &str,
+    files: Files<'_>,
+    neighbours: &[&Bundle],
+) -> Result<Vec<Value>, Errors> {
+    let component = &bundle.component;
+    let (name, namespace) = (component.operator_name(), &component.namespace);
+    let folder = match files {
+        Files::Mounted => MOUNT,
+        Files::InImage(path) => path,
+    };
+    let args = [
+        "component",
+        "start",
+        folder,
+        &format!("--namespace={namespace}"),
+    ];
+    let mut packaging = Packaging::new(&name, namespace, image, &args)
+        .env(json!({"name": "RELEASE_VERSION", "value": bundle.source.version}));
+    let (mut permissions, mut extra) = (permissions(component, neighbours), Vec::new());
+    if let Files::Mounted = files {
+        let (mounted, holder, volume) = mount(bundle)?;
+        packaging = packaging
             .env(json!({"name": mounted::VARIABLE, "value": mounted.to_string()}))
             .mount(MOUNT, volume);
-        let created = component
-            .manifests()
-            .map(|manifest| manifest.id())
-            .filter(|id| id.is("", "Namespace"));
-        let packaging = created.fold(packaging, |packaging, id| {
-            packaging.creates_namespace(id.name())
-        });
-        let extra = own_role(&mounted::role_name(&name), namespace, &name)
-            .into_iter()
-            .chain([files]);
-        let objects = packaging.objects(&permissions(&component, &mounted), extra);
-        refuse_clashes(&component, &objects)?;
-        Ok(objects)
+        permissions = allow_old_files(permissions, component, &mounted);
+        extra.extend(own_role(&mounted::role_name(&name), namespace, &name));
+        extra.push(holder);
+    } else {
+        packaging = packaging.env(json!({"name": "OPERATOR_IMAGE", "value": image}));
     }
+    let created = component
+        .manifests()
+        .map(|manifest| manifest.id())
+        .filter(|id| id.is("", "Namespace"));
+    let packaging = created.fold(packaging, |packaging, id| {
+        packaging.creates_namespace(id.name())
+    });
+    let objects = packaging.objects(&permissions, extra);
+    clashes(component, &objects).into_result(objects)
+}
+
+/// The ConfigMap or Secret that holds the files, and the volume of it.
+fn mount(bundle: &Bundle) -> Result<(Mounted, Value, Value), Errors> {
+    let (component, (data, items)) = (&bundle.component, pack(bundle)?);
+    // A Secret's values must not become readable to everyone who may read ConfigMaps. One may also lie in a
+    // template's other branch, in a comment or inside another object, so the text decides too.
+    let is_secrets = |word: &str| word == "Secret" || word == "stringData";
+    let holds_one = |text: &str| (text.split(|c: char| !c.is_alphanumeric())).any(is_secrets);
+    let secret = (component.manifests()).any(|manifest| manifest.id().is("", "Secret"))
+        || bundle.files().any(|(_, text)| holds_one(text));
+    let (name, content) = (component.operator_name(), json!([data, items]));
+    let mounted = Mounted::new(&name, secret, &content, &bundle.source.version);
+    let (data, volume) = match secret {
+        true => (
+            encoded(data),
+            json!({"name": "component", "secret": {"secretName": mounted.name, "items": items}}),
+        ),
+        false => (
+            data.into(),
+            json!({"name": "component", "configMap": {"name": mounted.name, "items": items}}),
+        ),
+    };
+    let holder = json!({
+        "apiVersion": "v1",
+        "kind": mounted.resource().kind(),
+        "metadata": {"name": mounted.name, "namespace": component.namespace},
+        "immutable": true,
+        "data": data,
+    });
+    Ok((mounted, holder, volume))
 }
 
 /// A Role whose rules the operator writes, and its binding. It has none here, so that applying it again keeps them.
@@ -115,19 +187,14 @@ fn own_role(role: &str, namespace: &str, account: &str) -> [Value; 2] {
     ]
 }
 
-fn permissions(component: &Component, mounted: &Mounted) -> Permissions {
-    let manifests: Vec<_> = component.manifests().cloned().collect();
-    let (operator, namespace) = (component.operator_name(), &component.namespace);
-    let role = mounted::role_name(&operator);
-    let mut permissions = Permissions::for_runner(&component.name, namespace, &component.name)
-        .allow_manifests(&manifests, namespace)
-        .allow(
-            namespace,
-            "apps",
-            "deployments",
-            &operator,
-            &["list", "watch"],
-        )
+fn allow_old_files(
+    permissions: Permissions,
+    component: &Component,
+    mounted: &Mounted,
+) -> Permissions {
+    let namespace = &component.namespace;
+    let role = mounted::role_name(&component.operator_name());
+    let mut permissions = permissions
         .allow(namespace, RBAC, "roles", &role, &["get", "patch"])
         .allow(
             namespace,
@@ -146,6 +213,29 @@ fn permissions(component: &Component, mounted: &Mounted) -> Permissions {
             &["get", "delete"],
         );
     }
+    permissions
+}
+
+fn permissions(component: &Component, neighbours: &[&Bundle]) -> Permissions {
+    let manifests: Vec<_> = component.manifests().cloned().collect();
+    let (operator, namespace) = (component.operator_name(), &component.namespace);
+    // A CRD's name is its plural and its group.
+    let is_used = |crd: &&Manifest| {
+        let group = crd.id().name().split_once('.').map(|(_, group)| group);
+        crd.id().kind() == "CustomResourceDefinition"
+            && (manifests.iter()).any(|manifest| Some(manifest.id().group()) == group)
+    };
+    let crds = neighbours.iter().flat_map(|bundle| bundle.manifests());
+    let crds = Vec::from_iter(crds.filter(is_used).cloned());
+    let permissions = Permissions::for_runner(&component.name, namespace, &component.name)
+        .allow_manifests_beside(&manifests, namespace, &crds)
+        .allow(
+            namespace,
+            "apps",
+            "deployments",
+            &operator,
+            &["list", "watch"],
+        );
     if component.gates().is_empty() {
         return permissions;
     }
@@ -168,22 +258,9 @@ fn permissions(component: &Component, mounted: &Mounted) -> Permissions {
 }
 
 /// The files by key, and the volume items that put each back at its path.
-fn pack(component: &Component, folder: &Path) -> Result<(Map<String, Value>, Vec<Value>), Error> {
+fn pack(bundle: &Bundle) -> Result<(Map<String, Value>, Vec<Value>), Errors> {
     let (mut data, mut items, mut size) = (Map::new(), Vec::new(), 0);
-    for file in &component.files {
-        let shown = file.to_string_lossy();
-        let inside = file.strip_prefix(folder).ok().filter(|path| {
-            path.components()
-                .all(|step| matches!(step, Step::Normal(_)))
-        });
-        let path = inside.and_then(Path::to_str).ok_or_else(|| {
-            Error::usage(format!(
-                "{shown}: only files inside {} can be mounted; copy it there",
-                folder.display()
-            ))
-        })?;
-        let bytes = read_bytes(file).map_err(Error::usage)?;
-        let text = decode_text(&shown, &bytes).map_err(Error::usage)?;
+    for (path, text) in bundle.files() {
         let mut key = path.replace(
             |c: char| !c.is_ascii_alphanumeric() && !".-".contains(c),
             "_",
@@ -196,10 +273,11 @@ fn pack(component: &Component, folder: &Path) -> Result<(Map<String, Value>, Vec
         data.insert(key, text.into());
     }
     if size > LARGEST {
-        let folder = folder.display();
-        return Err(Error::usage(format!(
-            "{folder}: its {size} bytes do not fit a ConfigMap's {LARGEST}; put the folder in an image of your own"
-        )));
+        let cause = format!(
+            "its {size} bytes do not fit a ConfigMap's {LARGEST}; pass --push REF to ship the folder in an image"
+        );
+        let folder = bundle.source.folder.to_string_lossy();
+        return Err(plimsoll_manifest::Error::new(folder, cause).into());
     }
     Ok((data, items))
 }
@@ -214,8 +292,8 @@ fn encoded(files: Map<String, Value>) -> Value {
 }
 
 /// The operator would overwrite its own account, files or Deployment.
-fn refuse_clashes(component: &Component, objects: &[Value]) -> Result<(), Error> {
-    let clash = component.manifests().find(|manifest| {
+fn clashes(component: &Component, objects: &[Value]) -> Errors {
+    let clashing = component.manifests().filter(|manifest| {
         let id = manifest.id();
         let here = id.namespace().is_empty() || id.namespace() == component.namespace;
         here && id.kind() != "Namespace"
@@ -223,12 +301,12 @@ fn refuse_clashes(component: &Component, objects: &[Value]) -> Result<(), Error>
                 object["kind"] == id.kind() && object["metadata"]["name"] == id.name()
             })
     });
-    clash.map_or(Ok(()), |manifest| {
-        Err(Error::usage(manifest.origin().error(format!(
+    Errors::from_iter(clashing.map(|manifest| {
+        manifest.origin().error(format!(
             "{} has the name of one of the operator's own objects; rename it or the component",
             manifest.id()
-        ))))
-    })
+        ))
+    }))
 }
 
 /// The objects as one YAML stream.

@@ -39,6 +39,9 @@ pub(crate) async fn run(args: StartArgs) -> Result<(), Error> {
     let (source, trigger) = (args.source.into_source(), Trigger::new());
     let mut changes = FileChanges::new(&trigger)?;
     let component = load(&source, &mut changes).map_err(Error::usage)?;
+    for warning in &crate::bundle::warnings(&source.folder, &component) {
+        tracing::warn!("{warning}");
+    }
     let (name, namespace, version) = (
         component.name.clone(),
         component.namespace.clone(),

@@ -1,6 +1,6 @@
 //! The commands.
 
-use std::{io::Write, process::ExitCode};
+use std::{io::Write, path::PathBuf, process::ExitCode};
 
 use plimsoll_inspect as inspect;
 
@@ -30,6 +30,10 @@ enum Command {
     MachineConfig(Logged<plimsoll_machineconfig::Args>),
     /// Install, reconcile and update an OpenShift release payload
     ClusterVersion(Logged<plimsoll_clusterversion::Args>),
+    /// Make a release image from a folder of components
+    Release(Logged<plimsoll_release::build::Args>),
+    /// Install a release on a cluster that has none
+    Install(Box<plimsoll_release::install::Args>),
     /// Show how far the release got, what it waits for and what needs attention
     Status(inspect::status::Args),
     /// Show what an update to a release would do
@@ -40,6 +44,15 @@ enum Command {
     Check(inspect::check::Args),
     /// Wait until the cluster has settled
     Wait(inspect::wait::Args),
+    /// Ask an operator in this container whether it is live or ready, as a pod's exec probe
+    #[command(after_help = "Example:\n  plimsoll probe /run/plimsoll/address /readyz")]
+    Probe {
+        /// The operator's --address-file
+        file: PathBuf,
+        /// What to ask for
+        #[arg(value_parser = ["/healthz", "/readyz"])]
+        path: String,
+    },
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(plimsoll completions bash)")]
     Completions {
@@ -80,6 +93,11 @@ impl Cli {
             Command::ClusterVersion(command) => {
                 return command.run(plimsoll_clusterversion::run).await;
             }
+            Command::Release(command) => return command.run(plimsoll_release::build::run).await,
+            Command::Install(args) => plimsoll_release::install::run(*args).await,
+            Command::Probe { file, path } => (plimsoll_runtime::probe(&file, &path).await)
+                .map(|()| inspect::Answer::Yes)
+                .map_err(Into::into),
             Command::Status(args) => inspect::status::run(args).await,
             Command::Plan(args) => inspect::plan::run(*args).await,
             Command::Gates(args) => inspect::gates::run(args).await,

@@ -20,3 +20,6 @@ pub const CAPABILITY: &str = "capability.openshift.io/name";
 
 /// `true` asks for the object to be deleted.
 pub const DELETE: &str = "release.openshift.io/delete";
+
+/// The component that a manifest belongs to, in a release that `plimsoll release build` made.
+pub const COMPONENT: &str = "plimsoll.dev/component";

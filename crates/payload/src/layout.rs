@@ -9,6 +9,14 @@ pub const RELEASE_MANIFESTS: &str = "release-manifests";
 /// Both folders, in the order of reading.
 pub const FOLDERS: [&str; 2] = [MANIFESTS, RELEASE_MANIFESTS];
 
+/// The folder that holds a folder for each component. Its files are not the payload's manifests.
+pub const COMPONENTS: &str = "release-manifests/components";
+
+/// Whether a path from the root lies inside [`COMPONENTS`].
+pub fn is_component_file(path: &str) -> bool {
+    (path.strip_prefix(COMPONENTS)).is_some_and(|rest| rest.starts_with('/'))
+}
+
 /// The file that gives the version.
 pub const RELEASE_METADATA: &str = "release-manifests/release-metadata";
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use plimsoll_featuregates::{FeatureGate, Gates};
-use plimsoll_manifest::Manifest;
+use plimsoll_manifest::{Error, Manifest};
 
 use crate::load::{Loaded, load};
-use crate::{Entry, LoadError, Release, Selection, Selector, Source, annotation, selector};
+use crate::{Entry, LoadError, Release, Selection, Selector, Source, annotation, layout, selector};
 
 /// A loaded release, templated for one image and cluster profile. It is cheap to clone.
 #[derive(Clone, Debug)]
@@ -56,6 +56,19 @@ impl Payload {
 
     pub(crate) fn empty_files(&self) -> &[String] {
         &self.0.empty_files
+    }
+
+    /// Fails if no manifest is for the profile. Such a release would be complete at once, having applied nothing.
+    pub fn check_profile(&self) -> Result<(), Error> {
+        let key = format!("{}{}", annotation::INCLUDE_PREFIX, self.profile());
+        let is_included = |entry: &Entry| entry.manifest().annotation(&key) == Some("true");
+        if self.entries().iter().any(is_included) {
+            return Ok(());
+        }
+        let cause = format!(
+            "the release would apply nothing: no manifest has the annotation {key}: \"true\""
+        );
+        Err(Error::new(layout::RELEASE_MANIFESTS, cause))
     }
 
     /// Applies the inclusion rules.

@@ -17,6 +17,7 @@ pub struct Release {
     url: Option<String>,
     channels: Vec<String>,
     multi_architecture: bool,
+    owner_references: bool,
     images: BTreeMap<String, String>,
 }
 
@@ -34,6 +35,8 @@ struct Details {
     channels: Option<String>,
     #[serde(rename = "release.openshift.io/architecture")]
     architecture: Option<String>,
+    #[serde(rename = "plimsoll.dev/owner-references")]
+    owner_references: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -124,6 +127,7 @@ impl Release {
             url: details.url.filter(|url| !url.is_empty()),
             channels,
             multi_architecture: details.architecture.as_deref() == Some("multi"),
+            owner_references: details.owner_references.as_deref() != Some("false"),
             images,
         })
     }
@@ -151,6 +155,10 @@ impl Release {
     /// Whether the release serves several architectures.
     pub fn is_multi_architecture(&self) -> bool {
         self.multi_architecture
+    }
+
+    pub(crate) fn sets_owner_references(&self) -> bool {
+        self.owner_references
     }
 
     /// `Multi`, or else [`host_architecture`](Self::host_architecture).

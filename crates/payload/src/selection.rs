@@ -38,6 +38,7 @@ pub struct Selection {
     manifests: Vec<Selected>,
     excluded: Vec<Selected>,
     warnings: Vec<Warning>,
+    owner_references: bool,
 }
 
 impl Selection {
@@ -50,6 +51,7 @@ impl Selection {
             .partition(|selected| selected.exclusion().is_none_or(Exclusion::counts_in_total));
         Self {
             warnings: warning::find(payload, &manifests, &excluded, selector),
+            owner_references: payload.release().sets_owner_references(),
             manifests,
             excluded,
         }
@@ -75,6 +77,12 @@ impl Selection {
     /// What looks like a mistake in the payload or the overrides.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
+    }
+
+    /// Whether the ClusterVersion becomes the owner of what has no other, so that deleting it deletes them. It does
+    /// unless the release's metadata says `plimsoll.dev/owner-references: "false"`.
+    pub fn sets_owner_references(&self) -> bool {
+        self.owner_references
     }
 
     /// The order of applying [`manifests`](Self::manifests).

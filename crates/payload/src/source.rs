@@ -87,6 +87,34 @@ impl Source {
         Ok(files.into_iter().map(|(path, _)| path).collect())
     }
 
+    /// The paths from the root of the files in [`layout::COMPONENTS`], at any depth, sorted.
+    pub fn component_files(&self) -> Result<Vec<String>, Error> {
+        let root = match &self.files {
+            Files::Folder(root) => root,
+            Files::Memory(files) => {
+                let paths = files.keys().filter(|path| layout::is_component_file(path));
+                return Ok(paths.cloned().collect());
+            }
+        };
+        let mut folders = Vec::from_iter(
+            (root.join(layout::COMPONENTS).is_dir()).then(|| layout::COMPONENTS.to_owned()),
+        );
+        let mut files = Vec::new();
+        while let Some(folder) = folders.pop() {
+            let unreadable = |error| Error::new(&folder, format!("cannot be read: {error}"));
+            for entry in fs::read_dir(root.join(&folder)).map_err(unreadable)? {
+                let entry = entry.map_err(unreadable)?;
+                let path = format!("{folder}/{}", entry.file_name().to_string_lossy());
+                match entry.file_type().map_err(unreadable)?.is_dir() {
+                    true => folders.push(path),
+                    false => files.push(path),
+                }
+            }
+        }
+        files.sort();
+        Ok(files)
+    }
+
     /// The content of the file at `path` from the root.
     pub fn read(&self, path: &str) -> Result<Vec<u8>, Error> {
         match &self.files {

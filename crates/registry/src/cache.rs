@@ -22,7 +22,9 @@ pub(crate) fn find(cache: &Path, digest: &Digest) -> Option<Source> {
     let folder = folder(cache, digest);
     let sealed = fs::read_to_string(folder.join(SEAL)).ok()?;
     let (source, mut hasher) = (Source::folder(folder), Hasher::default());
-    for path in source.list().ok()? {
+    let mut paths = [source.list().ok()?, source.component_files().ok()?].concat();
+    paths.sort();
+    for path in paths {
         seal(&mut hasher, &path, &source.read(&path).ok()?);
     }
     (hasher.finish().as_str() == sealed).then_some(source)
@@ -37,7 +39,9 @@ pub(crate) fn store(cache: &Path, digest: &Digest, files: &Files) -> io::Result<
     }
     let mut hasher = Hasher::default();
     for (path, bytes) in files {
-        fs::write(staging.path().join(path), bytes)?;
+        let file = staging.path().join(path);
+        file.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::write(file, bytes)?;
         seal(&mut hasher, path, bytes);
     }
     fs::write(staging.path().join(SEAL), hasher.finish().as_str())?;

@@ -59,6 +59,11 @@ pub(crate) struct Image {
 }
 
 impl Image {
+    pub(crate) fn config_digest(&self) -> Result<Digest, Fault> {
+        let config = self.config.as_ref();
+        (config.ok_or_else(|| invalid("its manifest names no configuration"))?).digest()
+    }
+
     /// Fails if its configuration says that a node of this architecture cannot run it.
     pub(crate) async fn check_runs_on(
         &self,

@@ -28,7 +28,7 @@ pub struct Puller {
     pub(crate) sources: RegistrySources,
     mirrors: Mirrors,
     cache: Option<PathBuf>,
-    architecture: String,
+    pub(crate) architecture: String,
     check_architecture: bool,
 }
 

@@ -61,7 +61,9 @@ impl Tree {
     }
 
     pub(crate) fn insert(&mut self, path: String, item: Item) -> Result<(), Fault> {
-        if matches!(item, Item::Folder) && FOLDERS.contains(&path.as_str()) {
+        // A folder keeps what lower layers have in it.
+        if matches!(item, Item::Folder) {
+            self.bytes -= (self.upper.remove(&path)).map_or(0, |old| cost(&path, &old));
             self.bytes -= (self.lower.remove(&path)).map_or(0, |old| cost(&path, &old));
             return Ok(());
         }
@@ -149,9 +151,10 @@ fn cost(path: &str, item: &Item) -> usize {
         }
 }
 
-/// Whether a normalized path is one of the two folders, or directly in one.
+/// Whether a normalized path is one of the two folders, directly in one, or among the components.
 pub(crate) fn is_kept(path: &str) -> bool {
     FOLDERS.contains(&path.rsplit_once('/').map_or(path, |(parent, _)| parent))
+        || layout::is_component_file(path)
 }
 
 /// The path from the image's root with no `.`, `..` or extra `/`, or `None` if it leaves the root.

@@ -39,6 +39,12 @@ const CLUSTER_SCOPED: &[&str] = &[
     "VolumeAttributesClass",
 ];
 
+/// For each manifest, whether its kind is namespaced, as far as can be told without a cluster.
+pub fn are_namespaced(manifests: &[Manifest]) -> Vec<bool> {
+    let kinds = Kinds::new(manifests);
+    Vec::from_iter((manifests.iter()).map(|manifest| kinds.find(manifest.id()).1))
+}
+
 /// By group and kind, the plural and whether it is namespaced.
 pub(crate) struct Kinds(HashMap<(String, String), (String, bool)>);
 

@@ -11,6 +11,7 @@ mod verdict;
 
 pub use batch::{Batch, DEFAULT_TIMEOUT};
 pub use context::Context;
+pub use kinds::are_namespaced;
 pub use operator::{Operator, Plan, RENDER_CONFIG};
 pub use permissions::Permissions;
 pub use pod::Packaging;

@@ -80,8 +80,18 @@ impl Permissions {
     /// Add what it takes to roll these manifests out. `namespace` is that of manifests that name none.
     ///
     /// The plural of a custom resource whose CRD is not among them is guessed from its kind.
-    pub fn allow_manifests(mut self, manifests: &[Manifest], namespace: &str) -> Self {
-        let kinds = Kinds::new(manifests);
+    pub fn allow_manifests(self, manifests: &[Manifest], namespace: &str) -> Self {
+        self.allow_manifests_beside(manifests, namespace, &[])
+    }
+
+    /// Like [`allow_manifests`](Self::allow_manifests), knowing the kinds of `crds`, which another operator applies.
+    pub fn allow_manifests_beside(
+        mut self,
+        manifests: &[Manifest],
+        namespace: &str,
+        crds: &[Manifest],
+    ) -> Self {
+        let kinds = Kinds::new(&[crds, manifests].concat());
         for manifest in manifests {
             let (id, (plural, namespaced)) = (manifest.id(), kinds.find(manifest.id()));
             let home = if id.namespace().is_empty() {

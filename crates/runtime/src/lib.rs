@@ -32,7 +32,7 @@ pub use metrics::Metrics;
 pub use process::{Error, Process, ProcessArgs};
 pub use request::{Reply, Request};
 pub use resource::{Key, Resource};
-pub use serve::{PROMETHEUS_CLIENT, ServeArgs};
+pub use serve::{PROMETHEUS_CLIENT, ServeArgs, probe};
 pub use trigger::Trigger;
 pub use typed::{FIELD_MANAGER, Object};
 pub use verbosity::{request_log_level, requested_log_level};

@@ -37,7 +37,7 @@ pub use fuzz::damaged;
 pub use gpg::Gpg;
 pub use image::{Image, Layer};
 pub use journal::{Entry, Journal, Objects};
-pub use node::{Node, SHARED_NODE, Workload};
+pub use node::{Node, PrivateRegistry, SHARED_NODE, Workload};
 pub use objects::{condition, yaml};
 pub use process::{Process, Signal, Signaller};
 pub use programs::Program;

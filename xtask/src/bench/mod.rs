@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: measures an operator as a black box, on a fresh sandbox.
 
 mod adverse;
+mod build;
 mod floor;
 mod generated;
 mod nodes;
@@ -47,11 +48,15 @@ pub(crate) struct Args {
 enum Subject {
     /// The machine-config operator's memory, with few nodes and with many
     Nodes(nodes::Args),
+    /// The time to build a release of many megabytes
+    Build(build::Args),
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
-    if let Some(Subject::Nodes(args)) = args.subject {
-        return nodes::run(args).await;
+    match args.subject {
+        Some(Subject::Nodes(args)) => return nodes::run(args).await,
+        Some(Subject::Build(args)) => return build::run(&args),
+        None => {}
     }
     // The floor is sent by this process, and a slow sender would flatter the operator.
     if cfg!(debug_assertions) && args.profile == Profile::Release {

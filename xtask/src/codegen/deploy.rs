@@ -1,10 +1,11 @@
-//! A kustomize base for each operator and for monitoring, and the schema of `component.yaml`.
+//! A kustomize base for each operator and for monitoring, and the schemas of `component.yaml` and `release.yaml`.
 
 use std::{fs, path::Path};
 
 use anyhow::Context;
 use plimsoll_component::RenderArgs;
-use plimsoll_rollout::{Packaging, Permissions};
+use plimsoll_release::build::RELEASE_IMAGE;
+use plimsoll_rollout::Packaging;
 use plimsoll_sandbox::workspace_root;
 use serde_json::{Value, json};
 
@@ -12,7 +13,6 @@ use super::Files;
 
 /// With no tag, so that a new version changes no generated file. An overlay names the real one.
 const IMAGE: &str = "plimsoll";
-const RELEASE_IMAGE: &str = "plimsoll.dev/release-image";
 
 pub(super) fn generate() -> anyhow::Result<Files> {
     let guestbook = workspace_root().join("examples/guestbook");
@@ -35,7 +35,10 @@ pub(super) fn generate() -> anyhow::Result<Files> {
         ("machine-config/operator.yaml", machine_config()?),
         ("cluster-version/kustomization.yaml", vec![with_images]),
         ("cluster-version/images.yaml", vec![images]),
-        ("cluster-version/operator.yaml", cluster_version()),
+        (
+            "cluster-version/operator.yaml",
+            plimsoll_release::build::operator("release"),
+        ),
         (
             "monitoring/kustomization.yaml",
             vec![kustomization(&["monitoring.yaml"])],
@@ -48,6 +51,8 @@ pub(super) fn generate() -> anyhow::Result<Files> {
     }
     let schema = format!("{:#}\n", plimsoll_component::schema());
     files.push(("deploy/component.schema.json".into(), schema));
+    let schema = format!("{:#}\n", plimsoll_release::build::schema());
+    files.push(("deploy/release.schema.json".into(), schema));
     Ok(files)
 }
 
@@ -73,47 +78,6 @@ fn machine_config() -> anyhow::Result<Vec<Value>> {
     .mount("/etc/mco/images", images)
     .memory("50Mi");
     Ok(packaging.objects(&plimsoll_machineconfig::permissions()?, []))
-}
-
-/// A release may hold any object and hand out any right, so nothing less than `cluster-admin` serves.
-fn cluster_version() -> Vec<Value> {
-    let (name, namespace) = ("cluster-version-operator", "openshift-cluster-version");
-    let args = [
-        "cluster-version",
-        "start",
-        "--release-image=$(RELEASE_IMAGE)",
-        "--payload-cache=/var/cache/payloads",
-        "--metrics-client-name=",
-    ];
-    let field =
-        |name, path: &str| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}});
-    let binding = json!({
-        "apiVersion": "rbac.authorization.k8s.io/v1",
-        "kind": "ClusterRoleBinding",
-        "metadata": {"name": format!("plimsoll:{name}")},
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
-        "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": namespace}],
-    });
-    let mut objects = Packaging::new(name, namespace, "release", &args)
-        .env(field(
-            "RELEASE_IMAGE",
-            &format!("metadata.annotations['{RELEASE_IMAGE}']"),
-        ))
-        .env(field("NODE_NAME", "spec.nodeName"))
-        .mount(
-            "/var/cache/payloads",
-            json!({"name": "payloads", "emptyDir": {}}),
-        )
-        .memory("50Mi")
-        .objects(&Permissions::default(), [binding]);
-    for deployment in objects
-        .iter_mut()
-        .filter(|object| object["kind"] == "Deployment")
-    {
-        deployment["spec"]["template"]["metadata"]["annotations"] =
-            json!({RELEASE_IMAGE: "release"});
-    }
-    objects
 }
 
 /// For the Prometheus operator. The rules are those of `alerts.yaml`, which plain Prometheus reads.

@@ -41,7 +41,7 @@ enum Part {
     Crds,
     /// crates/sandbox/crds, the other OpenShift kinds, for tests
     TestCrds,
-    /// The kustomize bases in deploy/, and the JSON Schema of component.yaml
+    /// The kustomize bases in deploy/, and the JSON Schemas of component.yaml and release.yaml
     Deploy,
     /// docs/cli.md, from the definition of the command line
     Cli,

@@ -1,26 +1,13 @@
-//! The container image: one layer, written as an OCI layout with no daemon.
+//! The container image, as `plimsoll release build` makes its first layer.
 
-use std::{path::Path, process::Command};
+use std::path::Path;
 
 use anyhow::bail;
-use base64::prelude::{BASE64_STANDARD, Engine};
+use plimsoll_image::Image;
+pub(super) use plimsoll_image::tag;
 use serde_json::{Value, json};
 
-use super::{
-    Release,
-    archive::{Archive, gzip},
-    read, sha256,
-};
-
-const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
-/// A number, since a kubelet cannot tell whether a name is root's.
-const USER: u32 = 65532;
-
-pub(super) struct Image {
-    layer: Vec<u8>,
-    config: Vec<u8>,
-    manifest: Vec<u8>,
-}
+use super::Release;
 
 /// OCI's name for a target's processor.
 pub(super) fn architecture(target: &str) -> anyhow::Result<&'static str> {
@@ -41,128 +28,31 @@ pub(super) fn architecture(target: &str) -> anyhow::Result<&'static str> {
     )
 }
 
-/// A tag cannot hold the `+` of a version's build metadata.
-pub(super) fn tag(version: &str) -> String {
-    version.replace('+', "_")
+pub(super) fn build(release: &Release, binary: &Path) -> anyhow::Result<Image> {
+    let mut image = Image::of_program(binary, architecture(&release.target)?, release.time)?;
+    image.label("org.opencontainers.image.version", &release.version);
+    image.label("org.opencontainers.image.revision", &release.commit);
+    Ok(image)
 }
 
-impl Image {
-    pub(super) fn new(release: &Release, binary: &Path, licence: &Path) -> anyhow::Result<Self> {
-        let mut files = Archive::new(release, "");
-        files.program("usr/bin/plimsoll", read(binary)?);
-        files.link("usr/bin/cluster-version-operator", "plimsoll");
-        files.link("usr/bin/machine-config-operator", "plimsoll");
-        files.file("etc/ssl/certs/ca-certificates.crt", roots());
-        files.file(
-            "etc/passwd",
-            format!("root:x:0:0::/root:/sbin/nologin\nplimsoll:x:{USER}:{USER}::/:/sbin/nologin\n"),
-        );
-        files.file("etc/group", format!("root:x:0:\nplimsoll:x:{USER}:\n"));
-        files.file("etc/nsswitch.conf", "hosts: files dns\n");
-        files.file("licenses/LICENSE", read(licence)?);
-        files.folder("tmp", 0o1777);
-        for library in libraries(binary) {
-            files.program(library.trim_start_matches('/'), read(library.as_ref())?);
-        }
-        let files = files.finish()?;
-
-        let config = json!({
-            "created": release.time,
-            "os": "linux",
-            "architecture": architecture(&release.target)?,
-            "config": {
-                "User": format!("{USER}:{USER}"),
-                "Entrypoint": ["/usr/bin/plimsoll"],
-                "Env": ["PATH=/usr/bin"],
-                "Labels": {
-                    "org.opencontainers.image.title": "plimsoll",
-                    "org.opencontainers.image.licenses": "Apache-2.0",
-                    "org.opencontainers.image.version": release.version,
-                    "org.opencontainers.image.revision": release.commit,
-                },
-            },
-            "rootfs": {"type": "layers", "diff_ids": [digest(&files)]},
-            "history": [{"created": release.time, "created_by": "cargo xtask release"}],
-        });
-        let (layer, config) = (gzip(&files)?, serde_json::to_vec(&config)?);
-        let manifest = serde_json::to_vec(&json!({
-            "schemaVersion": 2,
-            "mediaType": MANIFEST,
-            "config": descriptor("application/vnd.oci.image.config.v1+json", &config),
-            "layers": [descriptor("application/vnd.oci.image.layer.v1.tar+gzip", &layer)],
-        }))?;
-        Ok(Self {
-            layer,
-            config,
-            manifest,
-        })
+/// The layout as a tar archive. It also holds the `manifest.json` of `docker save`, for the tools that want that.
+pub(super) fn layout(
+    image: &Image,
+    release: &Release,
+    repository: &str,
+) -> anyhow::Result<Vec<u8>> {
+    let (tag, manifest, mut archive) =
+        (tag(&release.version), image.manifest(), release.archive(""));
+    for (path, bytes) in image.layout(&tag) {
+        archive.file(&path, bytes);
     }
-
-    pub(super) fn digest(&self) -> String {
-        digest(&self.manifest)
-    }
-
-    /// The layout as a tar archive. It also holds the `manifest.json` of `docker save`, for the tools that want that.
-    pub(super) fn layout(&self, release: &Release, repository: &str) -> anyhow::Result<Vec<u8>> {
-        let path = |blob| format!("blobs/sha256/{}", sha256(blob));
-        let mut archive = Archive::new(release, "");
-        for blob in [&self.layer, &self.config, &self.manifest] {
-            archive.file(&path(blob), &blob[..]);
-        }
-        let tag = tag(&release.version);
-        let mut entry = descriptor(MANIFEST, &self.manifest);
-        entry["annotations"] = json!({"org.opencontainers.image.ref.name": tag});
-        let saved = json!({"Config": path(&self.config), "Layers": [path(&self.layer)], "RepoTags": [format!("{repository}:{tag}")]});
-        archive.file(
-            "oci-layout",
-            json!({"imageLayoutVersion": "1.0.0"}).to_string(),
-        );
-        archive.file(
-            "index.json",
-            json!({"schemaVersion": 2, "manifests": [entry]}).to_string(),
-        );
-        archive.file("manifest.json", json!([saved]).to_string());
-        archive.finish()
-    }
-}
-
-/// Mozilla's roots at the version in `Cargo.lock`, and not this machine's, which may trust more.
-fn roots() -> String {
-    let mut pem = String::new();
-    for certificate in webpki_root_certs::TLS_SERVER_ROOT_CERTS {
-        let lines: Vec<_> = certificate
-            .chunks(48)
-            .map(|line| BASE64_STANDARD.encode(line))
-            .collect();
-        pem += &format!(
-            "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
-            lines.join("\n")
-        );
-    }
-    pem
-}
-
-/// What a dry run's `$PLIMSOLL_BINARY` loads. A release's own binary is static.
-fn libraries(binary: &Path) -> Vec<String> {
-    let listing = Command::new("ldd")
-        .arg(binary)
-        .output()
-        .map(|output| output.stdout)
-        .unwrap_or_default();
-    let listing = String::from_utf8_lossy(&listing);
-    listing
-        .split_whitespace()
-        .filter(|word| word.starts_with('/'))
-        .map(str::to_owned)
-        .collect()
-}
-
-fn digest(bytes: &[u8]) -> String {
-    format!("sha256:{}", sha256(bytes))
-}
-
-fn descriptor(media_type: &str, bytes: &[u8]) -> Value {
-    json!({"mediaType": media_type, "digest": digest(bytes), "size": bytes.len()})
+    let path = |blob: &Value| {
+        let digest = blob["digest"].as_str().unwrap_or_default();
+        format!("blobs/{}", digest.replace(':', "/"))
+    };
+    let saved = json!({"Config": path(&manifest["config"]), "Layers": [path(&manifest["layers"][0])], "RepoTags": [format!("{repository}:{tag}")]});
+    archive.file("manifest.json", json!([saved]).to_string());
+    Ok(archive.finish()?)
 }
 
 #[cfg(test)]
@@ -183,9 +73,7 @@ mod tests {
             let file = tempfile::NamedTempFile::new().unwrap();
             fs::write(&file, bytes).unwrap();
             file.as_file().set_modified(modified).unwrap();
-            Image::new(&release, file.path(), file.path())
-                .unwrap()
-                .digest()
+            build(&release, file.path()).unwrap().digest()
         };
         assert_eq!(
             digest("a", SystemTime::now()),

@@ -1,6 +1,5 @@
 //! `cargo xtask release`: everything that is shipped, made from one commit.
 
-mod archive;
 mod checkout;
 mod image;
 pub(crate) mod prove;
@@ -14,11 +13,12 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use plimsoll_image::{Archive, gzip};
 use plimsoll_sandbox::Program;
 use semver::Version;
 use sha2::{Digest, Sha256};
 
-use self::{archive::Archive, checkout::Checkout, image::Image};
+use self::checkout::Checkout;
 use crate::{cargo, codegen};
 
 #[derive(Debug, clap::Args)]
@@ -60,6 +60,12 @@ struct Release {
     time: jiff::Timestamp,
 }
 
+impl Release {
+    fn archive(&self, root: &str) -> Archive {
+        Archive::new(self.time.as_second().unsigned_abs(), root)
+    }
+}
+
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let stand_in = env::var_os("PLIMSOLL_BINARY").is_some();
     ensure!(
@@ -95,7 +101,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         time,
     };
 
-    let image = Image::new(&release, &binary, &checkout.path().join("LICENSE"))?;
+    let image = image::build(&release, &binary)?;
     let (version, target) = (&release.version, &release.target);
     let image_file = format!(
         "plimsoll-{version}-image-{}.tar",
@@ -106,10 +112,13 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
             format!("plimsoll-{version}-{target}.tar.gz"),
             program(&release, &checkout, &binary)?,
         ),
-        (image_file.clone(), image.layout(&release, &args.image)?),
+        (
+            image_file.clone(),
+            image::layout(&image, &release, &args.image)?,
+        ),
         (
             format!("plimsoll-{version}-deploy.tar.gz"),
-            manifests(&release, &checkout, &args.image, &image.digest())?,
+            manifests(&release, &checkout, &args.image, image.digest().as_str())?,
         ),
         (
             format!("plimsoll-{version}-{target}.cdx.json"),
@@ -150,10 +159,7 @@ fn host() -> anyhow::Result<String> {
 
 fn program(release: &Release, checkout: &Checkout, binary: &Path) -> anyhow::Result<Vec<u8>> {
     use clap_complete::Shell::{Bash, Fish, Zsh};
-    let mut archive = Archive::new(
-        release,
-        &format!("plimsoll-{}-{}", release.version, release.target),
-    );
+    let mut archive = release.archive(&format!("plimsoll-{}-{}", release.version, release.target));
     archive.program("plimsoll", read(binary)?);
     archive.file("LICENSE", read(&checkout.path().join("LICENSE"))?);
     for (shell, name) in [
@@ -165,7 +171,7 @@ fn program(release: &Release, checkout: &Checkout, binary: &Path) -> anyhow::Res
         clap_complete::generate(shell, &mut plimsoll::command(), "plimsoll", &mut script);
         archive.file(&format!("completions/{name}"), script);
     }
-    archive::gzip(&archive.finish()?)
+    Ok(gzip(&archive.finish()?)?)
 }
 
 /// `deploy/`, with the bases that run the image as it is pinned to its digest.
@@ -175,7 +181,7 @@ fn manifests(
     repository: &str,
     digest: &str,
 ) -> anyhow::Result<Vec<u8>> {
-    let mut archive = Archive::new(release, &format!("plimsoll-{}-deploy", release.version));
+    let mut archive = release.archive(&format!("plimsoll-{}-deploy", release.version));
     let pinned = format!(
         "image: {repository}:{}@{digest}\n",
         image::tag(&release.version)
@@ -187,7 +193,7 @@ fn manifests(
             text.replace("image: plimsoll\n", &pinned),
         );
     }
-    archive::gzip(&archive.finish()?)
+    Ok(gzip(&archive.finish()?)?)
 }
 
 /// Replaces `dist` with these files and their checksums.

@@ -4,14 +4,17 @@ mod network;
 
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use plimsoll_api::{ApiServer, ClusterVersion, Infrastructure, Proxy};
 use plimsoll_apply::Options;
 use plimsoll_runtime::{ApiError, Client, ErrorKind, Object, Resource};
 use serde_json::json;
 
 pub use self::network::{http, puller};
-use crate::{NAME, prepare::Settings};
+use crate::{
+    NAME,
+    prepare::{PULL_SECRET, Settings},
+};
 
 /// The settings that go into manifests, as they are now.
 pub async fn settings(client: &Client) -> Result<Settings, ApiError> {
@@ -20,7 +23,13 @@ pub async fn settings(client: &Client) -> Result<Settings, ApiError> {
         optional::<ApiServer>(client, "", "cluster"),
         optional::<Infrastructure>(client, "", "cluster"),
     )?;
+    // One who may not read it still gets the settings that most manifests use.
+    let pull_secret = match optional::<Secret>(client, PULL_SECRET.0, PULL_SECRET.1).await {
+        Err(error) if error.kind() == ErrorKind::Forbidden => None,
+        read => read?,
+    };
     Ok(Settings::default()
+        .with_pull_secret(pull_secret.as_ref())
         .with_proxy(proxy.as_ref())
         .with_api_server(api_server.as_ref())
         .with_infrastructure(infrastructure.as_ref()))

@@ -3,10 +3,12 @@
 
 mod constraints;
 mod environment;
+mod pull_secret;
 mod select;
 mod steps;
 mod tls;
 
+use k8s_openapi::api::core::v1::Secret;
 use plimsoll_api::{ApiServer, Infrastructure, Proxy};
 use plimsoll_manifest::Manifest;
 
@@ -19,7 +21,12 @@ pub const INJECT_PROXY: &str = "config.openshift.io/inject-proxy";
 /// `true` gives the operator configurations in a ConfigMap the cluster's TLS settings.
 pub const INJECT_TLS: &str = "config.openshift.io/inject-tls";
 
-/// One of the cluster's settings, each held by an object named `cluster`.
+/// `true` gives a Secret the content of the cluster's pull secret.
+pub const INJECT_PULL_SECRET: &str = "plimsoll.dev/inject-pull-secret";
+/// The namespace and name of the cluster's pull secret.
+pub const PULL_SECRET: (&str, &str) = ("openshift-config", "pull-secret");
+
+/// One of the cluster's settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Setting {
@@ -29,6 +36,8 @@ pub enum Setting {
     Tls,
     /// The Infrastructure's internal API server address.
     InternalAddress,
+    /// The cluster's pull secret.
+    PullSecret,
 }
 
 /// The settings that go into manifests. The default is a cluster that has none of the objects.
@@ -38,6 +47,7 @@ pub struct Settings {
     proxy: Option<[String; 3]>,
     tls: tls::Profile,
     internal_address: String,
+    pull_secret: pull_secret::Content,
 }
 
 impl Settings {
@@ -52,6 +62,12 @@ impl Settings {
     pub fn with_api_server(mut self, api_server: Option<&ApiServer>) -> Self {
         let profile = api_server.and_then(|server| server.spec.tls_security_profile.as_ref());
         self.tls = profile.map(tls::Profile::new).unwrap_or_default();
+        self
+    }
+
+    /// Takes the credentials from the cluster's [`PULL_SECRET`].
+    pub fn with_pull_secret(mut self, secret: Option<&Secret>) -> Self {
+        self.pull_secret = pull_secret::Content::of(secret);
         self
     }
 
@@ -86,7 +102,9 @@ pub fn settings_used(manifest: &Manifest) -> impl Iterator<Item = Setting> + use
         && (manifest.annotation(INJECT_PROXY)).is_some_and(|names| !names.is_empty());
     let tls = id.is("", "ConfigMap") && manifest.annotation(INJECT_TLS) == Some("true");
     let own = is_deployment && id.namespace() == crate::NAMESPACE && id.name() == crate::NAME;
+    let secret = id.is("", "Secret") && manifest.annotation(INJECT_PULL_SECRET) == Some("true");
     [
+        secret.then_some(Setting::PullSecret),
         proxy.then_some(Setting::Proxy),
         tls.then_some(Setting::Tls),
         own.then_some(Setting::InternalAddress),
@@ -115,6 +133,7 @@ pub fn prepare(manifest: &Manifest, settings: &Settings) -> Result<Manifest, Pre
                 environment::proxy(&mut object, containers, settings.proxy.as_ref())?;
             }
             Setting::Tls => tls::inject(&mut object, &settings.tls),
+            Setting::PullSecret => settings.pull_secret.inject(&mut object),
             Setting::InternalAddress => {
                 environment::api_server(&mut object, &settings.internal_address)?;
             }

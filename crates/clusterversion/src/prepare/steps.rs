@@ -90,9 +90,10 @@ pub(crate) fn awaiting(manifest: &Manifest) -> Result<Awaiting, String> {
     Awaiting::read(|key| manifest.annotation(key))
 }
 
-/// Refuses a payload whose annotations do not say how to await its objects, before any of it is applied.
+/// Refuses a payload whose annotations select nothing or do not say how to await its objects, before any of it is
+/// applied.
 pub(crate) fn check_awaiting(payload: Payload) -> Result<Payload, Errors> {
-    let mut errors = Errors::new();
+    let mut errors = Errors::from_iter(payload.check_profile().err());
     for manifest in payload.entries().iter().map(|entry| entry.manifest()) {
         if let Err(cause) = awaiting(manifest) {
             errors.push(manifest.origin().error(cause));

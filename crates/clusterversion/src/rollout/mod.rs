@@ -84,7 +84,7 @@ struct Work {
     stages: Vec<Stage>,
     settings: SettingsWatch,
     /// The ClusterVersion, as the owner of what is created.
-    owner: OwnerReference,
+    owner: Option<OwnerReference>,
     options: Options,
     retries: Mutex<Retries>,
     board: Mutex<Board>,
@@ -111,6 +111,7 @@ impl Rollout {
         };
         let waits = Waits::read(cluster_version, &release.image);
         let resumed = status::is_recorded(&cluster_version.status, release);
+        let owner = Some(cluster_version).filter(|_| selection.sets_owner_references());
         let work = Work {
             duties: duty::duties(selection, &steps, &tools.own_deployment),
             was_failing: plimsoll_conditions::is_true(
@@ -121,8 +122,8 @@ impl Rollout {
             settings: SettingsWatch::new(&tools.client, &steps, &tools.signals),
             index: Index::new(&steps),
             stages: selection.stages(order),
-            owner: cluster::owner_reference(cluster_version),
-            options: cluster::apply_options(cluster_version),
+            owner: owner.map(cluster::owner_reference),
+            options: owner.map_or(Options::new(), cluster::apply_options),
             retries: Mutex::new(Retries::new(&tools.client, &tools.signals)),
             tools: tools.clone(),
             steps,

@@ -50,7 +50,7 @@ impl Work {
         wanted.metadata.namespace = None;
         let owners = wanted.metadata.owner_references.get_or_insert_default();
         if owners.is_empty() {
-            owners.push(self.owner.clone());
+            owners.extend(self.owner.clone());
         }
         Ok(wanted)
     }
@@ -93,7 +93,7 @@ impl Work {
         let (wanted, name, live) = (&wanted.metadata, live.name(), &live.metadata);
         let mut owners = live.owner_references.clone().unwrap_or_default();
         let is_owned = !owners.is_empty();
-        if is_owned
+        if (is_owned || wanted.owner_references.iter().all(Vec::is_empty))
             && covers(&live.labels, &wanted.labels)
             && covers(&live.annotations, &wanted.annotations)
         {

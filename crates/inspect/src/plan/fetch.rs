@@ -78,6 +78,7 @@ impl Fetcher<'_> {
         let profiles = annotations.filter_map(|(key, _)| key.strip_prefix(INCLUDE_PREFIX));
         let profiles = std::collections::BTreeSet::from_iter(profiles);
         if profiles.is_empty() || profiles.contains(profile.as_str()) {
+            payload.check_profile()?;
             return Ok(payload);
         }
         Err(Error::Usage(format!(

@@ -75,7 +75,9 @@ pub(super) async fn effects(client: &Client, choice: &Choice, steps: &[Step]) ->
             cluster::apply_settings(NAMESPACE),
             &Trigger::default(),
         ),
-        options: (choice.cluster_version.as_ref()).map_or(Options::new(), cluster::apply_options),
+        options: (choice.cluster_version.as_ref())
+            .filter(|_| choice.selection.sets_owner_references())
+            .map_or(Options::new(), cluster::apply_options),
         settings: cluster::settings(client).await,
     };
     let tries = Vec::from_iter(steps.iter().map(|step| run.effect(step)));

@@ -18,6 +18,12 @@ async fn a_release_that_cannot_be_had_is_refused_and_the_running_one_is_untouche
     broken.write("release-manifests/0000_50_bad_file.yaml", "kind: [");
     let image = registry.push_release("release:1.1.0", new.path()).await;
     let broken = registry.push_release("release:broken", broken.path()).await;
+    let unmarked = Release::new("1.0.2");
+    let namespace = object("v1", "Namespace", "shop").to_string();
+    unmarked.write("release-manifests/0000_00_base_namespace.json", &namespace);
+    let unmarked = registry
+        .push_release("release:unmarked", unmarked.path())
+        .await;
     let no_such_digest = registry.pull_spec(&format!("release@sha256:{}", "0".repeat(64)));
     let operator = site.start(&old);
     site.completes("1.0.0").await;
@@ -29,6 +35,12 @@ async fn a_release_that_cannot_be_had_is_refused_and_the_running_one_is_untouche
             forced(&broken),
             "LoadPayload",
             "0000_50_bad_file.yaml",
+            "LoadPayloadFailed",
+        ),
+        (
+            forced(&unmarked),
+            "LoadPayload",
+            "the release would apply nothing",
             "LoadPayloadFailed",
         ),
         (

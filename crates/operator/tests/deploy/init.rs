@@ -18,7 +18,6 @@ async fn a_folder_of_manifests_becomes_a_component_that_starts() {
         ),
         ("30/a.yaml", &config_map("digits")),
         ("render-config/a.yaml", &config_map("reserved")),
-        ("kustomization.yaml", "resources: [a.yaml]"),
         ("docs/README.md", ""),
         (".git/a.yaml", "]"),
     ]);

@@ -142,7 +142,7 @@ fn what_could_not_run_is_refused() {
         (
             "a.yaml",
             format!("{}# {}\n", config_map("a"), "x".repeat(1 << 20)),
-            "do not fit a ConfigMap",
+            "do not fit a ConfigMap's 1048576; pass --push",
         ),
     ] {
         let config = format!("name: shop\ntasks: [{{name: A, manifests: [{path}]}}]");

@@ -13,6 +13,10 @@ pub struct ServeArgs {
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
 
+    /// Write the listener's address to this file, for `plimsoll probe`; with port 0, any free port is taken
+    #[arg(long, value_name = "FILE")]
+    pub(super) address_file: Option<PathBuf>,
+
     /// Serve HTTPS with this PEM certificate chain, which is reread when it changes
     #[arg(long, value_name = "FILE", requires = "serving_key_file")]
     pub(super) serving_cert_file: Option<PathBuf>,

@@ -1,6 +1,7 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
 mod args;
+mod probe;
 mod tls;
 
 use std::{
@@ -25,6 +26,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::args::{PROMETHEUS_CLIENT, ServeArgs};
+pub use self::probe::probe;
 use self::tls::Tls;
 use crate::{Client, Error, Metrics};
 
@@ -57,10 +59,12 @@ pub(crate) async fn start(
     let refuse = |error| Error::usage(format!("cannot listen on {address}: {error}"));
     let listener = bind(&address).await.map_err(refuse)?;
     let scheme = if site.tls.is_some() { "https" } else { "http" };
-    tracing::info!(
-        "listening on {scheme}://{}",
-        listener.local_addr().map_err(refuse)?
-    );
+    let bound = listener.local_addr().map_err(refuse)?;
+    if let Some(file) = &args.address_file {
+        std::fs::write(file, bound.to_string())
+            .map_err(|error| Error::usage(format!("cannot write {}: {error}", file.display())))?;
+    }
+    tracing::info!("listening on {scheme}://{bound}");
     Ok(Some(AbortOnDropHandle::new(tokio::spawn(async move {
         let mut connections = JoinSet::new();
         loop {

@@ -74,12 +74,16 @@ pub(super) struct Machine {
     _forwards: [Forward; 2],
     daemons: Daemons,
     _servers: Servers,
-    _namespaces: Namespaces,
+    namespaces: Namespaces,
 }
 
 impl Machine {
     pub(super) fn dir(&self) -> &Path {
         &self.daemons.dir
+    }
+
+    pub(super) fn namespaces(&self) -> &Namespaces {
+        &self.namespaces
     }
 
     pub(super) async fn start() -> Result<Self, Error> {
@@ -163,7 +167,7 @@ impl Machine {
             _forwards: forwards,
             daemons,
             _servers: servers,
-            _namespaces: namespaces,
+            namespaces,
         })
     }
 }

@@ -5,6 +5,7 @@ mod machine;
 mod namespaces;
 mod packages;
 mod pods;
+pub(crate) mod private_registry;
 mod runtime;
 
 use std::{
@@ -17,6 +18,7 @@ use std::{
 pub use images::Workload;
 use machine::Machine;
 pub(crate) use namespaces::Namespaces;
+pub use private_registry::PrivateRegistry;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 

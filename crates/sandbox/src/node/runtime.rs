@@ -33,7 +33,7 @@ busybox ip link set lo up
 busybox ip address add "$2/32" dev lo
 echo 0 > /proc/sys/net/ipv4/ip_unprivileged_port_start
 echo "$3"
-containerd --config /opt/containerd.toml &
+SSL_CERT_FILE=/opt/ca.crt containerd --config /opt/containerd.toml &
 wait $!"#;
 
 /// Starts the first process, and containerd. `programs` are copied to `/opt/bin`.
@@ -45,7 +45,12 @@ pub(super) fn start(
     pause_image: &str,
 ) -> Result<Leashed, Error> {
     let archive = dir.join("node.tar");
+    let authority = dir.join("ca.crt");
     let files = [
+        (
+            "ca.crt",
+            fs::read_to_string(&authority).map_err(Error::file(&authority))?,
+        ),
         ("containerd.toml", containerd_config(pause_image)),
         ("kubelet.json", kubelet_config().to_string()),
         ("cni/10-pods.conflist", network_config().to_string()),

@@ -1,11 +1,13 @@
 //! Tar archives whose bytes depend only on what is put in them.
 
-use std::{collections::BTreeMap, io::Write, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+    path::PathBuf,
+};
 
 use flate2::{Compression, write::GzEncoder};
 use tar::{EntryType, Header};
-
-use super::Release;
 
 enum Entry {
     Folder { mode: u32 },
@@ -13,23 +15,26 @@ enum Entry {
     Link { target: String },
 }
 
-pub(super) struct Archive {
+/// A tar archive being put together.
+pub struct Archive {
     time: u64,
     root: PathBuf,
     entries: BTreeMap<PathBuf, Entry>,
 }
 
 impl Archive {
-    /// An archive with everything under the folder `root`, which may be empty.
-    pub(super) fn new(release: &Release, root: &str) -> Self {
+    /// An archive with everything under the folder `root`, which may be empty. Each entry has the
+    /// time `time`, in seconds since 1970.
+    pub fn new(time: u64, root: &str) -> Self {
         Self {
-            time: release.time.as_second().unsigned_abs(),
+            time,
             root: root.into(),
             entries: BTreeMap::new(),
         }
     }
 
-    pub(super) fn file(&mut self, path: &str, bytes: impl Into<Vec<u8>>) {
+    /// Adds a file.
+    pub fn file(&mut self, path: &str, bytes: impl Into<Vec<u8>>) {
         self.add(
             path,
             Entry::File {
@@ -39,11 +44,12 @@ impl Archive {
         );
     }
 
-    pub(super) fn program(&mut self, path: &str, bytes: Vec<u8>) {
+    /// Adds a file that anybody may run.
+    pub fn program(&mut self, path: &str, bytes: Vec<u8>) {
         self.add(path, Entry::File { mode: 0o755, bytes });
     }
 
-    pub(super) fn link(&mut self, path: &str, target: &str) {
+    pub(crate) fn link(&mut self, path: &str, target: &str) {
         self.add(
             path,
             Entry::Link {
@@ -52,7 +58,7 @@ impl Archive {
         );
     }
 
-    pub(super) fn folder(&mut self, path: &str, mode: u32) {
+    pub(crate) fn folder(&mut self, path: &str, mode: u32) {
         self.add(path, Entry::Folder { mode });
     }
 
@@ -70,7 +76,8 @@ impl Archive {
         self.entries.insert(path, entry);
     }
 
-    pub(super) fn finish(self) -> anyhow::Result<Vec<u8>> {
+    /// The archive's bytes.
+    pub fn finish(self) -> io::Result<Vec<u8>> {
         let mut tar = tar::Builder::new(Vec::new());
         for (path, entry) in &self.entries {
             let (kind, mode, bytes) = match entry {
@@ -90,12 +97,13 @@ impl Archive {
                 _ => tar.append_data(&mut header, path, bytes)?,
             }
         }
-        Ok(tar.into_inner()?)
+        tar.into_inner()
     }
 }
 
-pub(super) fn gzip(bytes: &[u8]) -> anyhow::Result<Vec<u8>> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+/// Compresses quickly, since a release is built far more often than it is pulled.
+pub fn gzip(bytes: &[u8]) -> io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(bytes)?;
-    Ok(encoder.finish()?)
+    encoder.finish()
 }
