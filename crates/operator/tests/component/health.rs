@@ -194,19 +194,19 @@ async fn a_bad_rule_is_refused_at_start_with_its_line() {
     for (rule, expected) in [
         (
             "ready: status.phase ==",
-            "component.yaml:6:10: the expression \"status.phase ==\" is not valid",
+            "component.yaml:6:3: the expression \"status.phase ==\" is not valid",
         ),
         (
             "failed: status.phase == Broken",
-            "component.yaml:6:11: the expression",
+            "component.yaml:6:3: the expression",
         ),
         (
             &misspelt,
-            "component.yaml:7:9: no manifest is a \"Deployment\"; did you mean Deployment.apps?",
+            "component.yaml:7:3: no manifest is a \"Deployment\"; did you mean Deployment.apps?",
         ),
         (
             &misspelt,
-            "component.yaml:8:9: no manifest is a \"configmap\"; did you mean ConfigMap?",
+            "component.yaml:8:3: no manifest is a \"configmap\"; did you mean ConfigMap?",
         ),
     ] {
         bakery(&site, rule);

@@ -35,6 +35,7 @@ impl Pod {
         let (spec, root) = (&template["spec"], Folder::new(&[]));
         let container = &spec["containers"][0];
 
+        let uid = format!("pod-{}", jiff::Timestamp::now().as_nanosecond());
         let mut command = Command::new(BINARY);
         let mut args: Vec<_> = items(&container["args"])
             .iter()
@@ -46,6 +47,7 @@ impl Pod {
             let value = match variable["valueFrom"]["fieldRef"]["fieldPath"].as_str() {
                 None => text(&variable["value"]),
                 Some("spec.nodeName") => "node-0",
+                Some("metadata.uid") => &uid,
                 Some(path) => {
                     text(&template["metadata"]["annotations"][path.split('\'').nth(1).unwrap()])
                 }

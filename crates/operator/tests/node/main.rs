@@ -2,7 +2,10 @@
 
 #![cfg(test)]
 
+mod component;
 mod image;
+mod release;
 mod reporting;
+mod shop;
 mod soak;
 mod standin;

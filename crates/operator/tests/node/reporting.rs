@@ -1,53 +1,28 @@
 //! Who is reporting, when an operator's pod or container goes away.
 
-use std::{fs, process::Command};
-
 use jiff::{SignedDuration, Timestamp};
-use plimsoll_sandbox::{Image, Node, Process, node_or_skip, workspace_root, yaml};
+use plimsoll_sandbox::{Node, node_or_skip};
 use serde_json::{Value, json};
 
-const PLIMSOLL: &str = env!("CARGO_BIN_EXE_plimsoll");
+use crate::shop::{PLIMSOLL, Shop, ask};
 
-/// Renders a component of one ConfigMap, lets `edit` change its pod's spec, and applies it.
-async fn install(node: &Node, name: &str, edit: impl Fn(&mut Value)) {
-    let crds = workspace_root().join("deploy/crds");
-    node.install_crds(crds).await;
-    let image = Image::program(PLIMSOLL);
-    let image = node.push("reporting/plimsoll:1", &image).await;
-    let folder = tempfile::tempdir().unwrap();
-    let write = |file, object: Value| fs::write(folder.path().join(file), object.to_string());
-    let tasks = json!([{"name": "Config", "manifests": ["config.yaml"]}]);
-    write("component.yaml", json!({"name": name, "tasks": tasks})).unwrap();
+/// Installs a component of one ConfigMap, whose pod's spec `edit` may change. It gives the name.
+async fn install(node: &Node, prefix: &str, edit: impl Fn(&mut Value)) -> String {
+    let shop = Shop::new(node, prefix).await;
     let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}});
-    write("config.yaml", map).unwrap();
-
-    let mut render = Command::new(PLIMSOLL);
-    render.args(["component", "render", "--image", &image]);
-    let render = Process::spawn(render.arg(folder.path()).env("RELEASE_VERSION", "1.0.0"));
-    assert!(render.wait().await.success());
-    for mut object in yaml(&render.stdout()) {
-        if object["kind"] == "Deployment" {
-            edit(&mut object["spec"]["template"]["spec"]);
-        }
-        node.apply(&object).await;
+    let mut objects = shop.render("1.0.0", &[map]).await;
+    for deployment in objects.iter_mut().filter(|o| o["kind"] == "Deployment") {
+        edit(&mut deployment["spec"]["template"]["spec"]);
     }
-    let (code, text) = ask(node, &format!("wait {name} --version 1.0.0 --fail-fast")).await;
-    assert_eq!(code, 0, "{text}");
-}
-
-/// The exit code and the output.
-async fn ask(node: &Node, args: &str) -> (i32, String) {
-    let mut command = Command::new(PLIMSOLL);
-    let command =
-        Process::spawn((command.args(args.split(' '))).env("KUBECONFIG", node.kubeconfig()));
-    (command.wait().await.code().unwrap(), command.stdout())
+    shop.apply(&objects).await;
+    shop.settles("1.0.0").await;
+    shop.name
 }
 
 #[tokio::test]
 async fn nobody_is_reporting_once_a_components_namespace_is_deleted() {
     let node = node_or_skip!(shared);
-    let name = node.namespace("deleted").await;
-    install(&node, &name, |_| {}).await;
+    let name = install(&node, "deleted", |_| {}).await;
     assert_eq!(ask(&node, &format!("check {name}")).await.0, 0);
 
     node.delete("Namespace", &name).await;
@@ -70,8 +45,7 @@ async fn a_killed_container_leads_again_within_five_seconds_of_its_start() {
     let node = node_or_skip!(shared);
     // Pods that the last release rendered, and upstream's, have no POD_UID.
     for has_variable in [true, false] {
-        let name = node.namespace("killed").await;
-        install(&node, &name, |pod| {
+        let name = install(&node, "killed", |pod| {
             let env = pod["containers"][0]["env"].as_array_mut().unwrap();
             env.retain(|variable| has_variable || variable["name"] != "POD_UID");
         })
