@@ -18,6 +18,7 @@ const LAYERS: &[&[&str]] = &[
     &["payload", "updates"],
     &["runtime", "registry"],
     &["apply", "clusteroperator", "image"],
+    &["inventory"],
     &["rollout"],
     &["component", "machineconfig", "clusterversion"],
     &["inspect"],

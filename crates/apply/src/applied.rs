@@ -29,6 +29,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// The object `key` of a resource.
+    pub fn new(resource: Resource, key: Key) -> Self {
+        Self { resource, key }
+    }
+
     /// Its resource.
     pub fn resource(&self) -> &Resource {
         &self.resource

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use parking_lot::Mutex;
 use plimsoll_health::{Kind, Rule};
 use plimsoll_manifest::{Manifest, ObjectId};
-use plimsoll_runtime::{ApiError, Client, ErrorKind, Key, Request, Trigger};
+use plimsoll_runtime::{ApiError, Client, ErrorKind, Key, Trigger};
 use tokio::sync::Semaphore;
 
 use crate::{
@@ -13,8 +13,7 @@ use crate::{
     delete::Departure,
     jobs::{has_ttl, ttl_of, without_ttl},
     ledger::{Ledger, Scope},
-    live::{State, kind_of},
-    metadata::Metadata,
+    live::kind_of,
     record::Record,
     shape::Shape,
     sync::Order,
@@ -204,25 +203,6 @@ impl Applier {
             applied.readiness = Readiness::Waiting(text.to_owned());
         }
         Ok(applied)
-    }
-
-    async fn read_crd(&self, target: &Target) -> Result<(), ApiError> {
-        let _permit = self.permits.acquire().await;
-        let seen = self.with_record(target, |record| record.seen_revision());
-        let reply = self
-            .ledger
-            .client
-            .send(&Request::get(target.path()))
-            .await
-            .map_err(|error| match error.kind() {
-                ErrorKind::NotFound => ApiError::new(ErrorKind::Conflict, error),
-                _ => error,
-            })?;
-        let state = State::parse(&target.resource, reply.bytes(), None)
-            .ok_or_else(|| ApiError::new(ErrorKind::Decode, "cannot decode its status"))?;
-        let revision = Metadata::parse(reply.bytes())?.revision().max(seen);
-        self.with_record(target, |record| record.learn(revision, Some(state)));
-        Ok(())
     }
 
     pub(crate) fn namespace_of<'a>(&'a self, id: &'a ObjectId) -> &'a str {

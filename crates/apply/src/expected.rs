@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(Default)]
 pub(crate) struct Expected {
-    crds: Vec<Manifest>,
+    pub(crate) crds: Vec<Manifest>,
     deletions: Vec<Manifest>,
     /// The objects that an autoscaler scales.
     autoscaled: HashSet<ObjectId>,

@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{Arc, Weak, atomic::AtomicBool},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, AtomicU64},
+    },
     time::Instant,
 };
 
@@ -40,6 +43,7 @@ pub(crate) struct Ledger {
     /// Whether the lists so far show that an earlier process has applied something; `None` before the first.
     pub(crate) has_history: Mutex<Option<bool>>,
     pub(crate) all_suspended: AtomicBool,
+    pub(crate) receipts_revision: AtomicU64,
     pub(crate) identity: OnceCell<Identity>,
     /// Manifests that wait for a namespace, an API group or a change to a CRD, by its name.
     blocked: Mutex<HashMap<String, BTreeSet<ObjectId>>>,
@@ -85,6 +89,7 @@ impl Ledger {
             seeds: Mutex::default(),
             has_history: Mutex::default(),
             all_suspended: AtomicBool::default(),
+            receipts_revision: AtomicU64::default(),
             identity: OnceCell::new(),
             blocked: Mutex::default(),
             changed: Mutex::default(),

@@ -1,6 +1,6 @@
 //! Evidence that outlives a process, by which the next one skips the objects that have not changed.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, sync::atomic::Ordering};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use plimsoll_manifest::ObjectId;
@@ -19,6 +19,11 @@ pub struct Proof {
     pub(crate) state: Shape,
     /// The object is a CRD that was seen to be established.
     pub(crate) established: bool,
+}
+
+/// What a proof holds of a manifest's digest. Who does not know the object's UID cannot test guesses at a Secret.
+pub(crate) fn keyed(digest: Shape, uid: &str) -> Shape {
+    Shape::of((uid, digest))
 }
 
 /// A text that is not a [`Proof`].
@@ -106,6 +111,15 @@ impl Applier {
     /// object that its watch lists as its proof describes it.
     pub fn seed(&self, proofs: impl IntoIterator<Item = (ObjectId, Proof)>) {
         self.ledger.seeds.lock().extend(proofs);
+    }
+
+    /// Changes when a receipt names another object or another manifest than before, and so not with a mere repair.
+    pub fn receipts_revision(&self) -> u64 {
+        self.ledger.receipts_revision.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn note_new_receipt(&self) {
+        (self.ledger.receipts_revision).fetch_add(1, Ordering::Relaxed);
     }
 
     /// One for each object that was applied, or skipped on a proof, sorted by id. A receipt changes only when its

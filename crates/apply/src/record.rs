@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 
 use crate::{
     Live, Proof, Readiness, Suspension, carry::Sticky, ignore::Ignored, live::State,
-    pods::PodWatch, repairs::Repairs, shape::Shape, sighting::Sighting, write::Known,
+    pods::PodWatch, proof::keyed, repairs::Repairs, shape::Shape, sighting::Sighting, write::Known,
 };
 
 /// Whether new pods are on their way because of us.
@@ -208,9 +208,21 @@ impl Record {
         self.seen.as_ref().map(|seen| seen.proven)
     }
 
-    /// The digest of the manifest that was applied last.
-    pub(crate) fn applied_digest(&self) -> Option<Shape> {
-        self.last.as_ref().map(|last| last.proof.digest)
+    /// Whether the manifest that was applied last, by this process or that of `seed`, has this digest.
+    pub(crate) fn has_applied(&self, digest: Shape, seed: Option<Proof>) -> Option<bool> {
+        match &self.last {
+            Some(last) => Some(last.proof.digest == keyed(digest, &last.uid)),
+            None => {
+                let seen = self.seen.as_ref().filter(|_| self.is_present())?;
+                Some(seed?.digest == keyed(digest, &seen.uid))
+            }
+        }
+    }
+
+    /// Which manifest was applied last, and to which object.
+    pub(crate) fn receipt_key(&self) -> Option<(Shape, bool)> {
+        let last = self.last.as_ref()?;
+        Some((last.proof.digest, last.dropped_in.is_some()))
     }
 
     pub(crate) fn dropped_in(&self) -> Option<i64> {
@@ -244,11 +256,11 @@ impl Record {
             return false;
         };
         let mut proof = Proof {
-            digest,
+            digest: keyed(digest, &seen.uid),
             state: seen.proven,
             established: false,
         };
-        match seed.filter(|seed| (seed.digest, seed.state) == (digest, seen.proven)) {
+        match seed.filter(|seed| (seed.digest, seed.state) == (proof.digest, seen.proven)) {
             // A rule is judged on the whole object, which the list may not have shown.
             Some(_) if self.rule.is_some() && self.live.is_none() => return false,
             Some(seed) => proof = seed,
@@ -310,7 +322,7 @@ impl Record {
                 .unwrap_or(&reply.uid)
                 .clone(),
             proof: Proof {
-                digest,
+                digest: keyed(digest, &reply.uid),
                 state: if create_only {
                     Shape::default()
                 } else {

@@ -18,8 +18,8 @@ pub(crate) const SCHEMA_LAG: Duration = Duration::from_secs(5);
 /// The names that lead to a field. `None` stands for any entry of a list.
 pub(crate) type FieldPath = Vec<Option<String>>;
 
-/// Whether the group is not one of Kubernetes's own.
-pub(crate) fn is_custom(group: &str) -> bool {
+/// Whether the kinds of this API group come from CRDs or extension servers, and not from Kubernetes itself.
+pub fn is_custom(group: &str) -> bool {
     const BUILT_IN: [&str; 16] = [
         "admissionregistration",
         "apiextensions",

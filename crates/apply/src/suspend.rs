@@ -49,10 +49,9 @@ impl Applier {
         let (applied, case, known) = self.with_record(target, |record| {
             let case = Shape::of((digest, record.seen_state()));
             let known = record.suspension.filter(|(judged, _)| *judged == case);
-            (record.applied_digest(), case, known)
+            (record.has_applied(digest, seed), case, known)
         });
-        let applied = applied.or(seed.map(|proof| proof.digest));
-        if applied == Some(digest) {
+        if applied == Some(true) {
             return Ok(Suspension::Current);
         } else if let Some((_, suspension)) = known {
             return Ok(suspension);

@@ -92,6 +92,7 @@ impl Applier {
             record.restore(order.digest, seed, create_only)
         }) {
             self.ledger.seeds.lock().remove(id);
+            self.note_new_receipt();
         }
         Ok(())
     }
@@ -201,7 +202,11 @@ impl Applier {
         ledger.seeds.lock().remove(manifest.id());
         ledger.forget_other_versions(target);
         self.with_record(target, |record| {
+            let before = record.receipt_key();
             record.wrote(write, sighting);
+            if record.receipt_key() != before {
+                self.note_new_receipt();
+            }
             if record.has_drifted() {
                 let news = record.count_repair(Instant::now());
                 self.ledger.report(record, news);

@@ -52,8 +52,12 @@ impl Reporter {
         // If the echo of our own write began a pass, an error whose text varies would never rest.
         let observer = move |change: Change<'_, ClusterOperator>| match change {
             Change::Object {
-                after: Some(after), ..
-            } if ours.lock().as_ref() == Some(&after.status) => {}
+                before,
+                after: Some(after),
+                ..
+            } if ours.lock().as_ref() == Some(&after.status)
+                && before
+                    .is_none_or(|was| was.metadata.annotations == after.metadata.annotations) => {}
             _ => trigger.fire(),
         };
         Self {
@@ -88,6 +92,12 @@ impl Reporter {
             }
         }
         Ok(&self.decided)
+    }
+
+    /// An annotation of the ClusterOperator, as it was last seen.
+    pub fn annotation(&self, key: &str) -> Option<String> {
+        let live = self.watch.get("", &self.name).ok()??;
+        live.metadata.annotations.as_ref()?.get(key).cloned()
     }
 
     /// The waits, failures and notes that stand.

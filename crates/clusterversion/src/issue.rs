@@ -51,6 +51,8 @@ pub enum Cause {
     Other,
     /// An object that no ClusterOperator vouches for is not ready yet.
     WorkloadRollingOut,
+    /// An object that the update must change is suspended.
+    Suspended,
 }
 
 impl Cause {
@@ -64,6 +66,7 @@ impl Cause {
             Self::WorkloadNotAvailable => "WorkloadNotAvailable",
             Self::WorkloadNotProgressing => "WorkloadNotProgressing",
             Self::WorkloadRollingOut => "WorkloadRollingOut",
+            Self::Suspended => "UpdatePayloadResourceSuspended",
             Self::NotFound => "UpdatePayloadResourceNotFound",
             Self::Conflict => "UpdatePayloadResourceConflict",
             Self::ClusterDown => "UpdatePayloadClusterDown",
@@ -127,6 +130,7 @@ impl Cause {
                 return format!("the workload {name} has not yet successfully rolled out");
             }
             Self::WorkloadNotProgressing => return format!("the workload {name} cannot roll out"),
+            Self::Suspended => return format!("{name} is suspended"),
             Self::NotFound | Self::Conflict => "some resources could not be updated",
             Self::ClusterDown => "the control plane is down or not responding",
             Self::ClusterError => "the control plane is reporting an internal error",
@@ -272,6 +276,7 @@ impl Issue {
     pub fn deadline(&self) -> Option<Timestamp> {
         let limit = match self.effect {
             Effect::Report | Effect::Fail => return None,
+            _ if self.cause == Cause::Suspended => return None,
             Effect::Wait if self.name == MACHINE_CONFIG => SignedDuration::from_mins(90),
             Effect::Wait => SignedDuration::from_mins(30),
             Effect::FailAfterGrace => GRACE,

@@ -6,14 +6,14 @@ use std::{
     time::Duration,
 };
 
-use plimsoll_apply::DELETE;
+use plimsoll_apply::{DELETE, IgnoreRule};
 use plimsoll_health::Awaiting;
 use plimsoll_manifest::{Errors, Manifest, ObjectId, read_bytes, template, typed, typed::Place};
 use serde_json::{Value, json};
 
 use crate::{
     config::{Config, FILE, TaskConfig},
-    files, health,
+    files, health, ignore,
     mounted::Mounted,
     order::Group,
     sources, spelling,
@@ -34,6 +34,10 @@ pub(crate) struct Component {
     pub(crate) operands: BTreeMap<String, String>,
     pub(crate) tasks: Vec<Task>,
     pub(crate) awaiting: HashMap<ObjectId, Awaiting>,
+    pub(crate) ignore: Vec<IgnoreRule>,
+    pub(crate) prune: bool,
+    /// The files that hold no object. A template may rightly give none, unless it is blank itself.
+    pub(crate) blank_files: Vec<PathBuf>,
     /// ClusterOperator manifests, which tell a release what to expect and are not ours to apply.
     pub(crate) declarations: Vec<Manifest>,
     /// Every file that was read.
@@ -88,6 +92,9 @@ impl Source {
             operands: config.operands.unwrap_or_default(),
             tasks: Vec::new(),
             awaiting: HashMap::new(),
+            ignore: Vec::new(),
+            prune: config.prune.unwrap_or_default(),
+            blank_files: Vec::new(),
             declarations: Vec::new(),
             files: BTreeSet::from([path]),
         };
@@ -95,7 +102,7 @@ impl Source {
         for (index, task) in config.tasks.iter().enumerate() {
             let place = top.key("tasks").item(index).key("manifests");
             let all = self
-                .read_task(task, &place, &data, &mut component.files, visit)
+                .read_task(task, &place, &data, &mut component, visit)
                 .unwrap_or_else(|problems| {
                     errors.append(problems);
                     Vec::new()
@@ -117,7 +124,10 @@ impl Source {
             Vec::from_iter(component.manifests()),
         );
         spelling::check_kinds(&manifests, &mut errors);
-        component.awaiting = health::awaiting(&rules, &top.key("health"), &manifests, &mut errors);
+        let awaiting = health::awaiting(&rules, &top.key("health"), &manifests, &mut errors);
+        let rules = config.ignore.unwrap_or_default();
+        component.ignore = ignore::rules(&rules, &top.key("ignore"), &manifests, &mut errors);
+        component.awaiting = awaiting;
         sources::explain_charts(&self.folder, errors).into_result(component)
     }
 
@@ -126,7 +136,7 @@ impl Source {
         task: &TaskConfig,
         place: &Place,
         data: &Value,
-        read: &mut BTreeSet<PathBuf>,
+        component: &mut Component,
         visit: &mut dyn FnMut(&Path),
     ) -> Result<Vec<Manifest>, Errors> {
         let (mut manifests, mut errors, mut templated) = (Vec::new(), Errors::new(), false);
@@ -147,10 +157,13 @@ impl Source {
                     .is_some_and(|extension| extension.eq_ignore_ascii_case("gotmpl"));
                 templated |= is_template;
                 match read_file(&path, is_template.then_some(data)) {
+                    Ok(found) if found.is_empty() && (!is_template || is_blank(&path)) => {
+                        component.blank_files.push(path.clone());
+                    }
                     Ok(found) => manifests.extend(found),
                     Err(problems) => errors.append(problems),
                 }
-                read.insert(path);
+                component.files.insert(path);
             }
         }
         // A template may rightly give nothing for some versions.
@@ -159,6 +172,10 @@ impl Source {
         }
         errors.into_result(manifests)
     }
+}
+
+fn is_blank(path: &Path) -> bool {
+    read_bytes(path).is_ok_and(|bytes| bytes.trim_ascii().is_empty())
 }
 
 fn read_file(path: &Path, data: Option<&Value>) -> Result<Vec<Manifest>, Errors> {

@@ -8,7 +8,7 @@ use plimsoll_runtime::parse_duration;
 use plimsoll_tasks::failure_reason;
 use serde::Deserialize;
 
-use crate::health::HealthConfig;
+use crate::{health::HealthConfig, ignore::IgnoreConfig};
 
 pub(crate) const FILE: &str = "component.yaml";
 pub(crate) const API_VERSION: &str = "plimsoll.dev/v1";
@@ -42,6 +42,10 @@ pub(crate) struct Config {
     pub(crate) tasks: Vec<TaskConfig>,
     /// The further kinds that tasks wait for, and how each says that it is ready.
     pub(crate) health: Option<Vec<HealthConfig>>,
+    /// Fields that are left to others once their object exists.
+    pub(crate) ignore: Option<Vec<IgnoreConfig>>,
+    /// Delete the objects that have left the manifests. The default is false.
+    pub(crate) prune: Option<bool>,
 }
 
 /// One step of the rollout.

@@ -89,8 +89,8 @@ pub(crate) fn kind_of(id: &ObjectId) -> String {
     }
 }
 
-/// A rule for a misspelt kind would wait for nothing. One for an absent kind may be for another version's template.
-fn check_kind(kind: &str, present: &[String], place: &Place) -> Result<(), String> {
+/// A rule for a misspelt kind would do nothing. One for an absent kind may be for another version's template.
+pub(crate) fn check_kind(kind: &str, present: &[String], place: &Place) -> Result<(), String> {
     if present.iter().any(|known| known == kind) {
         return Ok(());
     }

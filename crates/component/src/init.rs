@@ -128,7 +128,7 @@ fn text(name: &str, namespace: &str, tasks: &[Task]) -> String {
     // A JSON string is a YAML string, whatever it holds.
     let (name, namespace) = (json!(name), json!(namespace));
     let mut text = format!(
-        "apiVersion: {API_VERSION}\nkind: Component\nname: {name}\nnamespace: {namespace}\n{OPERANDS}tasks:\n"
+        "apiVersion: {API_VERSION}\nkind: Component\nname: {name}\nnamespace: {namespace}\n{PRUNE}{OPERANDS}tasks:\n"
     );
     for (name, paths) in tasks {
         let _ = writeln!(text, "  - name: {}\n    manifests:", json!(name));
@@ -138,6 +138,11 @@ fn text(name: &str, namespace: &str, tasks: &[Task]) -> String {
     }
     text
 }
+
+const PRUNE: &str = "\
+# Delete the objects that leave this folder. Namespaces, CRDs, claims and volumes are left.
+prune: true
+";
 
 const OPERANDS: &str = "\
 # Reported under status.versions once rolled out. A *.gotmpl manifest reads one as {{ .Operands.web }}.

@@ -6,14 +6,17 @@ mod config;
 mod files;
 mod gates;
 mod health;
+mod ignore;
 mod init;
 mod mounted;
 mod old_files;
 mod order;
+mod pruning;
 mod render;
 mod sources;
 mod spelling;
 mod start;
+mod uninstall;
 
 use std::{io::Write, path::PathBuf};
 
@@ -52,6 +55,9 @@ enum Command {
         after_help = "Examples:\n  plimsoll component render ./shop --release-version 1.0.0 --image registry.example.com/plimsoll | kubectl apply --server-side -f -\n  plimsoll component render ./shop --release-version 1.0.0 --push registry.example.com/shop | kubectl apply --server-side -f -"
     )]
     Render(RenderArgs),
+    /// Stop a component's operator, and delete what it has applied
+    #[command(after_help = "Example:\n  plimsoll component uninstall shop --dry-run")]
+    Uninstall(Box<uninstall::UninstallArgs>),
 }
 
 #[derive(Debug, clap::Args)]
@@ -88,11 +94,20 @@ pub fn warn(warnings: &Errors) {
 
 /// Run the command.
 pub async fn run(args: Args) -> Result<(), Error> {
-    let output = match args.command {
-        Command::Start(args) => return start::run(*args).await,
-        Command::Init(args) => init::run(args)?.replace(|c: char| c.is_control() && c != '\n', "?"),
-        Command::Render(args) => to_yaml(&args.run().await?)?,
-    };
+    match args.command {
+        Command::Start(args) => start::run(*args).await,
+        Command::Init(args) => print_text(&init::run(args)?),
+        Command::Render(args) => print(&to_yaml(&args.run().await?)?),
+        Command::Uninstall(args) => uninstall::run(*args).await,
+    }
+}
+
+/// For a person's terminal, which no name or message may control.
+fn print_text(text: &str) -> Result<(), Error> {
+    print(&text.replace(|c: char| c.is_control() && c != '\n', "?"))
+}
+
+fn print(output: &str) -> Result<(), Error> {
     match std::io::stdout().write_all(output.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(Error::failed(format!("cannot write the output: {error}")))

@@ -129,15 +129,7 @@ impl OldFiles {
 
     async fn read_list(&self) -> Result<BTreeSet<Mounted>, ApiError> {
         let role: Value = (self.client.send(&Request::get(self.role_path())).await?).json()?;
-        let files = |rule: &Value| {
-            let (plural, name) = (&rule["resources"][0], &rule["resourceNames"][0]);
-            let text = format!("{}/{}", plural.as_str()?, name.as_str()?);
-            text.parse::<Mounted>().ok()
-        };
-        let rules = role["rules"].as_array().into_iter().flatten();
-        let prefix = format!("{}-", self.operator);
-        let is_ours = |files: &Mounted| files.name.starts_with(&prefix);
-        Ok(rules.filter_map(files).filter(is_ours).collect())
+        Ok(listed_in(&role, &self.operator))
     }
 
     async fn write_list(&self, listed: &BTreeSet<Mounted>) -> Result<(), ApiError> {
@@ -173,7 +165,20 @@ impl OldFiles {
     }
 }
 
-fn mounted_by(deployment: &Value) -> Option<Mounted> {
+/// The files that an operator's own Role lets it delete.
+pub(crate) fn listed_in(role: &Value, operator: &str) -> BTreeSet<Mounted> {
+    let files = |rule: &Value| {
+        let (plural, name) = (&rule["resources"][0], &rule["resourceNames"][0]);
+        let text = format!("{}/{}", plural.as_str()?, name.as_str()?);
+        text.parse::<Mounted>().ok()
+    };
+    let rules = role["rules"].as_array().into_iter().flatten();
+    let prefix = format!("{operator}-");
+    let is_ours = |files: &Mounted| files.name.starts_with(&prefix);
+    rules.filter_map(files).filter(is_ours).collect()
+}
+
+pub(crate) fn mounted_by(deployment: &Value) -> Option<Mounted> {
     let containers = deployment["spec"]["template"]["spec"]["containers"].as_array()?;
     let mut variables = containers
         .iter()

@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use plimsoll_apply::CREATE_ONLY;
 use plimsoll_featuregates::FeatureGate;
 use plimsoll_image::{Archive, Destination, Image, RegistryArgs};
 use plimsoll_manifest::{Errors, Manifest};
-use plimsoll_rollout::{Packaging, Permissions};
+use plimsoll_rollout::{KeptRoles, Packaging, Permissions, own_role};
 use plimsoll_runtime::Error;
 use serde_json::{Map, Value, json};
 
@@ -116,14 +115,21 @@ pub(crate) fn objects(
     ];
     let mut packaging = Packaging::new(&name, namespace, image, &args)
         .env(json!({"name": "RELEASE_VERSION", "value": bundle.source.version}));
-    let (mut permissions, mut extra) = (permissions(component, neighbours), Vec::new());
+    let manifests = Vec::from_iter(component.manifests().cloned());
+    let crds = crds_used(&manifests, neighbours);
+    let (mut permissions, mut extra) = (permissions(component, &manifests, &crds), Vec::new());
+    if component.prune {
+        let kept = KeptRoles::new(&name, namespace, &manifests, &crds);
+        permissions = kept.allow(permissions);
+        extra.extend(kept.objects());
+    }
     if let Files::Mounted = files {
         let (mounted, holder, volume) = mount(bundle)?;
         packaging = packaging
             .env(json!({"name": mounted::VARIABLE, "value": mounted.to_string()}))
             .mount(MOUNT, volume);
         permissions = allow_old_files(permissions, component, &mounted);
-        extra.extend(own_role(&mounted::role_name(&name), namespace, &name));
+        extra.extend(own_role(&mounted::role_name(&name), namespace, namespace, &name));
         extra.push(holder);
     } else {
         packaging = packaging.env(json!({"name": "OPERATOR_IMAGE", "value": image}));
@@ -170,23 +176,6 @@ fn mount(bundle: &Bundle) -> Result<(Mounted, Value, Value), Errors> {
     Ok((mounted, holder, volume))
 }
 
-/// A Role whose rules the operator writes, and its binding. It has none here, so that applying it again keeps them.
-fn own_role(role: &str, namespace: &str, account: &str) -> [Value; 2] {
-    let metadata = json!({"name": role, "namespace": namespace});
-    let mut created_once = metadata.clone();
-    created_once["annotations"] = json!({CREATE_ONLY: "true"});
-    [
-        json!({"apiVersion": format!("{RBAC}/v1"), "kind": "Role", "metadata": created_once}),
-        json!({
-            "apiVersion": format!("{RBAC}/v1"),
-            "kind": "RoleBinding",
-            "metadata": metadata,
-            "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": role},
-            "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
-        }),
-    ]
-}
-
 fn allow_old_files(
     permissions: Permissions,
     component: &Component,
@@ -216,9 +205,7 @@ fn allow_old_files(
     permissions
 }
 
-fn permissions(component: &Component, neighbours: &[&Bundle]) -> Permissions {
-    let manifests: Vec<_> = component.manifests().cloned().collect();
-    let (operator, namespace) = (component.operator_name(), &component.namespace);
+fn crds_used(manifests: &[Manifest], neighbours: &[&Bundle]) -> Vec<Manifest> {
     // A CRD's name is its plural and its group.
     let is_used = |crd: &&Manifest| {
         let group = crd.id().name().split_once('.').map(|(_, group)| group);
@@ -226,9 +213,13 @@ fn permissions(component: &Component, neighbours: &[&Bundle]) -> Permissions {
             && (manifests.iter()).any(|manifest| Some(manifest.id().group()) == group)
     };
     let crds = neighbours.iter().flat_map(|bundle| bundle.manifests());
-    let crds = Vec::from_iter(crds.filter(is_used).cloned());
+    crds.filter(is_used).cloned().collect()
+}
+
+fn permissions(component: &Component, manifests: &[Manifest], crds: &[Manifest]) -> Permissions {
+    let (operator, namespace) = (component.operator_name(), &component.namespace);
     let permissions = Permissions::for_runner(&component.name, namespace, &component.name)
-        .allow_manifests_beside(&manifests, namespace, &crds)
+        .allow_manifests_beside(manifests, namespace, crds)
         .allow(
             namespace,
             "apps",

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use plimsoll_apply::Settings;
 use plimsoll_clusteroperator::Pass;
+use plimsoll_inventory::{Owner, Pruning};
 use plimsoll_manifest::Errors;
 use plimsoll_rollout::{Batch, Context, Operator, Plan, Runner};
 use plimsoll_runtime::{Client, Error, FileChanges, Process, ProcessArgs, Trigger};
@@ -38,7 +39,7 @@ pub struct StartArgs {
 pub(crate) async fn run(args: StartArgs) -> Result<(), Error> {
     let (source, trigger) = (args.source.into_source(), Trigger::new());
     let mut changes = FileChanges::new(&trigger)?;
-    let component = load(&source, &mut changes).map_err(Error::usage)?;
+    let (component, pruning) = load(&source, &mut changes).map_err(Error::usage)?;
     for warning in &crate::bundle::warnings(&source.folder, &component) {
         tracing::warn!("{warning}");
     }
@@ -59,6 +60,7 @@ pub(crate) async fn run(args: StartArgs) -> Result<(), Error> {
         source,
         changes,
         component,
+        pruning,
         broken: false,
         gates: None,
         old_files: old_files.clone(),
@@ -76,7 +78,7 @@ pub(crate) async fn run(args: StartArgs) -> Result<(), Error> {
     process.lead(&namespace, &name, work).await.map(drop)
 }
 
-fn load(source: &Source, changes: &mut FileChanges) -> Result<Component, Errors> {
+fn load(source: &Source, changes: &mut FileChanges) -> Result<(Component, Pruning), Errors> {
     let mut watched = BTreeSet::new();
     let component = source.load(&mut |path: &Path| {
         if path.exists()
@@ -93,7 +95,8 @@ fn load(source: &Source, changes: &mut FileChanges) -> Result<Component, Errors>
             declaration.id()
         );
     }
-    Ok(component)
+    let pruning = component.pruning_in(&source.folder, &watched);
+    Ok((component, pruning))
 }
 
 struct ComponentOperator {
@@ -104,6 +107,7 @@ struct ComponentOperator {
     changes: FileChanges,
     /// As it last read well.
     component: Component,
+    pruning: Pruning,
     broken: bool,
     gates: Option<TaskGates>,
     old_files: Option<Arc<OldFiles>>,
@@ -113,14 +117,14 @@ impl ComponentOperator {
     fn reload(&mut self) -> Result<(), Failure> {
         if self.changes.take_changed() || self.broken {
             self.broken = true;
-            let new = load(&self.source, &mut self.changes).map_err(Failure::new)?;
+            let (new, pruning) = load(&self.source, &mut self.changes).map_err(Failure::new)?;
             if (&new.name, &new.namespace) != (&self.component.name, &self.component.namespace) {
                 let folder = self.source.folder.display();
                 return Err(Failure::new(format!(
                     "{folder}: the component's name or namespace has changed, which takes a restart"
                 )));
             }
-            (self.component, self.broken) = (new, false);
+            (self.component, self.pruning, self.broken) = (new, pruning, false);
         }
         Ok(())
     }
@@ -145,11 +149,8 @@ impl Operator for ComponentOperator {
         let enabled = self.enabled_gates(context).await?;
         let allowed =
             |gate: &str| enabled.contains(gate.trim_start_matches('-')) != gate.starts_with('-');
-        let tasks = self
-            .component
-            .tasks
-            .iter()
-            .filter(|task| task.gate.as_deref().is_none_or(allowed));
+        let (tasks, skipped): (Vec<_>, Vec<_>) = (self.component.tasks.iter())
+            .partition(|task| task.gate.as_deref().is_none_or(allowed));
         let operands = self
             .component
             .operands
@@ -159,7 +160,10 @@ impl Operator for ComponentOperator {
         let plan = operands.fold(Plan::new(), |plan, (name, version)| {
             plan.operand(name, version)
         });
-        Ok(tasks.fold(plan, |plan, task| plan.task(&task.name, &task.manifests)))
+        let plan = (plan.skip(skipped.iter().flat_map(|task| &task.manifests)))
+            .pruning(self.pruning.clone())
+            .ignore(&self.component.ignore);
+        Ok((tasks.iter()).fold(plan, |plan, task| plan.task(&task.name, &task.manifests)))
     }
 
     async fn run(&self, name: &str, context: &Context) -> Outcome {
@@ -176,6 +180,10 @@ impl Operator for ComponentOperator {
         if let Some(old_files) = self.old_files.as_ref().filter(|_| pass.is_complete()) {
             old_files.note_deployed();
         }
+    }
+
+    fn owner(&self) -> Owner {
+        Owner::Component
     }
 
     fn must_restart(&self) -> bool {

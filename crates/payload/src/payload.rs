@@ -54,7 +54,8 @@ impl Payload {
         &self.0.ignored_files
     }
 
-    pub(crate) fn empty_files(&self) -> &[String] {
+    /// The paths of the files that have no bytes at all, as a failed export leaves them.
+    pub fn empty_files(&self) -> &[String] {
         &self.0.empty_files
     }
 

@@ -18,6 +18,7 @@ pub struct Release {
     channels: Vec<String>,
     multi_architecture: bool,
     owner_references: bool,
+    prunes: bool,
     images: BTreeMap<String, String>,
 }
 
@@ -37,6 +38,8 @@ struct Details {
     architecture: Option<String>,
     #[serde(rename = "plimsoll.dev/owner-references")]
     owner_references: Option<String>,
+    #[serde(rename = "plimsoll.dev/prune")]
+    prune: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -128,6 +131,7 @@ impl Release {
             channels,
             multi_architecture: details.architecture.as_deref() == Some("multi"),
             owner_references: details.owner_references.as_deref() != Some("false"),
+            prunes: (details.prune).is_some_and(|value| value == "true" || value == true),
             images,
         })
     }
@@ -150,6 +154,11 @@ impl Release {
     /// The channels that the release is in, sorted.
     pub fn channels(&self) -> &[String] {
         &self.channels
+    }
+
+    /// Whether the release deletes the objects that earlier ones held and it does not.
+    pub fn prunes(&self) -> bool {
+        self.prunes
     }
 
     /// Whether the release serves several architectures.

@@ -3,8 +3,8 @@
 use std::{borrow::Cow, collections::HashMap, time::Duration};
 
 use futures::future::join_all;
-use plimsoll_apply::{DELETE, Options, has_ttl};
-use plimsoll_health::{Awaiting, Kind, Severity};
+use plimsoll_apply::{DELETE, Deletion, Options, has_ttl};
+use plimsoll_health::{Awaiting, Kind, Severity, being_deleted};
 use plimsoll_manifest::{Manifest, ObjectId};
 use plimsoll_runtime::ApiError;
 use plimsoll_tasks::{Failure, GRACE, Outcome, Wait};
@@ -68,7 +68,7 @@ impl<'m> Batch<'m> {
 }
 
 /// What others need goes first: so no pod starts before its configuration and rights are there.
-fn wave(manifest: &Manifest) -> u8 {
+pub(crate) fn wave(manifest: &Manifest) -> u8 {
     match manifest.id().kind() {
         _ if is_deletion(manifest) => 3,
         "Namespace" | "CustomResourceDefinition" => 0,
@@ -115,9 +115,15 @@ impl Context {
 
     async fn converge(&self, manifest: &Manifest, batch: &Batch<'_>) -> Result<Found, ApiError> {
         if is_deletion(manifest) {
-            self.applier().delete(manifest).await?;
+            let verdict = match self.applier().delete(manifest).await? {
+                Deletion::InProgress => {
+                    Verdict::Awaited(being_deleted(&self.applier().finalizers(manifest)))
+                }
+                Deletion::Suspended => Verdict::Suspended,
+                _ => Verdict::Fine,
+            };
             return Ok(Found {
-                verdict: Verdict::Fine,
+                verdict,
                 blocks_later_waves: false,
             });
         }
@@ -143,6 +149,7 @@ impl Context {
             self.set_rolling_out();
         }
         self.set_note(&key, mark.map(Mark::write));
+        self.set_suspended(&key, applied.suspension().is_some());
         let crashing =
             (applied.pod_trouble()).filter(|pods| pods.severity() == Severity::CrashLoop);
         self.set_short_of_pods(
@@ -159,8 +166,8 @@ impl Context {
                     .live()
                     .is_some_and(|live| live.kind() != Kind::Other);
         Ok(Found {
-            blocks_later_waves: is_needed
-                && matches!(verdict, Verdict::Awaited(_) | Verdict::Failed(_)),
+            blocks_later_waves: verdict == Verdict::Suspended
+                || is_needed && matches!(verdict, Verdict::Awaited(_) | Verdict::Failed(_)),
             verdict,
         })
     }
@@ -197,6 +204,12 @@ fn summarise(verdicts: &[Judged<'_>], batch: &Batch<'_>) -> Outcome {
     }
     if let Some(text) = texts(|verdict| verdict.as_ref().err().map(ApiError::message)) {
         return Wait::transient(text).into();
+    }
+    // An administrator's wish has no time-out.
+    if let Some(text) = texts(|verdict| {
+        matches!(verdict, Ok(Verdict::Suspended)).then_some("it is suspended, and must change")
+    }) {
+        return Wait::new(text).with_progress("suspended").into();
     }
     if let Some(text) = texts(|verdict| {
         if let Ok(Verdict::Awaited(text)) = verdict {

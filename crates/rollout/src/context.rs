@@ -10,6 +10,10 @@ use crate::batch::join;
 
 /// The note that says, by workload, why some of its pods do not run.
 const SHORT_OF_PODS: &str = "shortOfPods";
+/// The note that lists the suspended objects.
+const SUSPENDED: &str = "suspended";
+/// The note that names what should have been pruned.
+const LEFT_BEHIND: &str = "leftBehind";
 
 /// One pass's access to the cluster, and its memory.
 pub struct Context {
@@ -18,6 +22,8 @@ pub struct Context {
     /// The notes that the cluster is known to hold.
     stored: Map<String, Value>,
     pub(crate) changing_version: bool,
+    /// Whether the ClusterOperator is suspended, and with it every object.
+    pub(crate) all_suspended: bool,
     found: Mutex<Found>,
 }
 
@@ -43,6 +49,7 @@ impl Context {
             reported,
             stored,
             changing_version: false,
+            all_suspended: false,
             found: Mutex::new(found),
         }
     }
@@ -96,21 +103,40 @@ impl Context {
     }
 
     pub(crate) fn set_short_of_pods(&self, workload: &str, cause: Option<&str>) {
-        self.edit_short_of_pods(|causes| match cause {
-            Some(cause) => drop(causes.insert(workload.to_owned(), cause.into())),
-            None => drop(causes.remove(workload)),
+        self.set_remark(SHORT_OF_PODS, workload, cause);
+    }
+
+    pub(crate) fn set_suspended(&self, object: &str, yes: bool) {
+        let remark = (yes && !self.all_suspended).then_some("it is suspended");
+        self.set_remark(SUSPENDED, object, remark);
+    }
+
+    pub(crate) fn set_left_behind(&self, remarks: Vec<String>) {
+        self.set_note(LEFT_BEHIND, join(remarks).map(Into::into));
+    }
+
+    pub(crate) fn retain_remarks(&self, keep: impl Fn(&String) -> bool) {
+        for note in [SHORT_OF_PODS, SUSPENDED] {
+            self.edit_remarks(note, |remarks| remarks.retain(|object, _| keep(object)));
+        }
+    }
+
+    fn set_remark(&self, note: &str, object: &str, text: Option<&str>) {
+        self.edit_remarks(note, |remarks| match text {
+            Some(text) => drop(remarks.insert(object.to_owned(), text.into())),
+            None => drop(remarks.remove(object)),
         });
     }
 
-    pub(crate) fn edit_short_of_pods(&self, edit: impl FnOnce(&mut Map<String, Value>)) {
+    fn edit_remarks(&self, note: &str, edit: impl FnOnce(&mut Map<String, Value>)) {
         let notes = &mut self.found.lock().notes;
-        let mut causes = match notes.remove(SHORT_OF_PODS) {
-            Some(Value::Object(causes)) => causes,
+        let mut remarks = match notes.remove(note) {
+            Some(Value::Object(remarks)) => remarks,
             _ => Map::new(),
         };
-        edit(&mut causes);
-        if !causes.is_empty() {
-            notes.insert(SHORT_OF_PODS.to_owned(), causes.into());
+        edit(&mut remarks);
+        if !remarks.is_empty() {
+            notes.insert(note.to_owned(), remarks.into());
         }
     }
 
@@ -131,11 +157,17 @@ impl Context {
     /// Move what the tasks have found into the pass.
     pub(crate) fn fill(&self, pass: &mut Pass) {
         let found = &mut *self.found.lock();
-        let causes = found.notes.get(SHORT_OF_PODS).and_then(Value::as_object);
-        let remarks = (causes.into_iter().flatten())
-            .filter_map(|(workload, cause)| Some(format!("{workload}: {}", cause.as_str()?)));
+        let by_object = [SHORT_OF_PODS, SUSPENDED].map(|note| found.notes.get(note)?.as_object());
+        let by_object = (by_object.into_iter().flatten().flatten())
+            .filter_map(|(object, text)| Some(format!("{object}: {}", text.as_str()?)));
+        let whole = "the ClusterOperator is suspended, so nothing is applied or repaired";
+        let remarks = [
+            self.all_suspended.then(|| whole.to_owned()),
+            join(by_object.collect()),
+            (found.notes.get(LEFT_BEHIND).and_then(Value::as_str)).map(Into::into),
+        ];
         pass.set_rolling_out(found.rolling_out)
-            .set_remark(join(remarks.collect()).unwrap_or_default())
+            .set_remark(Vec::from_iter(remarks.into_iter().flatten()).join("; "))
             .relate(found.related.drain(..))
             .set_notes(found.notes.clone());
     }

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use kube::core::{ApiResource, GroupVersionKind};
+use plimsoll_apply::is_custom;
 use plimsoll_manifest::{Manifest, ObjectId};
+use plimsoll_runtime::{ApiError, Client, ErrorKind};
 
 /// The kinds of Kubernetes itself that belong to no namespace.
 const CLUSTER_SCOPED: &[&str] = &[
@@ -67,8 +69,34 @@ impl Kinds {
         Self(crds.map(describe).collect())
     }
 
+    /// Asks the server about an object's kind, unless it is built in or its CRD is known. It says whether the kind is
+    /// now more than a guess.
+    pub(crate) async fn learn(&mut self, client: &Client, manifest: &Manifest) -> Result<bool, ApiError> {
+        let (id, version) = (manifest.id(), manifest.api_version());
+        let key = (id.group().to_owned(), id.kind().to_owned());
+        if !is_custom(id.group()) || self.0.contains_key(&key) {
+            return Ok(true);
+        }
+        let served = match client.discover(version, id.kind()).await {
+            Err(error) if error.kind() == ErrorKind::NoSuchKind => return Ok(false),
+            served => served?,
+        };
+        let plural = served.resource().plural().to_owned();
+        self.0.insert(key, (plural, served.is_namespaced()));
+        Ok(true)
+    }
+
+    /// The plural, and the namespace in which rights on the object belong; empty for the whole cluster.
+    pub(crate) fn locate<'a>(&self, id: &'a ObjectId, default: &'a str) -> (String, &'a str) {
+        match self.find(id) {
+            (plural, false) => (plural, ""),
+            (plural, true) if id.namespace().is_empty() => (plural, default),
+            (plural, true) => (plural, id.namespace()),
+        }
+    }
+
     /// A stranger's kind with no namespace counts as cluster-scoped: those rights serve in either case.
-    pub(crate) fn find(&self, id: &ObjectId) -> (String, bool) {
+    fn find(&self, id: &ObjectId) -> (String, bool) {
         let (group, kind) = (id.group(), id.kind());
         self.0
             .get(&(group.to_owned(), kind.to_owned()))

@@ -1,7 +1,9 @@
 #![doc = include_str!("../README.md")]
 
 mod batch;
+mod bookkeeping;
 mod context;
+mod kept;
 mod kinds;
 mod operator;
 mod permissions;
@@ -12,6 +14,7 @@ mod verdict;
 pub use batch::{Batch, DEFAULT_TIMEOUT};
 pub use context::Context;
 pub use kinds::are_namespaced;
+pub use kept::{KeptRoles, own_role};
 pub use operator::{Operator, Plan, RENDER_CONFIG};
 pub use permissions::Permissions;
 pub use pod::Packaging;

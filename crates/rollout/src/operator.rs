@@ -1,6 +1,8 @@
 //! What an operator supplies to the loop.
 
+use plimsoll_apply::IgnoreRule;
 use plimsoll_clusteroperator::Pass;
+use plimsoll_inventory::{Owner, Pruning};
 use plimsoll_manifest::Manifest;
 use plimsoll_tasks::Outcome;
 use plimsoll_versionstore::VersionStore;
@@ -22,6 +24,11 @@ pub trait Operator: Sync {
     /// Add to the pass before each report: `Upgradeable`, `extension`, more related objects.
     fn annotate(&self, _pass: &mut Pass) {}
 
+    /// What its inventory says that it is. Only a component can be uninstalled.
+    fn owner(&self) -> Owner {
+        Owner::Operator
+    }
+
     /// Asked between passes. True ends the process cleanly, as a change of feature gates must.
     fn must_restart(&self) -> bool {
         false
@@ -35,6 +42,11 @@ pub struct Plan {
     operands: Vec<(String, String)>,
     pub(crate) tasks: Vec<String>,
     pub(crate) manifests: Vec<Manifest>,
+    /// Where each task's manifests end.
+    ends: Vec<usize>,
+    pub(crate) skipped: Vec<Manifest>,
+    pub(crate) pruning: Pruning,
+    pub(crate) ignore: Vec<IgnoreRule>,
 }
 
 impl Plan {
@@ -57,7 +69,31 @@ impl Plan {
     ) -> Self {
         self.tasks.push(name.into());
         self.manifests.extend(manifests.into_iter().cloned());
+        self.ends.push(self.manifests.len());
         self
+    }
+
+    /// Name the manifests of a task that is switched off. Their objects are neither applied nor pruned.
+    pub fn skip<'m>(mut self, manifests: impl IntoIterator<Item = &'m Manifest>) -> Self {
+        self.skipped.extend(manifests.into_iter().cloned());
+        self
+    }
+
+    /// Whether to delete, once every task is done, what an earlier plan held and this one does not.
+    pub fn pruning(mut self, pruning: Pruning) -> Self {
+        self.pruning = pruning;
+        self
+    }
+
+    /// Leave the fields that these rules name to others.
+    pub fn ignore(mut self, rules: &[IgnoreRule]) -> Self {
+        self.ignore.extend_from_slice(rules);
+        self
+    }
+
+    /// The number of the task that holds a manifest.
+    pub(crate) fn task_of(&self, manifest: usize) -> usize {
+        self.ends.partition_point(|end| *end <= manifest)
     }
 
     pub(crate) fn versions(&self, operator: &str) -> plimsoll_versionstore::Versions {

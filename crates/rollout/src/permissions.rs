@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use plimsoll_apply::{CREATE_ONLY, is_recreatable};
+use plimsoll_apply::{CREATE_ONLY, may_recreate};
 use plimsoll_health::Kind;
+use plimsoll_inventory::Inventory;
 use plimsoll_manifest::Manifest;
 use serde_json::{Value, json};
 
 use crate::{batch::is_deletion, kinds::Kinds};
 
-const RBAC: &str = "rbac.authorization.k8s.io";
+pub(crate) const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// Namespace (empty for the whole cluster), group, resource and verb; then the names, where none means any.
 type Grants = BTreeMap<(String, String, String, &'static str), Option<BTreeSet<String>>>;
@@ -20,7 +21,7 @@ type Grants = BTreeMap<(String, String, String, &'static str), Option<BTreeSet<S
 pub struct Permissions(Grants);
 
 impl Permissions {
-    /// What a [`Runner`](crate::Runner) needs for its ClusterOperator `name`, its events, and the lease
+    /// What a [`Runner`](crate::Runner) needs for its ClusterOperator `name`, its events, its inventory and the lease
     /// `namespace/lease`.
     pub fn for_runner(name: &str, namespace: &str, lease: &str) -> Self {
         let (config, crds) = ("config.openshift.io", "customresourcedefinitions");
@@ -32,6 +33,13 @@ impl Permissions {
                 "leases",
                 lease,
                 &["get", "list", "watch", "update"],
+            )
+            .allow(
+                namespace,
+                "",
+                "configmaps",
+                &Inventory::name_for(name),
+                &["get", "create", "patch"],
             )
             .allow("default", "", "events", "", &["create"])
             .allow("", config, "clusteroperators", "", &["create"])
@@ -77,6 +85,24 @@ impl Permissions {
         self
     }
 
+    pub(crate) fn merge(mut self, other: &Self) -> Self {
+        for ((namespace, group, resource, verb), names) in &other.0 {
+            let any = BTreeSet::from([String::new()]);
+            for name in names.as_ref().unwrap_or(&any) {
+                self = self.allow(namespace, group, resource, name, &[verb]);
+            }
+        }
+        self
+    }
+
+    /// Whether the object may be read by its name.
+    pub(crate) fn names(&self, namespace: &str, group: &str, resource: &str, name: &str) -> bool {
+        let names = self
+            .0
+            .get(&(namespace.into(), group.into(), resource.into(), "get"));
+        names.is_some_and(|names| names.as_ref().is_some_and(|names| names.contains(name)))
+    }
+
     /// Add what it takes to roll these manifests out. `namespace` is that of manifests that name none.
     ///
     /// The plural of a custom resource whose CRD is not among them is guessed from its kind.
@@ -93,13 +119,9 @@ impl Permissions {
     ) -> Self {
         let kinds = Kinds::new(&[crds, manifests].concat());
         for manifest in manifests {
-            let (id, (plural, namespaced)) = (manifest.id(), kinds.find(manifest.id()));
-            let home = if id.namespace().is_empty() {
-                namespace
-            } else {
-                id.namespace()
-            };
-            let (place, group, name) = (if namespaced { home } else { "" }, id.group(), id.name());
+            let id = manifest.id();
+            let ((plural, place), group, name) =
+                (kinds.locate(id, namespace), id.group(), id.name());
             if is_deletion(manifest) {
                 self = self.allow(
                     place,
@@ -116,7 +138,7 @@ impl Permissions {
                 .allow(place, group, &plural, name, &["get", "create", "patch"]);
             let (create_only, recreatable) = (
                 manifest.annotation(CREATE_ONLY).is_some(),
-                is_recreatable(group, id.kind()),
+                may_recreate(manifest),
             );
             if create_only || recreatable {
                 self = self.allow(place, group, &plural, "", &["create"]);
@@ -189,20 +211,34 @@ impl Permissions {
     pub fn objects(&self, role: &str, namespace: &str, account: &str) -> Vec<Value> {
         let mut objects = Vec::new();
         for (place, rules) in self.rules() {
-            let (kind, metadata) = match place.as_str() {
-                "" => ("ClusterRole", json!({"name": role})),
-                place => ("Role", json!({"name": role, "namespace": place})),
-            };
-            let api_version = format!("{RBAC}/v1");
-            objects.push(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "rules": rules}));
-            objects.push(json!({
-                "apiVersion": api_version,
-                "kind": format!("{kind}Binding"),
-                "metadata": metadata,
-                "roleRef": {"apiGroup": RBAC, "kind": kind, "name": role},
-                "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
-            }));
+            let [mut role, binding] = role_and_binding(role, &place, namespace, account);
+            role["rules"] = rules.into();
+            objects.extend([role, binding]);
         }
         objects
     }
+}
+
+/// A role with no rules in the namespace `place`, or a ClusterRole, and its binding to a ServiceAccount.
+pub(crate) fn role_and_binding(
+    name: &str,
+    place: &str,
+    namespace: &str,
+    account: &str,
+) -> [Value; 2] {
+    let (kind, metadata) = match place {
+        "" => ("ClusterRole", json!({"name": name})),
+        place => ("Role", json!({"name": name, "namespace": place})),
+    };
+    let api_version = format!("{RBAC}/v1");
+    [
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}),
+        json!({
+            "apiVersion": api_version,
+            "kind": format!("{kind}Binding"),
+            "metadata": metadata,
+            "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
+            "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
+        }),
+    ]
 }

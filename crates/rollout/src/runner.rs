@@ -7,18 +7,23 @@ use std::{
 
 use jiff::Timestamp;
 use plimsoll_api::RelatedObject;
-use plimsoll_apply::{Applier, CREATE_ONLY, Settings};
+use plimsoll_apply::{Applier, CREATE_ONLY, SUSPEND, Settings};
 use plimsoll_clusteroperator::{Pass, Reporter, State};
+use plimsoll_inventory::Keeper;
 use plimsoll_runtime::{Process, Trigger};
-use plimsoll_tasks::{Backoff, Outcome, Sequence};
+use plimsoll_tasks::{Backoff, Outcome, Sequence, Wait};
 use serde_json::{Map, Value};
 use tokio::time::{sleep, timeout};
 
-use crate::{Context, Operator, Plan, RENDER_CONFIG, batch::is_deletion, verdict::Mark};
+use crate::{
+    Context, Operator, Plan, RENDER_CONFIG, batch::is_deletion, bookkeeping::Bookkeeping,
+    verdict::Mark,
+};
 
 /// Runs an [`Operator`] and reports on it.
 pub struct Runner<'p> {
     process: &'p Process,
+    name: String,
     version: String,
     namespace: String,
     trigger: Trigger,
@@ -55,6 +60,7 @@ impl<'p> Runner<'p> {
     ) -> Self {
         Self {
             process,
+            name: name.to_owned(),
             version: version.to_owned(),
             namespace: namespace.to_owned(),
             trigger: trigger.clone(),
@@ -92,9 +98,19 @@ impl<'p> Runner<'p> {
     async fn repeat(&mut self, operator: &mut impl Operator) {
         let mut soon = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
         let mut rarely = Backoff::new(Duration::from_millis(250), Duration::from_secs(30));
+        let (client, name, namespace) = (self.process.client(), &self.name, &self.namespace);
+        let keeper = Keeper::new(
+            client,
+            &self.applier,
+            operator.owner(),
+            name,
+            namespace,
+            &self.trigger,
+        );
+        let mut books = Bookkeeping::new(client, &self.applier, keeper, name, namespace);
         while !operator.must_restart() {
             let began = Timestamp::now();
-            let retry = match self.pass(operator).await {
+            let retry = match self.pass(operator, &mut books).await {
                 Retry::Soon => soon.next_delay(),
                 Retry::Rarely => rarely.next_delay(),
                 Retry::No => {
@@ -114,7 +130,7 @@ impl<'p> Runner<'p> {
         }
     }
 
-    async fn pass(&mut self, operator: &mut impl Operator) -> Retry {
+    async fn pass(&mut self, operator: &mut impl Operator, books: &mut Bookkeeping) -> Retry {
         self.applier.take_changed();
         let mut context = match self.reporter.status().await {
             Ok(status) => {
@@ -125,6 +141,9 @@ impl<'p> Runner<'p> {
             Err(error) if error.is_transient() => return Retry::Soon,
             Err(_) => return Retry::Rarely,
         };
+        let suspend = self.reporter.annotation(SUSPEND);
+        context.all_suspended = suspend.is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        self.applier.suspend_all(context.all_suspended);
         let started = Instant::now();
         let rendered = operator
             .render(&context)
@@ -136,6 +155,7 @@ impl<'p> Runner<'p> {
         let (operator, context, names) = (&*operator, &context, self.plan.tasks.clone());
         let mut tasks = Sequence::new();
         if rendered.is_ok() {
+            books.begin(&self.plan).await;
             pass.set_tasks(
                 [RENDER_CONFIG]
                     .into_iter()
@@ -151,12 +171,24 @@ impl<'p> Runner<'p> {
             started,
         ));
         let mut retry = Retry::No;
-        while let Some((task, outcome, started)) = step {
+        while let Some((task, mut outcome, started)) = step {
             self.process.metrics().observe_task(
                 &task,
                 started.elapsed(),
                 matches!(outcome, Outcome::Failed(_)),
             );
+            let is_last = task == names.last().map_or(RENDER_CONFIG, String::as_str);
+            if is_last && outcome.is_done() && !context.all_suspended {
+                match books.prune(&self.plan).await {
+                    Some(remarks) => context.set_left_behind(remarks),
+                    None => {
+                        outcome =
+                            Wait::new("what has left the manifests is yet to be pruned").into()
+                    }
+                }
+            } else if task != RENDER_CONFIG && (is_last || !outcome.is_done()) {
+                books.save().await;
+            }
             pass.record(task, outcome);
             retry = self.report(&mut pass, operator, context).await;
             let started = Instant::now();
@@ -184,7 +216,10 @@ impl<'p> Runner<'p> {
         if pass.is_complete() && context.changing_version {
             self.trigger.fire();
         }
-        retry.max(again)
+        match books.must_retry(&self.plan) {
+            true => retry.max(again).max(Retry::Rarely),
+            false => retry.max(again),
+        }
     }
 
     fn adopt(&mut self, plan: Plan, context: &mut Context) {
@@ -196,7 +231,7 @@ impl<'p> Runner<'p> {
         self.applier.retain(|id| ids.contains(id));
         let names: HashSet<_> = ids.iter().map(ToString::to_string).collect();
         context.retain_notes(|key, note| names.contains(key) || Mark::read(note.clone()).is_none());
-        context.edit_short_of_pods(|causes| causes.retain(|key, _| names.contains(key)));
+        context.retain_remarks(|key| names.contains(key));
         let reported = |(name, version)| context.reported().version(name) == Some(version);
         context.changing_version = !plan.versions(&self.version).iter().all(reported);
         self.plan = plan;

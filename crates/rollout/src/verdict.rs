@@ -14,6 +14,8 @@ pub(crate) enum Verdict {
     /// Nothing is rolling out, and no pod is ready.
     Down(String),
     Failed(String),
+    /// It cannot be brought up to date while it is suspended.
+    Suspended,
 }
 
 /// What is noted of an object, under its id, so that a restart judges it as we did.
@@ -44,11 +46,16 @@ pub(crate) fn judge(
     mark: Option<Mark>,
     changing_version: bool,
 ) -> (Verdict, Option<Mark>) {
+    let suspension = applied.suspension();
+    if suspension.is_some_and(|suspension| suspension.holds_back(changing_version)) {
+        return (Verdict::Suspended, mark);
+    }
     let (verdict, mark) = match (applied.live(), applied.readiness()) {
         (Some(live), _) if *awaiting != Awaiting::Never => {
             judge_state(applied, live, mark, changing_version)
         }
         (_, Readiness::Waiting(text)) if applied.is_terminating() => (Verdict::Awaited(text), None),
+        (None, Readiness::Waiting(text)) if suspension.is_some() => (Verdict::Failed(text), None),
         (Some(job), Readiness::Failed(text)) if job.is_job() => (Verdict::Failed(text), None),
         _ => (Verdict::Fine, None),
     };

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{ApiError, Client, ErrorKind, Query, Request, Resource};
+use crate::{ApiError, Client, ErrorKind, Item, Query, Request, Resource};
 
 /// A type that stands for one kind, such as those of `k8s-openapi`.
 pub trait Object:
@@ -33,15 +33,24 @@ impl Client {
 
     /// Read every object that `query` selects, a page at a time.
     pub async fn list<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>, ApiError> {
-        let (mut all, mut token) = (Vec::new(), String::new());
+        let mut all = Vec::new();
+        self.for_each(query, |item| all.push(item.decode())).await?;
+        all.into_iter().collect()
+    }
+
+    /// Visit every object that `query` selects, holding one page at a time.
+    pub async fn for_each(
+        &self,
+        query: &Query,
+        mut visit: impl FnMut(&Item),
+    ) -> Result<(), ApiError> {
+        let mut token = String::new();
         loop {
             let page = query.page(self, &token).await?;
-            for item in page.items {
-                all.push(item.decode()?);
-            }
+            page.items.iter().for_each(&mut visit);
             token = page.token;
             if token.is_empty() {
-                return Ok(all);
+                return Ok(());
             }
         }
     }

@@ -16,6 +16,9 @@ use crate::{
     prepare::{PULL_SECRET, Settings},
 };
 
+/// The operator's name in the label of what it applies, and in that of its inventory.
+pub const OPERATOR: &str = "cluster-version";
+
 /// The settings that go into manifests, as they are now.
 pub async fn settings(client: &Client) -> Result<Settings, ApiError> {
     let (proxy, api_server, infrastructure) = tokio::try_join!(
@@ -37,7 +40,7 @@ pub async fn settings(client: &Client) -> Result<Settings, ApiError> {
 
 /// How the operator, running in `namespace`, applies.
 pub fn apply_settings(namespace: &str) -> plimsoll_apply::Settings {
-    let settings = plimsoll_apply::Settings::new("cluster-version").adopt_only(NAME);
+    let settings = plimsoll_apply::Settings::new(OPERATOR).adopt_only(NAME);
     let settings = settings.own_deployment(namespace, NAME).cluster_wide();
     settings.lenient().always_running().enforce_extensions()
 }

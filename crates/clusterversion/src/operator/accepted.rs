@@ -221,12 +221,11 @@ impl Loaded {
         let ships_admin_gates = selection
             .included()
             .any(|s| *s.id() == gates && !s.is_deletion());
-        let release = release_of(&payload, false);
         let steps = prepare::steps(&selection);
         let rollout = Rollout::new(
             &context.tools,
             cluster_version,
-            &release,
+            &payload,
             &selection,
             steps,
             mode,

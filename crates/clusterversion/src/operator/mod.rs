@@ -191,7 +191,11 @@ impl<'a> Operator<'a> {
 
         let next = status::next_status(&live, &pass, now);
         let retry = self.writer.write(live, next, &waits, stopping).await.err();
-        if let Ok(Some(stored)) = self.inputs.cluster_version.get("", &context.args.name) {
+        // The way back to this process's own release must not begin by applying the other one again.
+        let may_return = matches!(&pass.acceptance, Some(Acceptance::Retrieving(target)) if target.image == context.own.image);
+        if let Ok(Some(stored)) = self.inputs.cluster_version.get("", &context.args.name)
+            && !may_return
+        {
             session.accepted.begin(&stored);
         }
         if session.accepted.is_loaded() && pass.release.image != context.own.image {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use plimsoll_health::Awaiting;
+use plimsoll_inventory::{Contents, Pruning};
 use plimsoll_manifest::{Errors, Manifest, ObjectId};
 use plimsoll_payload::{Payload, Selected, Selection, annotation::DELETE};
 use serde_json::Value;
@@ -70,6 +71,25 @@ pub fn steps(selection: &Selection) -> Vec<Step> {
         unite(&mut steps, indices);
     }
     steps
+}
+
+/// What the inventory lists for these steps of a payload, and what else of that payload is never pruned.
+pub fn contents(payload: &Payload, steps: &[Step]) -> Contents {
+    let is_listed = |step: &&Step| step.action.creates() || step.action == Action::AwaitOperator;
+    let listed = steps.iter().filter(is_listed).map(|step| &step.manifest);
+    Contents::new(
+        listed,
+        payload.entries().iter().map(|entry| entry.manifest()),
+    )
+}
+
+/// Whether a payload deletes what earlier ones held and it does not.
+pub fn pruning(payload: &Payload) -> Pruning {
+    match payload.empty_files().first() {
+        _ if !payload.release().prunes() => Pruning::Off,
+        None => Pruning::On,
+        Some(file) => Pruning::Withheld(format!("{file} is empty, and so may be half-written")),
+    }
 }
 
 fn action(selected: &Selected) -> Action {

@@ -36,7 +36,7 @@ pub(super) enum Visit {
     Unhealthy(Issue),
     /// The same, but it may need the rest of its run level. So it holds only later ones, and the end.
     Awaited(Issue),
-    /// Nothing waits for the workload, and some of its pods do not run, for this cause.
+    /// Nothing waits for the object, but it is suspended or some of its pods do not run.
     Remarked(String),
     /// The manifest cannot be applied as it is.
     Refused(Issue),
@@ -76,6 +76,8 @@ pub(super) struct Board {
     /// The manifests whose issue is that they are [awaited](Visit::Awaited).
     awaited: BTreeSet<usize>,
     remarks: BTreeMap<usize, String>,
+    /// What has left the release and is still there.
+    pub(super) left_behind: Vec<String>,
     /// The workloads that have been ready in this rollout.
     pub(super) rolled_out: BTreeSet<usize>,
     /// The Jobs with a TTL that have completed, and whether the server holds that fact.
@@ -93,6 +95,7 @@ impl Board {
             mode,
             awaited: BTreeSet::new(),
             remarks: BTreeMap::new(),
+            left_behind: Vec::new(),
             rolled_out: BTreeSet::new(),
             finished: ((0..steps.len()).filter(has_finished).map(|at| (at, true))).collect(),
             places: vec![Place::Ahead; steps.len()],
@@ -227,8 +230,17 @@ impl Board {
         self.mode == Mode::Updating && self.issues.range(..stage).any(holds)
     }
 
+    /// Whether every manifest is done, and still is.
+    pub(super) fn is_rolled_out(&self) -> bool {
+        self.done == self.included && !self.issues.values().any(Issue::blocks)
+    }
+
+    pub(super) fn is_about_to_complete(&self) -> bool {
+        self.mode != Mode::Reconciling && self.is_rolled_out()
+    }
+
     /// Notes that nothing is being visited, and says whether the rollout has just completed.
-    pub(super) fn settle(&mut self) -> bool {
+    pub(super) fn settle(&mut self, may_complete: bool) -> bool {
         // Behind a request that failed in passing, there may be trouble that we have yet to meet.
         let passing = |issue: &Issue| {
             use Cause::{ClusterDown, ClusterError, Conflict, Overloaded};
@@ -242,7 +254,7 @@ impl Board {
             return false;
         }
         self.carried.clear_waits();
-        let completes = self.mode != Mode::Reconciling && !self.issues.values().any(Issue::blocks);
+        let completes = may_complete && self.is_about_to_complete();
         if completes {
             self.mode = Mode::Reconciling;
         }
@@ -258,7 +270,9 @@ impl Board {
             progress: Progress {
                 mode: self.mode,
                 done,
-                remarks: self.remarks.values().cloned().collect(),
+                remarks: (self.remarks.values().chain(&self.left_behind))
+                    .cloned()
+                    .collect(),
                 total: self.places.len(),
                 issues: self.issues.values().cloned().collect(),
                 catching_up: self.catching_up,

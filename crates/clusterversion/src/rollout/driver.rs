@@ -14,7 +14,7 @@ use super::{
     Tools, Work,
     board::{Visit, Wake},
 };
-use crate::prepare::Action;
+use crate::{prepare::Action, status::Mode};
 
 /// How many nodes send requests at once. If all did, they would move in step: no operator would start before the
 /// end, and all Services would come together, whose addresses the server allots one at a time.
@@ -42,6 +42,17 @@ pub(super) async fn drive(work: Arc<Work>) {
         ..
     } = &work.tools;
     applier.retain(|id| (index.of(id).iter()).any(|&at| work.steps[at].action.creates()));
+    let active = work
+        .steps
+        .iter()
+        .filter(|step| step.action.creates() || step.action == Action::Delete);
+    applier.expect(active.map(|step| &step.manifest));
+    let contents = std::mem::take(&mut *work.contents.lock());
+    work.tools.keeper.lock().await.begin(contents).await;
+    if work.board.lock().mode() != Mode::Initializing {
+        drop(applier.read_crds().await);
+    }
+    let (mut saved, mut has_resent) = (std::time::Instant::now(), false);
 
     let lanes = Semaphore::new(LANES);
     let mut run = graph.start(|id| run_node(work, &lanes, graph.name(id), &nodes[id.index()]));
@@ -51,11 +62,26 @@ pub(super) async fn drive(work: Arc<Work>) {
     loop {
         let mut changed = Vec::new();
         if run.is_idle() && repairs.is_empty() {
-            let completed = work.board.lock().settle();
+            let is_last_step = work.board.lock().is_about_to_complete();
+            if is_last_step && !std::mem::replace(&mut has_resent, true) {
+                // The release may have changed the schemas that had no place for some fields.
+                changed.extend(
+                    applier
+                        .retry_dropped_fields()
+                        .iter()
+                        .flat_map(|id| index.of(id)),
+                );
+            }
+            let may_complete = changed.is_empty() && work.keep_inventory(&mut saved).await;
+            let was_install = work.board.lock().mode() == Mode::Initializing;
+            let completed = work.board.lock().settle(may_complete);
             if completed {
                 // The checks that an install leaves out apply from here on.
                 changed.extend(&index.checked);
                 signals.urgent.fire();
+                if was_install {
+                    drop(applier.read_crds().await);
+                }
             }
             signals.paced.fire();
         }

@@ -7,6 +7,7 @@ mod board;
 mod driver;
 mod duty;
 mod index;
+mod inventory;
 mod objects;
 mod operators;
 mod retries;
@@ -20,8 +21,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use parking_lot::Mutex;
 use plimsoll_api::{ClusterOperator, ClusterVersion, Release};
 use plimsoll_apply::{Applier, Options};
+use plimsoll_inventory::{Contents, Keeper, Owner, Pruning};
 use plimsoll_manifest::ObjectId;
-use plimsoll_payload::{Order, Selection, Stage};
+use plimsoll_payload::{Order, Payload, Selection, Stage};
 use plimsoll_runtime::{Client, Trigger, Watch};
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
@@ -33,7 +35,7 @@ pub(crate) use self::{
 };
 use crate::{
     StartArgs, cluster,
-    prepare::Step,
+    prepare::{self, Step},
     status::{self, Mode},
     waits::Waits,
 };
@@ -47,8 +49,9 @@ pub(crate) struct Tools {
     operator_writes: Arc<Semaphore>,
     signals: Signals,
     applier: Applier,
+    keeper: Arc<tokio::sync::Mutex<Keeper>>,
     own_deployment: ObjectId,
-    /// Fires when the applier has seen a change.
+    /// Fires when the applier or the keeper has seen a change.
     drift: Trigger,
 }
 
@@ -60,12 +63,24 @@ impl Tools {
         signals: &Signals,
     ) -> Self {
         let drift = Trigger::new();
+        let applier = Applier::new(client, cluster::apply_settings(&args.namespace), &drift);
+        let reports = operators.clone();
+        let keeper = Keeper::new(
+            client,
+            &applier,
+            Owner::Release,
+            cluster::OPERATOR,
+            &args.namespace,
+            &drift,
+        )
+        .with_operator_uids(move |name| reports.get("", name).ok()??.metadata.uid.clone());
         Self {
             client: client.clone(),
             operators: operators.clone(),
             operator_writes: Arc::new(Semaphore::new(8)),
             signals: signals.clone(),
-            applier: Applier::new(client, cluster::apply_settings(&args.namespace), &drift),
+            applier,
+            keeper: Arc::new(keeper.into()),
             own_deployment: ObjectId::new("apps", "Deployment", &args.namespace, crate::NAME),
             drift,
         }
@@ -76,6 +91,9 @@ impl Tools {
 struct Work {
     tools: Tools,
     steps: Vec<Step>,
+    /// Until the keeper takes them.
+    contents: Mutex<Contents>,
+    pruning: Pruning,
     /// One for each step.
     duties: Vec<Duty>,
     /// Whether an earlier process may have known of a crash loop that the workload's status does not show.
@@ -100,7 +118,7 @@ impl Rollout {
     pub(crate) fn new(
         tools: &Tools,
         cluster_version: &ClusterVersion,
-        release: &Release,
+        payload: &Payload,
         selection: &Selection,
         steps: Vec<Step>,
         mode: Mode,
@@ -109,11 +127,14 @@ impl Rollout {
             Mode::Updating => Order::ByRunLevel,
             Mode::Initializing | Mode::Reconciling => Order::Parallel,
         };
+        let release = &Release::new(payload.release().version(), payload.image());
         let waits = Waits::read(cluster_version, &release.image);
         let resumed = status::is_recorded(&cluster_version.status, release);
         let owner = Some(cluster_version).filter(|_| selection.sets_owner_references());
         let work = Work {
             duties: duty::duties(selection, &steps, &tools.own_deployment),
+            contents: Mutex::new(prepare::contents(payload, &steps)),
+            pruning: prepare::pruning(payload),
             was_failing: plimsoll_conditions::is_true(
                 &cluster_version.status.conditions,
                 status::condition::FAILING,

@@ -5,7 +5,11 @@ use plimsoll_apply::{Deletion, has_ttl};
 use plimsoll_health::Readiness;
 use plimsoll_runtime::{ApiError, ErrorKind};
 
-use super::{Work, board::Visit, verdict::Subject};
+use super::{
+    Work,
+    board::Visit,
+    verdict::{Subject, suspended},
+};
 use crate::{
     Cause, Effect, Issue,
     prepare::{Action, prepare},
@@ -69,6 +73,7 @@ impl Work {
         };
         Ok(match deletion {
             Deletion::InProgress => Visit::Deleting,
+            Deletion::Suspended => suspended(manifest.id(), Timestamp::now()),
             _ => Visit::Done,
         })
     }

@@ -24,6 +24,9 @@ impl Work {
             let wanted = self.wanted(at)?;
             let live = self.ensure(&wanted).await?;
             let mode = self.board.lock().mode();
+            if let Some(live) = &live {
+                self.set_left_behind(live, false).await?;
+            }
             if let Some(live) = live.as_ref().filter(|_| mode == Mode::Reconciling) {
                 self.merge_metadata(&wanted, live).await?;
             }
@@ -114,7 +117,7 @@ impl Work {
     }
 
     /// Losing a race to the operator is no error: its write brings an event, and another visit.
-    async fn write(
+    pub(super) async fn write(
         &self,
         request: impl Future<Output = Result<ClusterOperator, ApiError>>,
     ) -> Result<Option<Arc<ClusterOperator>>, ApiError> {

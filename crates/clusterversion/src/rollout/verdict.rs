@@ -22,6 +22,20 @@ pub(super) struct Subject<'a> {
 
 impl Subject<'_> {
     pub(super) fn judge(&self, applied: &Applied) -> Visit {
+        match (applied.suspension(), self.judge_state(applied)) {
+            (Some(suspension), _)
+                if self.mode != Mode::Reconciling && suspension.holds_back(true) =>
+            {
+                suspended(self.id, self.now)
+            }
+            (Some(_), Visit::Done | Visit::Remarked(_)) => {
+                Visit::Remarked(format!("{}: it is suspended", describe(self.id)))
+            }
+            (_, visit) => visit,
+        }
+    }
+
+    fn judge_state(&self, applied: &Applied) -> Visit {
         if let Some(text) = applied.contention() {
             return Visit::Awaited(self.not_updated(Cause::Conflict, Effect::Fail, text));
         }
@@ -97,4 +111,12 @@ impl Subject<'_> {
     fn not_updated(&self, cause: Cause, effect: Effect, why: &str) -> Issue {
         Issue::object(cause, effect, self.id, self.place, self.now).because(why)
     }
+}
+
+/// An update cannot pass an object that it must change and may not.
+pub(super) fn suspended(id: &ObjectId, now: Timestamp) -> Visit {
+    let name = describe(id);
+    let message = format!("{name} is suspended");
+    let issue = Issue::new(Cause::Suspended, Effect::Wait, name, message, now);
+    Visit::Unhealthy(issue.because("it is suspended, and must change"))
 }

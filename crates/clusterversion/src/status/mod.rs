@@ -82,7 +82,7 @@ pub struct Progress {
     /// The process is still going over ground that an earlier one may have covered, so the absence
     /// of an issue means nothing yet.
     pub catching_up: bool,
-    /// Why pods do not run, for the workloads that are not waited for.
+    /// What holds nothing up, and is worth knowing: pods that do not run, and what is suspended or left behind.
     pub(crate) remarks: Vec<String>,
 }
 

@@ -33,7 +33,8 @@ fn job(name: &str) -> Value {
 
 /// Installs 1.0.0, which holds `subject`, and stops its operator.
 async fn installed(site: &Site, subject: Value) {
-    let operator = site.start(&around("1.0.0", subject));
+    let release = around("1.0.0", subject);
+    let operator = site.start(&release);
     site.completes("1.0.0").await;
     stop(operator).await;
 }
@@ -58,7 +59,8 @@ async fn a_workload_holds_the_end_of_an_install_and_the_next_level_of_an_update(
     let site = Site::new().await;
     let kubelet = site.kubelet("");
     kubelet.hold("web");
-    let operator = site.start(&around("1.0.0", web("1.0.0")));
+    let release = around("1.0.0", web("1.0.0"));
+    let operator = site.start(&release);
     let waiting = "4 of 5 done (80% complete), waiting on deployment \"shop/web\"\n\
         * deployment \"shop/web\": 0 of 1 pods are available";
     let version = site.says("Progressing", waiting).await;
@@ -71,7 +73,8 @@ async fn a_workload_holds_the_end_of_an_install_and_the_next_level_of_an_update(
     stop(operator).await;
 
     kubelet.hold("web");
-    let _operator = site.start(&around("1.1.0", web("1.1.0")));
+    let release = around("1.1.0", web("1.1.0"));
+    let _operator = site.start(&release);
     site.says("Progressing", "waiting on deployment \"shop/web\"")
         .await;
     only_the_next_level_waits(&site).await;
@@ -166,7 +169,8 @@ async fn a_custom_resource_is_awaited_as_its_annotations_say() {
     installed(&site, oven.clone()).await;
     let oven = annotated(oven, "plimsoll.dev/ready", "status.phase == 'Hot'");
     let oven = annotated(oven, "plimsoll.dev/failed", "status.phase == 'Broken'");
-    let _operator = site.start(&around("1.1.0", oven));
+    let release = around("1.1.0", oven);
+    let _operator = site.start(&release);
     site.says(
         "Progressing",
         "oven \"shop/big\": `status.phase == 'Hot'` is not true",
@@ -199,7 +203,8 @@ async fn a_release_with_a_bad_expression_is_refused_before_any_of_it_is_applied(
     assert_eq!(refused.wait().await.code(), Some(2));
     assert!(refused.logs().contains(cause), "{}", refused.logs());
 
-    let _operator = site.start(&around("1.0.0", config_map("subject", "")));
+    let release = around("1.0.0", config_map("subject", ""));
+    let _operator = site.start(&release);
     site.completes("1.0.0").await;
     let image = registry.push_release("release:1.1.0", bad.path()).await;
     site.request_update(&image, true).await;
@@ -240,7 +245,8 @@ async fn an_object_that_is_being_deleted_holds_an_update_whose_stored_wait_start
 #[tokio::test]
 async fn a_repair_that_does_not_hold_is_failing_and_names_the_other_writer() {
     let site = Site::new().await;
-    let _operator = site.start(&around("1.0.0", config_map("subject", "ours")));
+    let release = around("1.0.0", config_map("subject", "ours"));
+    let _operator = site.start(&release);
     site.completes("1.0.0").await;
     for _ in 0..11 {
         let patch = r#"--patch={"data": {"value": "theirs"}}"#;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::Path, time::Duration};
 
 use plimsoll_payload::{DEFAULT_PROFILE, Payload, Selector, Source};
-use plimsoll_sandbox::{Operators, Process, Request, condition, data_or_skip};
+use plimsoll_sandbox::{Kubelet, Operators, Process, Request, condition, data_or_skip};
 use serde_json::{Value, json};
 
 use crate::{
@@ -20,6 +20,8 @@ struct Real {
     site: Site,
     payload: Payload,
     _operators: Operators,
+    /// Of the release's own operator, the one workload that no ClusterOperator vouches for.
+    _kubelet: Kubelet,
 }
 
 impl Real {
@@ -58,6 +60,7 @@ impl Real {
             operators.report(entry.id().name(), &Vec::from_iter(versions));
         }
         Self {
+            _kubelet: site.kubelet(crate::site::NAMESPACE),
             site,
             payload,
             _operators: operators,

@@ -1,0 +1,202 @@
+//! Keeping a running operator's inventory current.
+
+mod alarm;
+mod prune;
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use plimsoll_apply::Applier;
+use plimsoll_manifest::ObjectId;
+use plimsoll_runtime::{ApiError, Client, ErrorKind, Trigger};
+use plimsoll_tasks::Backoff;
+
+use self::{alarm::Alarm, prune::Progress};
+use crate::{
+    Contents, Inventory, Owner,
+    fate::is_cluster_operator,
+    format::{Entry, UidHash},
+};
+
+/// For so long a rollout waits for its inventory. It may itself be what repairs the server.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+type Lookup = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;
+
+/// The one writer of an operator's inventory. Its troubles are logged, and stop nothing but pruning.
+pub struct Keeper {
+    client: Client,
+    applier: Applier,
+    contents: Contents,
+    inventory: Inventory,
+    is_read: bool,
+    /// Whether the cluster holds `inventory` as it is.
+    is_stored: bool,
+    /// Whether this process has found that it may write.
+    has_written: bool,
+    /// The revision of the applier's receipts that was last taken in.
+    revision: Option<u64>,
+    /// Why it is not stored.
+    trouble: Option<ApiError>,
+    retry: Alarm,
+    operator_uid: Lookup,
+    pruning: Progress,
+}
+
+impl Keeper {
+    /// When `trigger` fires, call [`save`](Self::save) or [`prune`](Self::prune) again.
+    pub fn new(
+        client: &Client,
+        applier: &Applier,
+        owner: Owner,
+        operator: &str,
+        namespace: &str,
+        trigger: &Trigger,
+    ) -> Self {
+        Self {
+            client: client.clone(),
+            applier: applier.clone(),
+            contents: Contents::default(),
+            inventory: Inventory::empty(operator, namespace, owner),
+            is_read: false,
+            is_stored: false,
+            has_written: false,
+            revision: None,
+            trouble: None,
+            retry: Alarm::new(trigger),
+            operator_uid: Box::new(|_| None),
+            pruning: Progress::new(trigger),
+        }
+    }
+
+    /// How to find the UID of a ClusterOperator by its name. A release creates those without the applier.
+    #[must_use]
+    pub fn with_operator_uids(
+        mut self,
+        lookup: impl Fn(&str) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        self.operator_uid = Box::new(lookup);
+        self
+    }
+
+    /// Call this before any of `contents` is applied. It lists them first, so that none is forgotten if the process
+    /// dies. The first call also gives the applier the proofs of the process before.
+    pub async fn begin(&mut self, contents: Contents) {
+        (self.contents, self.revision) = (contents, None);
+        self.pruning.restart();
+        let end = Instant::now() + PATIENCE;
+        let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
+        let may_pass = |e: &ApiError| e.is_transient() && e.kind() != ErrorKind::NamespaceMissing;
+        loop {
+            self.store().await;
+            if !self.trouble.as_ref().is_some_and(may_pass) || Instant::now() > end {
+                return;
+            }
+            tokio::time::sleep(backoff.next_delay()).await;
+        }
+    }
+
+    /// Records what has been applied since. It sends nothing if that changes no entry, and nothing for a mere repair.
+    pub async fn save(&mut self) {
+        if self.retry.take_due() || self.revision != Some(self.applier.receipts_revision()) {
+            self.store().await;
+        }
+    }
+
+    /// Whether an object of this group and name may still be there to prune.
+    pub fn may_list(&self, group: &str, name: &str) -> bool {
+        let is_it = |entry: &Entry| entry.id.group() == group && entry.id.name() == name;
+        !self.is_read || self.inventory.entries.iter().any(is_it)
+    }
+
+    /// What is listed, and no longer among the contents.
+    pub fn departed(&self) -> Vec<ObjectId> {
+        let entries = self.inventory.departed(&self.contents);
+        entries.map(|entry| entry.id.clone()).collect()
+    }
+
+    async fn store(&mut self) {
+        let revision = self.applier.receipts_revision();
+        let trouble = self.try_store().await.err();
+        self.revision = Some(revision);
+        match &trouble {
+            Some(error) if error.is_transient() => self.retry.back_off(),
+            Some(error) if self.trouble.as_ref().map(ApiError::kind) != Some(error.kind()) => {
+                tracing::warn!("{error}; a restart will apply everything, and nothing is pruned");
+            }
+            _ => self.retry.reset(),
+        }
+        self.trouble = trouble;
+    }
+
+    async fn try_store(&mut self) -> Result<(), ApiError> {
+        if !self.is_read {
+            self.read().await?;
+        }
+        let entries = self.current_entries();
+        if entries != self.inventory.entries {
+            (self.inventory.entries, self.is_stored) = (entries, false);
+        }
+        if !self.is_stored {
+            self.inventory.write(&self.client).await?;
+            (self.is_stored, self.has_written) = (true, true);
+        }
+        Ok(())
+    }
+
+    async fn read(&mut self) -> Result<(), ApiError> {
+        let Inventory {
+            operator,
+            namespace,
+            ..
+        } = &self.inventory;
+        match Inventory::read(&self.client, operator, namespace).await {
+            Ok(None) => {}
+            Ok(Some(stored)) => {
+                let proofs = stored.entries.iter();
+                (self.applier).seed(proofs.filter_map(|e| Some((e.id.clone(), e.proof?))));
+                (self.inventory.entries, self.is_stored) = (stored.entries, true);
+            }
+            Err(error) if error.kind() == ErrorKind::Decode => {
+                tracing::warn!("{error}; it is written anew, and what it listed is not pruned");
+            }
+            Err(error) => return Err(error),
+        }
+        self.is_read = true;
+        Ok(())
+    }
+
+    /// The earlier entries that are not applied now, and then one for each manifest that is.
+    fn current_entries(&self) -> Vec<Entry> {
+        let receipts = self.applier.receipts();
+        let earlier = self.inventory.entries.iter();
+        let mut earlier: HashMap<_, _> = earlier.map(|entry| (&entry.id, entry)).collect();
+        let applied = Vec::from_iter(self.contents.applied.iter().map(|manifest| {
+            let (mut entry, id) = (Entry::new(manifest), manifest.id());
+            if let Some(known) = earlier.remove(id) {
+                (entry.uid, entry.proof) = (known.uid.clone(), known.proof);
+            }
+            if let Ok(at) = receipts.binary_search_by(|receipt| receipt.id().cmp(id)) {
+                entry.uid = Some(UidHash::of(receipts[at].uid()));
+                entry.proof = receipts[at].proof();
+            } else if is_cluster_operator(id)
+                && let Some(uid) = (self.operator_uid)(id.name())
+            {
+                entry.uid = Some(UidHash::of(&uid));
+            }
+            entry
+        }));
+        let others = self.inventory.entries.iter();
+        // A component that is back in the release looks after what it had left.
+        let is_back = |name: &str| {
+            let id = ObjectId::new("config.openshift.io", "ClusterOperator", "", name);
+            self.contents.holds(&id)
+        };
+        let others = others.filter(|entry| {
+            earlier.contains_key(&entry.id) && !entry.left_by.as_deref().is_some_and(is_back)
+        });
+        others.cloned().chain(applied).collect()
+    }
+}

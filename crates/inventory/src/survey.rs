@@ -1,0 +1,224 @@
+//! Reading the objects that have left the manifests.
+
+use futures::{StreamExt, stream};
+use plimsoll_apply::{LABEL, Target};
+use plimsoll_manifest::ObjectId;
+use plimsoll_runtime::{ApiError, Client, ErrorKind, Key, Request, Served};
+use serde_json::{Value, json};
+
+use crate::{
+    Contents, Fate, Inventory, Owner,
+    fate::{Purpose, decide, is_cluster_operator, is_crd, items, text},
+    format::Entry,
+};
+
+const AT_ONCE: usize = 8;
+
+/// An object that the inventory lists and the manifests do not.
+#[derive(Clone, Debug)]
+pub struct Leftover {
+    /// As the inventory has it.
+    pub(crate) listed: ObjectId,
+    id: ObjectId,
+    pub(crate) fate: Fate,
+    pub(crate) found: Option<Found>,
+}
+
+/// The live object.
+#[derive(Clone, Debug)]
+pub(crate) struct Found {
+    pub(crate) target: Target,
+    pub(crate) metadata: Value,
+    /// Of a CRD, the group and kind of its resources.
+    defines: Option<(String, String)>,
+}
+
+impl Leftover {
+    /// The object, with the namespace in which it was found.
+    pub fn id(&self) -> &ObjectId {
+        &self.id
+    }
+
+    /// What is to be done with it.
+    pub fn fate(&self) -> &Fate {
+        &self.fate
+    }
+
+    /// Whether deleting it would take the object `other` along.
+    fn contains(&self, other: &ObjectId, default_namespace: &str) -> bool {
+        match self.found.as_ref().and_then(|found| found.defines.as_ref()) {
+            Some((group, kind)) => other.is(group, kind),
+            None => {
+                self.id.is("", "Namespace")
+                    && self.id.name() == or(other.namespace(), default_namespace)
+            }
+        }
+    }
+
+    /// What follows from an error in reading or deleting it.
+    pub(crate) fn fail(&mut self, error: &ApiError) {
+        self.fate = match error.is_transient() {
+            true => Fate::Unknown(error.to_string()),
+            false => Fate::Leave(error.to_string()),
+        };
+    }
+}
+
+impl Inventory {
+    /// What pruning would do once `contents` is rolled out. It only reads.
+    pub async fn survey(&self, client: &Client, contents: &Contents) -> Vec<Leftover> {
+        let mut found = self.survey_for(client, contents, Purpose::Prune).await;
+        found.retain(|leftover| leftover.fate != Fate::Gone);
+        found
+    }
+
+    /// If `id` may be the Deployment that ran a component's operator, and this release has dropped that component,
+    /// its name. One that has only moved to another namespace is not dropped.
+    pub fn dropped_component<'i>(&self, id: &'i ObjectId, contents: &Contents) -> Option<&'i str> {
+        let name = id.name().strip_suffix("-operator")?;
+        let is_kept = |held: &ObjectId| {
+            is_cluster_operator(held) && held.name() == name
+                || held.is("apps", "Deployment") && held.name() == id.name()
+        };
+        let is_operator = self.owner == Owner::Release && id.is("apps", "Deployment");
+        (is_operator && !contents.ids().any(is_kept)).then_some(name)
+    }
+
+    /// The entries that `contents` does not name.
+    pub(crate) fn departed<'a>(
+        &'a self,
+        contents: &'a Contents,
+    ) -> impl Iterator<Item = &'a Entry> {
+        (self.entries.iter()).filter(|entry| !contents.holds(&entry.id))
+    }
+
+    /// In the inventory's order. An entry that only spells an object of `contents` in another way is left out.
+    pub(crate) async fn survey_for(
+        &self,
+        client: &Client,
+        contents: &Contents,
+        purpose: Purpose,
+    ) -> Vec<Leftover> {
+        let (held, home) = (contents.namespaces(), self.default_namespace());
+        let reads = (self.departed(contents)).map(|entry| self.examine(client, entry, purpose));
+        let reads = stream::iter(Vec::from_iter(reads)).buffered(AT_ONCE);
+        let mut all: Vec<Leftover> = reads.collect().await;
+
+        // A manifest may leave its namespace out, or give one to a kind that has none.
+        let is_held = |id: &ObjectId| {
+            let given = held.get(&[id.group(), id.kind(), id.name()]);
+            let is_same = |ns: &&str| id.namespace().is_empty() || or(ns, home) == id.namespace();
+            given.is_some_and(|namespaces| namespaces.iter().any(is_same))
+        };
+        all.retain(|leftover| leftover.fate == Fate::Gone || !is_held(&leftover.id));
+
+        let stays =
+            |l: &&Leftover| !matches!(l.fate, Fate::Delete | Fate::Deleting(_) | Fate::Gone);
+        let staying = Vec::from_iter(all.iter().filter(stays).map(|l| l.id.clone()));
+        let may_contain = |l: &&mut Leftover| is_crd(&l.id) || l.id.is("", "Namespace");
+        for leftover in all.iter_mut().filter(may_contain) {
+            let kept = staying.iter().map(|id| (id, ""));
+            let inside = kept
+                .chain(contents.ids().map(|id| (id, home)))
+                .filter(|(id, home)| leftover.contains(id, home))
+                .min();
+            if let Some((inside, _)) = inside.filter(|_| leftover.fate == Fate::Delete) {
+                leftover.fate = Fate::Leave(format!("it holds {inside}, which stays"));
+            }
+        }
+        all
+    }
+
+    async fn examine(&self, client: &Client, entry: &Entry, purpose: Purpose) -> Leftover {
+        let listed = &entry.id;
+        let mut leftover = Leftover {
+            listed: listed.clone(),
+            id: listed.clone(),
+            fate: Fate::Gone,
+            found: None,
+        };
+        let read = async {
+            let Some(served) = discover(client, entry).await? else {
+                return Ok(None);
+            };
+            let namespace = match served.is_namespaced() {
+                true => or(listed.namespace(), self.default_namespace()),
+                false => "",
+            };
+            leftover.id = ObjectId::new(listed.group(), listed.kind(), namespace, listed.name());
+            let key = Key::new(namespace, listed.name());
+            let target = Target::new(served.resource().clone(), key);
+            match client.send(&Request::get(target.path())).await {
+                Ok(reply) => Ok(Some((target, reply.json::<Value>()?))),
+                Err(error) if is_absence(&error) => Ok(None),
+                Err(error) => {
+                    client.forget_discovery(served.resource().api_version());
+                    Err(error)
+                }
+            }
+        };
+        match read.await {
+            Ok(None) => {}
+            Ok(Some((target, mut live))) => {
+                leftover.fate = match &entry.left_by {
+                    None => decide(self, &leftover.id, entry.uid.as_ref(), &live, purpose),
+                    Some(component) if live["metadata"]["labels"][LABEL] == **component => {
+                        Fate::Leave(format!("it was kept when {component} was uninstalled"))
+                    }
+                    Some(_) => Fate::Gone,
+                };
+                let part = |at: &str| text(live.pointer(at).unwrap_or(&json!(""))).to_owned();
+                let defines =
+                    is_crd(listed).then(|| (part("/spec/group"), part("/spec/names/kind")));
+                leftover.found = Some(Found {
+                    target,
+                    metadata: live
+                        .get_mut("metadata")
+                        .map(Value::take)
+                        .unwrap_or_default(),
+                    defines,
+                });
+            }
+            Err(error) => leftover.fail(&error),
+        }
+        leftover
+    }
+}
+
+/// The version that was applied may no longer be served. `None` if no version is.
+async fn discover(client: &Client, entry: &Entry) -> Result<Option<Served>, ApiError> {
+    let in_version = async |version: &str| match client.discover(version, entry.id.kind()).await {
+        Err(error) if error.kind() == ErrorKind::NoSuchKind => Ok(None),
+        served => served.map(Some),
+    };
+    let served = in_version(&entry.api_version).await?;
+    if served.is_some() || entry.id.group().is_empty() {
+        return Ok(served);
+    }
+    let request = Request::get(format!("/apis/{}", entry.id.group()));
+    let group: Value = match client.send(&request).await {
+        Err(error) if is_absence(&error) || error.kind() == ErrorKind::NoSuchKind => Value::Null,
+        reply => reply?.json()?,
+    };
+    for version in items(&group["versions"]) {
+        if let Some(served) = in_version(text(&version["groupVersion"])).await? {
+            return Ok(Some(served));
+        }
+    }
+    Ok(None)
+}
+
+pub(crate) fn is_absence(error: &ApiError) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::NotFound | ErrorKind::NamespaceMissing
+    )
+}
+
+fn or<'a>(namespace: &'a str, default: &'a str) -> &'a str {
+    if namespace.is_empty() {
+        default
+    } else {
+        namespace
+    }
+}

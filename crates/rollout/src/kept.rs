@@ -1,0 +1,147 @@
+//! The permissions to prune, which must outlast the version that brought them.
+//!
+//! A version's roles name only its own objects. But an account may grant what it holds, so the operator copies those
+//! permissions into roles that `render` leaves empty, and takes each out when its object has left the inventory.
+
+use std::collections::BTreeSet;
+
+use plimsoll_apply::CREATE_ONLY;
+use plimsoll_inventory::{Keeper, PRUNE, may_delete};
+use plimsoll_manifest::Manifest;
+use plimsoll_runtime::{ApiError, Client, ErrorKind, Request, Resource};
+use serde_json::{Value, json};
+
+use crate::{
+    Permissions,
+    batch::is_deletion,
+    kinds::Kinds,
+    permissions::{RBAC, role_and_binding},
+};
+
+/// `patch` is for handing an object over to another operator, and the watch for seeing it go.
+const VERBS: [&str; 5] = ["get", "list", "watch", "patch", "delete"];
+
+/// The roles in which an operator keeps its permissions to prune.
+#[derive(Clone, Debug)]
+pub struct KeptRoles {
+    account: String,
+    namespace: String,
+    wanted: Permissions,
+    /// The namespaces, and under the empty name the whole cluster.
+    places: BTreeSet<String>,
+}
+
+impl KeptRoles {
+    /// For the ServiceAccount `namespace/account`, which rolls these manifests out. `crds` are another operator's.
+    pub fn new(account: &str, namespace: &str, manifests: &[Manifest], crds: &[Manifest]) -> Self {
+        Self::of(account, namespace, manifests, &Kinds::new(&[crds, manifests].concat()))
+    }
+
+    /// The same, as a running operator works it out. The objects of a kind that is not served yet are left out.
+    pub(crate) async fn discover(
+        client: &Client,
+        account: &str,
+        namespace: &str,
+        manifests: &[Manifest],
+    ) -> Result<Self, ApiError> {
+        let (mut kinds, mut known) = (Kinds::new(manifests), Vec::new());
+        for manifest in manifests {
+            known.extend((kinds.learn(client, manifest).await?).then(|| manifest.clone()));
+        }
+        Ok(Self::of(account, namespace, &known, &kinds))
+    }
+
+    fn of(account: &str, namespace: &str, manifests: &[Manifest], kinds: &Kinds) -> Self {
+        let mut wanted = Permissions::default();
+        for manifest in manifests.iter().filter(|manifest| !is_deletion(manifest)) {
+            let id = manifest.id();
+            let (plural, place) = kinds.locate(id, namespace);
+            let verbs = match may_delete(id, manifest.annotation(PRUNE)) {
+                true => &VERBS[..],
+                false => &VERBS[..VERBS.len() - 1],
+            };
+            wanted = wanted.allow(place, id.group(), &plural, id.name(), verbs);
+        }
+        let mut places = BTreeSet::from_iter(wanted.rules().into_keys());
+        places.extend([String::new(), namespace.to_owned()]);
+        Self {
+            account: account.to_owned(),
+            namespace: namespace.to_owned(),
+            wanted,
+            places,
+        }
+    }
+
+    fn name(&self) -> String {
+        format!("plimsoll:{}:prune", self.account)
+    }
+
+    /// Adds the permissions to prune this version's objects, and to write the roles.
+    pub fn allow(&self, permissions: Permissions) -> Permissions {
+        let own = |permissions: Permissions, place: &String| {
+            let (roles, name) = (roles(place), self.name());
+            permissions.allow(place, RBAC, roles.plural(), &name, &["get", "patch"])
+        };
+        (self.places.iter()).fold(permissions.merge(&self.wanted), own)
+    }
+
+    /// The empty roles, and their bindings.
+    pub fn objects(&self) -> Vec<Value> {
+        let pair = |place: &String| own_role(&self.name(), place, &self.namespace, &self.account);
+        self.places.iter().flat_map(pair).collect()
+    }
+
+    /// Where there is no such role, the operator was not deployed by `render`, and has other permissions.
+    pub(crate) async fn update(&self, client: &Client, keeper: &Keeper) -> Result<(), ApiError> {
+        for place in &self.places {
+            let path = roles(place).path(place, &self.name());
+            let role: Value = match client.send(&Request::get(&path)).await {
+                Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NamespaceMissing) => {
+                    continue;
+                }
+                reply => reply?.json()?,
+            };
+            let mut kept = self.wanted.clone();
+            for rule in role["rules"].as_array().into_iter().flatten() {
+                let list = |key: &str| {
+                    let items = rule[key].as_array().into_iter().flatten();
+                    Vec::from_iter(items.filter_map(Value::as_str))
+                };
+                let ([group], [plural]) = (&list("apiGroups")[..], &list("resources")[..]) else {
+                    continue;
+                };
+                let verbs = VERBS
+                    .into_iter()
+                    .filter(|verb| list("verbs").contains(verb));
+                let verbs = Vec::from_iter(verbs);
+                for name in list("resourceNames") {
+                    let is_current = self.wanted.names(place, group, plural, name);
+                    if !is_current && !name.is_empty() && keeper.may_list(group, name) {
+                        kept = kept.allow(place, group, plural, name, &verbs);
+                    }
+                }
+            }
+            let rules = json!(kept.rules().remove(place));
+            if rules != role["rules"] {
+                let patch = json!({"rules": rules}).to_string();
+                client.send(&Request::merge_patch(path, patch)).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn roles(place: &str) -> Resource {
+    match place {
+        "" => Resource::new(format!("{RBAC}/v1"), "ClusterRole", "clusterroles"),
+        _ => Resource::new(format!("{RBAC}/v1"), "Role", "roles"),
+    }
+}
+
+/// A role whose rules the operator writes, and its binding to the ServiceAccount `namespace/account`. It has no rules
+/// here, so that applying it again keeps them. An empty `place` gives a ClusterRole.
+pub fn own_role(name: &str, place: &str, namespace: &str, account: &str) -> [Value; 2] {
+    let [mut role, binding] = role_and_binding(name, place, namespace, account);
+    role["metadata"]["annotations"] = json!({CREATE_ONLY: "true"});
+    [role, binding]
+}
