@@ -131,6 +131,7 @@ rules:
   - ""
   resourceNames:
   - guestbook-operator
+  - plimsoll-guestbook-inventory
   - settings
   resources:
   - configmaps
@@ -139,6 +140,7 @@ rules:
 - apiGroups:
   - ""
   resourceNames:
+  - plimsoll-guestbook-inventory
   - settings
   resources:
   - configmaps

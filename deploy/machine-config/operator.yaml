@@ -460,6 +460,7 @@ rules:
   - ""
   resourceNames:
   - kube-rbac-proxy
+  - plimsoll-machine-config-inventory
   resources:
   - configmaps
   verbs:

@@ -19,6 +19,8 @@ pub(crate) struct Plan {
     pub(crate) levels: Vec<Vec<Goal>>,
     /// Whether each level must wait for those before it.
     pub(crate) ordered: bool,
+    /// The objects of the release before that this one prunes.
+    pub(crate) pruned: Vec<(String, String)>,
 }
 
 impl Goal {

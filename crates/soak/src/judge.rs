@@ -60,9 +60,33 @@ impl Judge {
         let result = if key == self.report {
             self.judge_report(&previous)
         } else {
-            self.judge_goal(&key)
+            self.judge_deletion(&key)
+                .and_then(|()| self.judge_goal(&key))
         };
         result.map_err(|violation| violation.with(&format!("at revision {revision}")))
+    }
+
+    fn judge_deletion(&self, key: &(String, String)) -> Result<(), Violation> {
+        // A goal may be a deletion or a Job that is recreated, as the binding is.
+        let is_expected = key.0 == "RoleBinding"
+            || self.plan.goals().any(|goal| {
+                goal.key == *key && (goal.kind() == "Job" || goal.name().contains("/note-"))
+            });
+        if self.now.contains_key(key) || self.plan.pruned.is_empty() || is_expected {
+            return Ok(());
+        }
+        Promise::Pruning.require(self.plan.pruned.contains(key), || {
+            format!("{key:?} was deleted, though the release holds it")
+        })?;
+        let unmet = self.first_unmet().map(|(_, goal)| &goal.key);
+        Promise::Pruning.require(unmet.is_none(), || {
+            format!("{key:?} was pruned before {unmet:?} was done")
+        })
+    }
+
+    /// An object that should have been pruned by the end of the round.
+    pub(crate) fn forgotten(&self) -> Option<&(String, String)> {
+        (self.plan.pruned.iter()).find(|key| self.now.contains_key(key))
     }
 
     fn judge_goal(&mut self, key: &(String, String)) -> Result<(), Violation> {

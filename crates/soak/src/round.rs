@@ -225,12 +225,17 @@ impl Round<'_> {
 
     async fn come_to_rest(&mut self, patience: Duration) -> Result<(), Violation> {
         let deadline = Instant::now() + patience;
-        while let Some(difference) = self.difference(&self.judge.now) {
-            Promise::SameEnd.require(Instant::now() < deadline, || difference)?;
+        loop {
+            let (promise, fault) = match (self.judge.forgotten(), self.difference(&self.judge.now))
+            {
+                (Some(key), _) => (Promise::Pruning, format!("{key:?} was not pruned")),
+                (None, Some(difference)) => (Promise::SameEnd, difference),
+                (None, None) => return Ok(()),
+            };
+            promise.require(Instant::now() < deadline, || fault)?;
             sleep(SILENCE).await;
             self.judge().await?;
         }
-        Ok(())
     }
 
     fn difference(&self, objects: &Objects) -> Option<String> {

@@ -32,6 +32,8 @@ pub enum Promise {
     Flat,
     /// Whenever a version is reported, its pods are running it.
     Running,
+    /// Nothing that a release holds is deleted. What has left it is, but only after the rollout.
+    Pruning,
 }
 
 /// A broken promise.

@@ -7,17 +7,18 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use plimsoll_sandbox::Action;
+use plimsoll_sandbox::{Action, Request};
 use serde_json::json;
 
 use super::{
     generated,
-    scenarios::{INSTALL, PEAK, repair},
-    stage::{Contender, Release, Stage, peak_mib},
+    scenarios::{INSTALL, PEAK, repair, until_silent},
+    stage::{Contender, Release, Stage, USER, peak_mib},
     table::Table,
 };
 
 const STRANGERS: usize = 50_000;
+const PODS: usize = 10_000;
 
 pub(super) async fn distant(
     table: &mut Table,
@@ -77,6 +78,52 @@ pub(super) async fn crowded(
         contender.name,
         row,
         table.median(PEAK, contender.name),
+    );
+    Ok(())
+}
+
+/// The pods lie in the namespace of a Deployment that is short of its own, which the operator then watches.
+pub(super) async fn among_pods(
+    table: &mut Table,
+    contender: &Contender,
+    release: &Release,
+) -> anyhow::Result<()> {
+    let (mut stage, name) = (Stage::new(release).await?, generated::name(0));
+    let (operator, _) = stage.roll_out(contender, release, &[]).await;
+    let mut audit = stage.sandbox.audit(USER).await;
+    until_silent(&mut audit).await;
+    table.add(
+        "Peak before 10,000 pods, MiB",
+        contender.name,
+        peak_mib(&operator)?,
+    );
+    let create = async |index: usize| {
+        let containers = json!([{"name": "main", "image": "registry.example.com/stranger:1"}]);
+        let spec = json!({"spec": {"serviceAccountName": name, "containers": containers}});
+        let pod = generated::object("v1", "Pod", &name, &format!("stranger-{index}"), spec);
+        stage.sandbox.create(&pod).await;
+    };
+    stream::iter(0..PODS).for_each_concurrent(32, create).await;
+    let work = audit.take().await.into_iter().filter(Request::is_work);
+    table.add(
+        "Requests while they are created",
+        contender.name,
+        work.count() as f64,
+    );
+
+    stage.lose_pods(&name);
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    let requests = until_silent(&mut audit).await;
+    let lists = requests.iter().filter(|request| request.resource == "pods");
+    table.add(
+        "Requests for pods once a Deployment is short",
+        contender.name,
+        lists.count() as f64,
+    );
+    table.add(
+        "Peak among 10,000 pods, MiB",
+        contender.name,
+        peak_mib(&operator)?,
     );
     Ok(())
 }

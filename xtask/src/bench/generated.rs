@@ -7,8 +7,12 @@ use serde_json::{Value, json};
 const RBAC: &str = "rbac.authorization.k8s.io";
 pub(super) const CONFIG_MAPS: usize = 18;
 
-/// Write the payload. Every manifest differs between two versions, so an update has the most to do.
-pub(super) fn write(root: &Path, version: &str, components: usize) -> anyhow::Result<()> {
+/// Write the payload. Each component's Deployment and ClusterOperator hold `version`, and every manifest `base`.
+pub(super) fn write(
+    root: &Path,
+    [base, version]: [&str; 2],
+    components: usize,
+) -> anyhow::Result<()> {
     let folder = root.join("release-manifests");
     fs::create_dir_all(&folder)?;
     fs::create_dir_all(root.join("manifests"))?;
@@ -20,7 +24,7 @@ pub(super) fn write(root: &Path, version: &str, components: usize) -> anyhow::Re
     let save = |name: String, mut object: Value| {
         object["metadata"]["annotations"] = json!({
             "include.release.openshift.io/self-managed-high-availability": "true",
-            "bench.example.com/release": version,
+            "bench.example.com/release": base,
         });
         anyhow::Ok(fs::write(
             folder.join(name),
@@ -33,7 +37,7 @@ pub(super) fn write(root: &Path, version: &str, components: usize) -> anyhow::Re
     )?;
     for number in 0..components {
         let (name, level) = (name(number), 10 + number % 10 * 5);
-        for (index, manifest) in component(&name, version).into_iter().enumerate() {
+        for (index, manifest) in component(&name, base, version).into_iter().enumerate() {
             save(format!("0000_{level}_{name}_{index:02}.yaml"), manifest)?;
         }
     }
@@ -45,7 +49,7 @@ pub(super) fn name(number: usize) -> String {
     format!("bench-{number:03}")
 }
 
-fn component(name: &str, version: &str) -> Vec<Value> {
+fn component(name: &str, base: &str, version: &str) -> Vec<Value> {
     let (rbac, labels) = (format!("{RBAC}/v1"), json!({"app": name}));
     let rules = json!({"rules": [{"apiGroups": [""], "resources": ["pods", "configmaps"], "verbs": ["get", "list", "watch"]}]});
     let binding = |kind| {
@@ -69,7 +73,7 @@ fn component(name: &str, version: &str) -> Vec<Value> {
             binding("ClusterRole"),
         ),
     ]);
-    let data = json!({"data": {"version": version, "config.yaml": "setting: value\n".repeat(32)}});
+    let data = json!({"data": {"version": base, "config.yaml": "setting: value\n".repeat(32)}});
     all.extend((0..CONFIG_MAPS).map(|index| {
         object(
             "v1",

@@ -2,6 +2,7 @@
 
 mod adverse;
 mod build;
+mod changes;
 mod floor;
 mod generated;
 mod nodes;

@@ -10,7 +10,8 @@ use plimsoll_sandbox::{Audit, Process, Request, test_data};
 use serde_json::json;
 
 use super::{
-    adverse::{crowded, distant, throttled},
+    adverse::{among_pods, crowded, distant, throttled},
+    changes::{self, SMALL_UPDATE},
     floor, generated,
     stage::{Contender, Release, Stage, USER, cpu_seconds, peak_mib},
     table::Table,
@@ -27,6 +28,8 @@ pub(super) enum Scenario {
     Generated,
     /// Its install among 50,000 ConfigMaps and Secrets that are not ours, once
     Crowded,
+    /// A wait for one of its Deployments among 10,000 pods that are not ours, once
+    Pods,
     /// Its install behind 20 ms of round-trip time
     Distant,
     /// Its install while every tenth write is answered 429, once
@@ -47,17 +50,26 @@ impl Bench {
     pub(super) async fn run(&self) -> anyhow::Result<()> {
         let wanted = |scenario| self.only.is_empty() || self.only.contains(&scenario);
         let folder = tempfile::tempdir()?;
-        let make = |version: &str| {
-            generated::write(&folder.path().join(version), version, self.components)?;
+        let make = |base: &str, version: &str| {
+            generated::write(
+                &folder.path().join(version),
+                [base, version],
+                self.components,
+            )?;
             Release::read(&folder.path().join(version))
         };
-        let (old, new, mut table) = (make("1.0.0")?, make("1.0.1")?, Table::default());
+        let (old, mut table) = (make("1.0.0", "1.0.0")?, Table::default());
+        let (new, patched) = (make("1.0.1", "1.0.1")?, make("1.0.1", "1.0.2")?);
         if wanted(Scenario::Generated) {
-            self.compare(&mut table, &old, Some(&new)).await?;
+            self.compare(&mut table, &old, Some([&new, &patched]))
+                .await?;
         }
         for contender in &self.contenders {
             if wanted(Scenario::Crowded) {
                 crowded(&mut table, contender, &old).await?;
+            }
+            if wanted(Scenario::Pods) {
+                among_pods(&mut table, contender, &old).await?;
             }
             if wanted(Scenario::Distant) {
                 distant(&mut table, contender, &old, self.runs).await?;
@@ -93,11 +105,11 @@ impl Bench {
         &self,
         table: &mut Table,
         release: &Release,
-        next: Option<&Release>,
+        next: Option<[&Release; 2]>,
     ) -> anyhow::Result<()> {
         for run in 0..self.runs {
             let stage = Stage::new(release).await?;
-            for (row, release) in [(INSTALL, Some(release)), (UPDATE, next)] {
+            for (row, release) in [(INSTALL, Some(release)), (UPDATE, next.map(|[new, _]| new))] {
                 let Some(release) = release else { continue };
                 let floor = floor::measure(&stage.sandbox, &release.manifests).await?;
                 table.add(row, "floor", floor.seconds);
@@ -122,6 +134,14 @@ impl Bench {
                 INSTALL,
                 stored,
             );
+            let whole = table.median(UPDATE, contender.name);
+            table.add_ratio("Small update / floor", contender.name, SMALL_UPDATE, floor);
+            table.add_ratio(
+                "Small update / whole update",
+                contender.name,
+                SMALL_UPDATE,
+                whole,
+            );
             table.add_ratio("Update / floor", contender.name, UPDATE, floor);
             table.add_ratio(
                 "Update / floor of the update",
@@ -138,7 +158,7 @@ impl Bench {
         table: &mut Table,
         contender: &Contender,
         release: &Release,
-        next: Option<&Release>,
+        next: Option<[&Release; 2]>,
         first: bool,
     ) -> anyhow::Result<()> {
         let (mut stage, column) = (Stage::new(release).await?, contender.name);
@@ -157,7 +177,7 @@ impl Bench {
             eprintln!("  {column}: {:?}", by_verb(&requests));
         }
         let mut peak = peak_mib(&operator)?;
-        if let Some(next) = next {
+        if let Some([next, patched]) = next {
             if first {
                 tokio::time::sleep(self.idle).await;
                 let work = audit
@@ -196,6 +216,8 @@ impl Bench {
                 column,
                 peak_mib(&operator)?,
             );
+            stop(operator).await?;
+            changes::measure(table, contender, &mut stage, [next, patched]).await?;
         }
         table.add(PEAK, column, peak);
         Ok(())
@@ -203,7 +225,7 @@ impl Bench {
 }
 
 /// An install's cost includes the checks that follow it. An operator that never rests gets ten seconds.
-async fn until_silent(audit: &mut Audit) -> Vec<Request> {
+pub(super) async fn until_silent(audit: &mut Audit) -> Vec<Request> {
     let mut requests = audit.take().await;
     for _ in 0..10 {
         tokio::time::sleep(Duration::from_secs(1)).await;
@@ -225,7 +247,7 @@ fn by_verb(requests: &[Request]) -> BTreeMap<&str, usize> {
     counts
 }
 
-async fn stop(operator: Process) -> anyhow::Result<()> {
+pub(super) async fn stop(operator: Process) -> anyhow::Result<()> {
     ensure!(
         operator.terminate().await.success(),
         "the operator did not stop cleanly"

@@ -10,7 +10,7 @@ use anyhow::Context;
 use plimsoll_clusterversion::prepare::{Settings, prepare};
 use plimsoll_manifest::Manifest;
 use plimsoll_payload::{DEFAULT_PROFILE, Payload, Selector, Source};
-use plimsoll_sandbox::{Kubelet, Operators, Process, Sandbox, test_data, workspace_root};
+use plimsoll_sandbox::{Kubelet, Operators, Process, Rollout, Sandbox, test_data, workspace_root};
 use serde_json::{Value, json};
 
 use super::generated::{custom_resource, object};
@@ -167,6 +167,11 @@ impl Stage {
             sandbox,
             stand_ins: None,
         })
+    }
+
+    /// Takes a pod from the Deployment `name`, and gives it none back.
+    pub(super) fn lose_pods(&self, name: &str) {
+        (self.stand_ins.iter()).for_each(|(_, kubelet)| kubelet.set(name, Rollout::Down));
     }
 
     /// Start the operator of a release, and give the seconds until the history says `Completed`.

@@ -13,8 +13,8 @@ mod waits;
 mod watch;
 
 pub use nodes::{Node, Phase};
-pub(crate) use operators::is_of_release;
 pub use operators::{Operator, Operators, Stage};
+pub(crate) use operators::{is_left_behind, is_of_release};
 pub use pools::{Pool, PoolState};
 pub use release::{Estimate, Manifests, Release};
 pub use report::{Impact, Level, Problem, Report, State, Wait};

@@ -71,7 +71,8 @@ impl Operators {
         let marked = snapshot.operators.values().any(is_of_release);
         let items: Vec<_> = (snapshot.operators.values())
             .map(|object| {
-                let release = release.filter(|_| !marked || is_of_release(object));
+                let release = release
+                    .filter(|_| !is_left_behind(object) && (!marked || is_of_release(object)));
                 Operator::new(object, release, snapshot.lease_of(object))
             })
             .collect();
@@ -157,4 +158,10 @@ pub(crate) fn is_of_release(operator: &ClusterOperator) -> bool {
         key.starts_with("include.release.openshift.io/")
             || key.starts_with("exclude.release.openshift.io/")
     })
+}
+
+/// Whether the release that created it has since dropped it.
+pub(crate) fn is_left_behind(operator: &ClusterOperator) -> bool {
+    let annotations = operator.metadata.annotations.as_ref();
+    annotations.is_some_and(|all| all.contains_key(plimsoll_inventory::LEFT_BEHIND))
 }

@@ -2,7 +2,7 @@
 
 use plimsoll_api::{ClusterOperator, ClusterVersion, Condition};
 
-use super::{Impact, Level, Pool, PoolState, Problem, Release};
+use super::{Impact, Level, Pool, PoolState, Problem, Release, is_left_behind};
 use crate::{
     source::{Kind, Lease, Snapshot},
     term::count,
@@ -99,7 +99,9 @@ fn of_release(cluster: &ClusterVersion, release: &Release) -> Vec<Problem> {
         lease,
     ));
     found.extend(match condition("Failing") {
-        Some(c) if c.is_false() => Option::None,
+        // OpenShift's operator leaves this message empty.
+        Some(c) if c.is_false() => (!c.message.is_empty())
+            .then(|| new(Info, None, "the release has a remark").says(Some(c))),
         Some(c) if c.is_true() => {
             Some(new(Error, UpdateStalled, "the release is failing").says(Some(c)))
         }
@@ -211,6 +213,22 @@ fn of_operator(snapshot: &Snapshot, operator: &ClusterOperator) -> Vec<Problem> 
                 .says(Some(c))
                 .runbook("ClusterOperatorDegraded"),
         );
+    }
+    // Other operators say there that all is well.
+    let is_ours = lease.is_some()
+        || (operator.status.extension.iter()).any(|e| e.get("plimsoll.dev/state").is_some());
+    if let Some(c) =
+        condition("Degraded").filter(|c| is_ours && c.is_false() && !c.message.is_empty())
+    {
+        found.push(new(Level::Info, Impact::None, "has a remark").says(Some(c)));
+    }
+    if is_left_behind(operator) {
+        let mut problem = new(Level::Info, Impact::None, "is left behind");
+        problem.message = "It is no longer in the release, which does not prune.".to_owned();
+        if is_ours {
+            problem.reference = format!("plimsoll component uninstall {name}");
+        }
+        found.push(problem);
     }
     // A ClusterVersion sums these up.
     if let Some(c) =

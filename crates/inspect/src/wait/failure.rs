@@ -28,7 +28,7 @@ impl Goal {
         for (operator, object) in operators.iter().zip(snapshot.operators.values()) {
             let is_add_on = self.names.is_empty() && release.is_some() && operator.stage.is_none();
             let version = self.version.as_deref().filter(|_| !is_add_on);
-            if self.covers(&operator.name)
+            if self.covers(snapshot, &operator.name)
                 && let Some(degraded) = object.status.condition("Degraded").filter(|c| c.is_true())
                 && version.is_none_or(|version| concerns(degraded, object, version))
             {

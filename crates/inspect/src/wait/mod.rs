@@ -122,7 +122,7 @@ fn quiet_for(snapshot: &Snapshot, goal: &Goal) -> Duration {
     let conditions = (snapshot
         .operators
         .values()
-        .filter(|operator| goal.covers(operator.name()))
+        .filter(|operator| goal.covers(snapshot, operator.name()))
         .flat_map(|operator| &operator.status.conditions))
     .chain(
         snapshot

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     source::{Cause, Kind, Missing, Snapshot},
-    status::{Level, PoolState, Report, Stage},
+    status::{Level, PoolState, Report, Stage, is_left_behind},
     term::gist,
 };
 
@@ -92,8 +92,12 @@ impl Goal {
         found
     }
 
-    pub(super) fn covers(&self, name: &str) -> bool {
-        self.names.is_empty() || self.names.iter().any(|named| named == name)
+    /// An operator that its release has left behind counts only if it is named.
+    pub(super) fn covers(&self, snapshot: &Snapshot, name: &str) -> bool {
+        match self.names.is_empty() {
+            true => !snapshot.operators.get(name).is_some_and(is_left_behind),
+            false => self.names.iter().any(|named| named == name),
+        }
     }
 
     fn unread(&self, snapshot: &Snapshot, report: &Report) -> Vec<Outstanding> {
@@ -153,7 +157,7 @@ impl Goal {
         let version =
             (self.version.as_ref()).filter(|_| !self.names.is_empty() || report.release.is_none());
         let mut found = Vec::new();
-        for operator in (report.operators.items.iter()).filter(|o| self.covers(&o.name)) {
+        for operator in (report.operators.items.iter()).filter(|o| self.covers(snapshot, &o.name)) {
             let behind = match version {
                 Some(version) => operator.version.as_ref() != Some(version),
                 None => {

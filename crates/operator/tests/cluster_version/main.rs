@@ -9,6 +9,7 @@ mod awaiting;
 mod commands;
 mod crashes;
 mod gates;
+mod pruning;
 mod real_payload;
 mod refusals;
 mod release;

@@ -7,11 +7,14 @@
 mod drift;
 mod failures;
 mod gates;
+mod hands_off;
 mod health;
 mod input;
 mod lease;
 mod lifecycle;
 mod pipeline;
 mod process;
+mod pruning;
 mod rollouts;
 mod site;
+mod uninstall;

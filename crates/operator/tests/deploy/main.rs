@@ -15,6 +15,7 @@ mod logs;
 mod pod;
 mod promtool;
 mod release;
+mod pruning;
 mod render;
 mod rights;
 mod tls;

@@ -63,6 +63,11 @@ impl Pod {
             for (path, bytes) in files(cluster, namespace, volume).await {
                 root.write(&format!("{}/{path}", text(&mount["name"])), bytes);
             }
+            // By this link a program knows that the kubelet writes the volume.
+            let _ = std::os::unix::fs::symlink(
+                ".",
+                root.path().join(text(&mount["name"])).join("..data"),
+            );
             replace(
                 text(&mount["mountPath"]),
                 root.path().join(text(&mount["name"])).to_str().unwrap(),

@@ -64,6 +64,12 @@ async fn component(cluster: &Cluster, lane: &mut Lane) {
         assert_broken(round.judge().await, promise);
     }
 
+    // The update holds the first, and has not come far enough to prune the second.
+    for (kind, name) in [("ServiceAccount", "shop/web"), ("ConfigMap", "shop/only-1")] {
+        cluster.delete(kind, name).await;
+        assert_broken(round.judge().await, Promise::Pruning);
+    }
+
     let patch = json!({"spec": {"activeDeadlineSeconds": 600}});
     cluster.patch("Job", "shop/migrate", patch).await;
     assert_broken(round.judge().await, Promise::OneRollout);

@@ -80,7 +80,7 @@ fn write_payload(dir: &Path, release: Release) {
         let objects = Vec::from_iter(objects.into_iter().map(|object| annotated(object, PROFILE)));
         write(&folder.join(format!("0000_{name}_all.json")), &objects);
     }
-    let metadata = json!({"kind": "cincinnati-metadata-v0", "version": version});
+    let metadata = json!({"kind": "cincinnati-metadata-v0", "version": version, "metadata": {"plimsoll.dev/prune": "true"}});
     let images =
         json!({"kind": "ImageStream", "metadata": {"name": version}, "spec": {"tags": []}});
     write(&folder.join("release-metadata"), &[metadata]);
@@ -102,5 +102,9 @@ pub(super) fn plan(release: Release) -> Plan {
         vec![written("Job", "migrate")],
         notes.collect(),
     ];
-    Plan { levels, ordered }
+    Plan {
+        levels,
+        ordered,
+        pruned: Manifests(NAMESPACE, release).pruned(),
+    }
 }

@@ -37,8 +37,10 @@ pub(super) fn deliver(dir: &Path, release: Release) -> Vec<OsString> {
         write(&dir.join(&file), &objects);
         json!({"name": name, "manifests": [file]})
     });
-    let component = json!({"name": NAME, "operands": {"web": release.version()}, "tasks": tasks});
+    let component = json!({"name": NAME, "prune": true, "operands": {"web": release.version()}, "tasks": tasks});
     write(&dir.join("component.yaml"), &[component]);
+    // So it changes as a mounted volume does, and pruning need not wait for it to fall quiet.
+    let _ = std::os::unix::fs::symlink(".", dir.join("..data"));
     let _ = std::fs::remove_dir_all(dir.join(release.number.saturating_sub(2).to_string()));
     let version = format!("--release-version={}", release.operator_version());
     let namespace = format!("--namespace={NAME}");
@@ -66,5 +68,6 @@ pub(super) fn plan(release: Release) -> Plan {
     Plan {
         levels,
         ordered: true,
+        pruned: Manifests(NAME, release).pruned(),
     }
 }

@@ -82,5 +82,6 @@ pub(super) fn plan() -> Plan {
     Plan {
         levels: goals.map(|goal| vec![goal]).into(),
         ordered: true,
+        pruned: Vec::new(),
     }
 }

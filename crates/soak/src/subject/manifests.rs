@@ -66,10 +66,21 @@ impl Manifests {
         self.object("apps/v1", kind, name, json!({"spec": spec}))
     }
 
-    /// A ConfigMap of this release's own, and the deletion of the last release's.
+    /// What the release before held and this one does not.
+    pub(super) fn pruned(&self) -> Vec<(String, String)> {
+        let before = self.1.number - 1;
+        let names = [
+            ("ConfigMap", format!("only-{before}")),
+            ("Role", format!("web-{}", before % 2)),
+        ];
+        (names.map(|(kind, name)| (kind.into(), format!("{}/{name}", self.0)))).into()
+    }
+
+    /// Two ConfigMaps of this release's own. The last release's first is marked for deletion, and its second left out.
     pub(super) fn notes(&self) -> Vec<Value> {
         let [old, new] = [1, 0].map(|age| self.config_map(&note(self.1, age)));
-        vec![new, annotated(old, "release.openshift.io/delete")]
+        let only = self.config_map(&format!("only-{}", self.1.number));
+        vec![new, only, annotated(old, "release.openshift.io/delete")]
     }
 }
 

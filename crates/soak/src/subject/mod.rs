@@ -194,6 +194,11 @@ impl Subject {
     /// Forgets the releases so far. The journal's objects are the caller's to delete.
     pub(crate) async fn wipe(&mut self) {
         let _ = std::fs::remove_dir_all(&self.dir);
+        let (namespace, _) = self.lease().split_once('/').unwrap_or_default();
+        let inventory = format!("{namespace}/plimsoll-{}-inventory", self.operator.label());
+        if !self.cluster.get("ConfigMap", &inventory).await.is_null() {
+            self.cluster.delete("ConfigMap", &inventory).await;
+        }
         if self.pools.take().is_some() {
             machine_config::wipe(&self.cluster).await;
         }
