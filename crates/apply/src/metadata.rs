@@ -96,6 +96,17 @@ impl<'a> Metadata<'a> {
         self.labels.get(LABEL).map(String::as_str)
     }
 
+    /// The other operator whose label we apply in place of our own. The last to come takes the label, unless that is
+    /// all that the other holds: the server would then forget that the other applies the object.
+    pub(crate) fn foreign_label(&self, settings: &Settings) -> Option<&str> {
+        let other = self.operator().filter(|name| *name != settings.operator)?;
+        let holds_only_it = |entry: &Entry<'_>| {
+            entry.operation == "Apply"
+                && entry.fields().members() == [field_path(&["metadata", "labels", LABEL])]
+        };
+        (self.ours(settings).is_some() || self.others(settings).any(holds_only_it)).then_some(other)
+    }
+
     /// Whether this annotation is `true`.
     pub(crate) fn is_marked(&self, annotation: &str) -> bool {
         (self.annotations.get(annotation)).is_some_and(|value| value.eq_ignore_ascii_case("true"))

@@ -53,11 +53,11 @@ pub(crate) fn pod_spec<'v>(
 }
 
 impl<'m> Body<'m> {
-    /// `label` is `None` for an object that carries another operator's.
+    /// `label` names the operator.
     pub(crate) fn new(
         manifest: &'m Manifest,
         namespace: &str,
-        label: Option<&str>,
+        label: &str,
         options: &Options,
     ) -> Result<Self, ApiError> {
         let mut body = Self::parse(manifest).map_err(invalid)?;
@@ -216,12 +216,7 @@ fn invalid(cause: impl std::fmt::Display) -> ApiError {
     ApiError::new(ErrorKind::Invalid, cause)
 }
 
-fn set_metadata(
-    metadata: &mut Value,
-    namespace: &str,
-    label: Option<&str>,
-    owner: Option<(&Value, bool)>,
-) {
+fn set_metadata(metadata: &mut Value, namespace: &str, label: &str, owner: Option<(&Value, bool)>) {
     let Some(fields) = metadata.as_object_mut() else {
         return;
     };
@@ -234,8 +229,7 @@ fn set_metadata(
         .or_insert_with(|| json!({}))
         .as_object_mut()
     {
-        labels.remove(LABEL);
-        labels.extend(label.map(|operator| (LABEL.to_owned(), operator.into())));
+        labels.insert(LABEL.to_owned(), label.into());
     }
     let owned = fields
         .get("ownerReferences")

@@ -299,7 +299,7 @@ impl Record {
         let seen = self.seen.as_ref();
         Known {
             present: self.exists(),
-            foreign: seen.is_some_and(|seen| seen.foreign),
+            foreign: seen.and_then(|seen| seen.foreign.clone()),
             adopted: self.adopted,
             sticky: (unseen.map(|last| last.sticky))
                 .or(seen.map(|seen| seen.sticky))

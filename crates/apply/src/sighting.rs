@@ -20,8 +20,8 @@ pub(crate) struct Sighting {
     pub(crate) deletion: Option<Box<[String]>>,
     /// The field manager that wrote last, us aside; `None` if it is gone.
     pub(crate) writer: Option<Box<str>>,
-    /// Another operator applies it too, and has taken the label. The last to come gets that.
-    pub(crate) foreign: bool,
+    /// Another operator that applies it too, and keeps the label.
+    pub(crate) foreign: Option<Box<str>>,
     pub(crate) suspended: bool,
     pub(crate) sticky: Sticky,
     pub(crate) uid: Arc<str>,
@@ -55,8 +55,7 @@ impl Sighting {
             deletion: (metadata.deletion_timestamp.as_ref())
                 .map(|_| metadata.finalizers.as_slice().into()),
             writer: Some(metadata.last_writer(settings).into()),
-            foreign: metadata.ours(settings).is_some()
-                && (metadata.operator()).is_some_and(|name| name != settings.operator),
+            foreign: metadata.foreign_label(settings).map(Into::into),
             suspended: metadata.is_suspended(),
             sticky: Sticky::of(metadata.ours(settings)),
             uid: metadata.uid.as_str().into(),
@@ -71,7 +70,7 @@ impl Sighting {
             state: None,
             deletion: None,
             writer: None,
-            foreign: false,
+            foreign: None,
             suspended: false,
             sticky: Sticky::default(),
             uid: Arc::default(),

@@ -23,8 +23,8 @@ const NO_OBJECTS_VERSION: &str = "1";
 pub(crate) struct Known {
     /// It exists, with an operator's label.
     pub(crate) present: bool,
-    /// That label is another operator's.
-    pub(crate) foreign: bool,
+    /// The other operator that keeps that label.
+    pub(crate) foreign: Option<Box<str>>,
     /// This process has taken over what its predecessors wrote.
     pub(crate) adopted: bool,
     pub(crate) sticky: Sticky,
@@ -74,7 +74,10 @@ impl<'a> Writer<'a> {
         exemptions: &Exemptions,
         known: Known,
     ) -> Result<Self, ApiError> {
-        let label = (!known.foreign).then_some(ledger.settings.operator.as_str());
+        let label = known
+            .foreign
+            .as_deref()
+            .unwrap_or(&ledger.settings.operator);
         Ok(Self {
             body: Body::new(manifest, target.key.namespace(), label, options)?,
             ledger,
@@ -158,8 +161,18 @@ impl<'a> Writer<'a> {
             if assume == Assume::Nothing
                 && let Some(live) = self.read(self.reads_content()).await?
             {
-                if Metadata::parse(live.bytes())?.is_suspended() {
+                let metadata = Metadata::parse(live.bytes())?;
+                if metadata.is_suspended() {
                     return Ok(Written::Suspended);
+                }
+                let label = self
+                    .body
+                    .tree
+                    .pointer_mut("/metadata/labels/plimsoll.dev~1operator");
+                if let Some((label, other)) =
+                    label.zip(metadata.foreign_label(&self.ledger.settings))
+                {
+                    *label = other.into();
                 }
                 let live = self.take_over(live).await?;
                 if let Some(obstacle) = self.carry_over(&live).await? {

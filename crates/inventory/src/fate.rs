@@ -5,7 +5,10 @@ use plimsoll_health::being_deleted;
 use plimsoll_manifest::ObjectId;
 use serde_json::Value;
 
-use crate::{Inventory, format::UidHash};
+use crate::{
+    Inventory,
+    format::{Entry, UidHash},
+};
 
 /// With `false`, an object is never pruned. With `true`, it is even if its kind holds data.
 pub const PRUNE: &str = "plimsoll.dev/prune";
@@ -73,15 +76,15 @@ pub fn may_delete(id: &ObjectId, annotation: Option<&str>) -> bool {
 pub(crate) fn decide(
     inventory: &Inventory,
     id: &ObjectId,
-    uid: Option<&UidHash>,
+    entry: &Entry,
     live: &Value,
     purpose: Purpose,
 ) -> Fate {
     let metadata = &live["metadata"];
-    let is_recorded = uid.map(|uid| *uid == UidHash::of(text(&metadata["uid"])));
+    let is_recorded = (entry.uid.as_ref()).map(|uid| *uid == UidHash::of(text(&metadata["uid"])));
     let disowned = match is_cluster_operator(id) {
         true => (is_recorded != Some(true)).then_some(Fate::Gone),
-        false => disowned(inventory, metadata, is_recorded),
+        false => disowned(inventory, entry, metadata, is_recorded),
     };
     if let Some(fate) = disowned {
         return fate;
@@ -106,7 +109,12 @@ pub(crate) fn decide(
 }
 
 /// `None` if the live object is the one that the operator applied, and nobody else applies it.
-fn disowned(inventory: &Inventory, metadata: &Value, is_recorded: Option<bool>) -> Option<Fate> {
+fn disowned(
+    inventory: &Inventory,
+    entry: &Entry,
+    metadata: &Value,
+    is_recorded: Option<bool>,
+) -> Option<Fate> {
     let label = metadata["labels"][LABEL].as_str();
     let entries = items(&metadata["managedFields"]).iter();
     let writers = entries.filter_map(|e| Some((text(&e["manager"]).strip_prefix("plimsoll-")?, e)));
@@ -118,7 +126,7 @@ fn disowned(inventory: &Inventory, metadata: &Value, is_recorded: Option<bool>) 
     }
     let has_written = ours.iter().any(|(_, entry)| !is_mere_label(entry));
     match is_recorded {
-        _ if label.is_none() || !ours.is_empty() && !has_written => Some(Fate::Gone),
+        _ if label.is_none() || entry.create_only && !has_written => Some(Fate::Gone),
         Some(true) => None,
         None if has_written => None,
         None => Some(Fate::Gone),
@@ -184,8 +192,15 @@ mod tests {
         let (kind, name) = kind.split_once('/').unwrap_or((kind, "a"));
         let id = ObjectId::new("", kind, "shop", name);
         let inventory = Inventory::empty("shop", "shop", Owner::Component);
-        let uid = recorded.map(UidHash::of);
-        let fate = decide(&inventory, &id, uid.as_ref(), &live, purpose);
+        let entry = Entry {
+            id: id.clone(),
+            api_version: "v1".into(),
+            create_only: name == "once",
+            uid: recorded.map(UidHash::of),
+            proof: None,
+            left_by: None,
+        };
+        let fate = decide(&inventory, &id, &entry, &live, purpose);
         fate.reason().unwrap_or(format!("{fate:?}"))
     }
 
@@ -204,8 +219,6 @@ mod tests {
             (None, json!({}), "Delete"),
             (None, copied, "Gone"),
             (Some("one"), json!({"labels": {}}), "Gone"),
-            (Some("one"), fields(json!([label])), "Gone"),
-            (Some("one"), fields(json!([created])), "Delete"),
             (Some("one"), both, "the operator bank"),
             (
                 Some("one"),
@@ -215,6 +228,16 @@ mod tests {
         ] {
             let found = fate("ConfigMap", recorded, edit.clone(), Purpose::Prune);
             assert!(found.starts_with(expected), "{recorded:?} {edit}: {found}");
+        }
+        for (entries, expected) in [
+            (json!([]), "Gone"),
+            (json!([label]), "Gone"),
+            (json!([created]), "Delete"),
+        ] {
+            assert_eq!(
+                fate("Secret/once", Some("one"), fields(entries), Purpose::Prune),
+                expected
+            );
         }
     }
 

@@ -7,7 +7,7 @@ use base64::{
     prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
 };
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use plimsoll_apply::Proof;
+use plimsoll_apply::{CREATE_ONLY, Proof};
 use plimsoll_manifest::{Manifest, ObjectId};
 use plimsoll_runtime::{ApiError, Client, ErrorKind, Query, Request, Resource};
 use serde::{Deserialize, Serialize};
@@ -52,6 +52,8 @@ pub(crate) struct Entry {
     /// As its manifest has it, which may leave the namespace out.
     pub(crate) id: ObjectId,
     pub(crate) api_version: Box<str>,
+    /// If so, the object may have been there before, and only have been given the label.
+    pub(crate) create_only: bool,
     /// `None` if the object was not seen to be written.
     pub(crate) uid: Option<UidHash>,
     pub(crate) proof: Option<Proof>,
@@ -78,6 +80,8 @@ struct Stored {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     namespace: String,
     name: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    create_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     uid_hash: Option<UidHash>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -92,6 +96,7 @@ impl From<Stored> for Entry {
         Self {
             id: ObjectId::new(group, stored.kind, stored.namespace, stored.name),
             api_version: stored.api_version,
+            create_only: stored.create_only,
             uid: stored.uid_hash,
             proof: stored.proof,
             left_by: stored.left_by,
@@ -106,6 +111,7 @@ impl From<Entry> for Stored {
             kind: entry.id.kind().to_owned(),
             namespace: entry.id.namespace().to_owned(),
             name: entry.id.name().to_owned(),
+            create_only: entry.create_only,
             uid_hash: entry.uid,
             proof: entry.proof,
             left_by: entry.left_by,
@@ -118,6 +124,8 @@ impl Entry {
         Self {
             id: manifest.id().clone(),
             api_version: manifest.api_version().into(),
+            create_only: (manifest.annotation(CREATE_ONLY))
+                .is_some_and(|value| value.eq_ignore_ascii_case("true")),
             uid: None,
             proof: None,
             left_by: None,
@@ -297,6 +305,7 @@ mod tests {
         inventory.entries.extend((0..9001).map(|_| Entry {
             id: ObjectId::new("apps", "Deployment", word(20), word(40)),
             api_version: "apps/v1".into(),
+            create_only: false,
             uid: Some(UidHash::of(&word(9))),
             proof: Some((word(22) + "A").parse().unwrap()),
             left_by: None,

@@ -161,7 +161,7 @@ impl Inventory {
             Ok(None) => {}
             Ok(Some((target, mut live))) => {
                 leftover.fate = match &entry.left_by {
-                    None => decide(self, &leftover.id, entry.uid.as_ref(), &live, purpose),
+                    None => decide(self, &leftover.id, entry, &live, purpose),
                     Some(component) if live["metadata"]["labels"][LABEL] == **component => {
                         Fate::Leave(format!("it was kept when {component} was uninstalled"))
                     }

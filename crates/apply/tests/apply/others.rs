@@ -109,3 +109,16 @@ async fn a_program_that_undoes_every_repair_is_still_answered() {
         assert_eq!(desk.repair(&map).await, Action::Applied);
     }
 }
+
+#[tokio::test]
+async fn two_operators_share_an_object_that_has_no_field_but_the_label() {
+    let desk = Desk::new().await;
+    let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "a"}});
+    desk.apply(&account).await;
+    let settings = Settings::new("other").default_namespace(&desk.name);
+    let other = Applier::new(&desk.client, settings, &Trigger::new());
+    (other.apply(&manifest(&account), &Options::new()).await).unwrap();
+    assert!(!desk.has_drifted(&account).await);
+    let managers = desk.live(&account).await["metadata"]["managedFields"].take();
+    assert_eq!(managers.as_array().map(Vec::len), Some(2), "{managers}");
+}

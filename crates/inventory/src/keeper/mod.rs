@@ -123,10 +123,18 @@ impl Keeper {
         self.revision = Some(revision);
         match &trouble {
             Some(error) if error.is_transient() => self.retry.back_off(),
-            Some(error) if self.trouble.as_ref().map(ApiError::kind) != Some(error.kind()) => {
-                tracing::warn!("{error}; a restart will apply everything, and nothing is pruned");
-            }
             _ => self.retry.reset(),
+        }
+        let before = self.trouble.as_ref().map(ApiError::kind);
+        match trouble
+            .as_ref()
+            .filter(|error| Some(error.kind()) != before)
+        {
+            Some(error) if error.is_transient() => tracing::info!("{error}"),
+            Some(error) => {
+                tracing::warn!("{error}; a restart will apply everything, and nothing is pruned")
+            }
+            None => {}
         }
         self.trouble = trouble;
     }

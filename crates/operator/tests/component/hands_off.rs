@@ -19,7 +19,7 @@ async fn greeting(site: &Site) -> Value {
 async fn an_ignored_field_is_set_once_and_a_bad_rule_is_refused() {
     let site = Site::new().await;
     let rule = |field| format!("ignore: [{{kind: ConfigMap, name: settings, fields: [{field}]}}]");
-    let manifest = config_map("motd", "ours").replace("data: {", "data: {greeting: hello, ");
+    let manifest = config_map("motd", "ours").replace(" data: {", " data: {greeting: hello, ");
     site.holds(&manifest, &rule("data.motd"));
     let refused = site.command("1.0").output().unwrap();
     let said = String::from_utf8(refused.stderr).unwrap();

@@ -164,15 +164,16 @@ async fn a_lease_that_expires_is_noticed_with_no_event_and_a_stalled_watch_is_no
     let proxy = sandbox.proxy(&sandbox.kubeconfig()).await;
     let status = spawn(proxy.kubeconfig(), "status --watch");
     status.wait_for_log("Healthy: ").await;
+    // A watch can be stalled only once the server has answered it, which the proxy's log does not show.
     let lists = async |verb| {
         let seen = |call: &plimsoll_sandbox::Call| call.resource == "leases" && call.verb == verb;
         eventually(verb, async || {
+            proxy.stall_watches();
             proxy.take_calls().iter().any(seen).then_some(())
         })
         .await;
     };
     lists("watch").await;
-    proxy.stall_watches();
     lists("list").await;
 
     let wait = spawn(&sandbox.kubeconfig(), "wait --stable 1h");

@@ -147,7 +147,7 @@ async fn a_hung_connection_is_timed_out_and_a_broken_api_group_holds_up_no_other
     let mut hung = false;
     proxy.set_rule(move |call| match call.group.as_str() {
         "policy" => Action::status(503),
-        "" if call.resource == "configmaps"
+        "" if call.uri.contains("/configmaps/settings")
             && call.is_write()
             && !std::mem::replace(&mut hung, true) =>
         {
