@@ -129,7 +129,12 @@ pub(crate) fn objects(
             .env(json!({"name": mounted::VARIABLE, "value": mounted.to_string()}))
             .mount(MOUNT, volume);
         permissions = allow_old_files(permissions, component, &mounted);
-        extra.extend(own_role(&mounted::role_name(&name), namespace, namespace, &name));
+        extra.extend(own_role(
+            &mounted::role_name(&name),
+            namespace,
+            namespace,
+            &name,
+        ));
         extra.push(holder);
     } else {
         packaging = packaging.env(json!({"name": "OPERATOR_IMAGE", "value": image}));

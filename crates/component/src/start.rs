@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeSet, path::Path, sync::Arc};
 
-use plimsoll_apply::Settings;
 use plimsoll_clusteroperator::Pass;
 use plimsoll_inventory::{Owner, Pruning};
 use plimsoll_manifest::Errors;
@@ -48,7 +47,7 @@ pub(crate) async fn run(args: StartArgs) -> Result<(), Error> {
         component.namespace.clone(),
         source.version.clone(),
     );
-    let settings = Settings::new(&name).own_deployment(&namespace, &component.operator_name());
+    let settings = component.settings();
     let process = Process::start(&component.operator_name(), &args.process).await?;
     tracing::info!("starting the component {name} at version {version}");
     let old_files =

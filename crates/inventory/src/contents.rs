@@ -7,6 +7,8 @@ use std::{
 
 use plimsoll_manifest::{Manifest, ObjectId};
 
+use crate::fate::is_cluster_operator;
+
 /// Whether what has left the manifests is deleted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -45,7 +47,19 @@ impl Contents {
         Self { applied, held }
     }
 
-    pub(crate) fn holds(&self, id: &ObjectId) -> bool {
+    /// If `id` may be the Deployment that ran a component's operator, and this release has dropped that component,
+    /// its name. One that has only moved to another namespace is not dropped.
+    pub fn dropped_component<'i>(&self, id: &'i ObjectId) -> Option<&'i str> {
+        let name = id.name().strip_suffix("-operator")?;
+        let is_kept = |held: &ObjectId| {
+            is_cluster_operator(held) && held.name() == name
+                || held.is("apps", "Deployment") && held.name() == id.name()
+        };
+        (id.is("apps", "Deployment") && !self.held.iter().any(is_kept)).then_some(name)
+    }
+
+    /// Whether a manifest has this very id, be it applied or skipped.
+    pub fn holds(&self, id: &ObjectId) -> bool {
         self.held.contains(id)
     }
 

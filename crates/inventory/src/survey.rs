@@ -7,8 +7,8 @@ use plimsoll_runtime::{ApiError, Client, ErrorKind, Key, Request, Served};
 use serde_json::{Value, json};
 
 use crate::{
-    Contents, Fate, Inventory, Owner,
-    fate::{Purpose, decide, is_cluster_operator, is_crd, items, text},
+    Contents, Fate, Inventory,
+    fate::{Purpose, decide, is_crd, items, text},
     format::Entry,
 };
 
@@ -72,16 +72,12 @@ impl Inventory {
         found
     }
 
-    /// If `id` may be the Deployment that ran a component's operator, and this release has dropped that component,
-    /// its name. One that has only moved to another namespace is not dropped.
-    pub fn dropped_component<'i>(&self, id: &'i ObjectId, contents: &Contents) -> Option<&'i str> {
-        let name = id.name().strip_suffix("-operator")?;
-        let is_kept = |held: &ObjectId| {
-            is_cluster_operator(held) && held.name() == name
-                || held.is("apps", "Deployment") && held.name() == id.name()
-        };
-        let is_operator = self.owner == Owner::Release && id.is("apps", "Deployment");
-        (is_operator && !contents.ids().any(is_kept)).then_some(name)
+    /// The objects that it lists and `contents` does not name, as their manifests named them.
+    pub fn departed_ids<'a>(
+        &'a self,
+        contents: &'a Contents,
+    ) -> impl Iterator<Item = &'a ObjectId> {
+        self.departed(contents).map(|entry| &entry.id)
     }
 
     /// The entries that `contents` does not name.

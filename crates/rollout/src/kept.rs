@@ -34,7 +34,12 @@ pub struct KeptRoles {
 impl KeptRoles {
     /// For the ServiceAccount `namespace/account`, which rolls these manifests out. `crds` are another operator's.
     pub fn new(account: &str, namespace: &str, manifests: &[Manifest], crds: &[Manifest]) -> Self {
-        Self::of(account, namespace, manifests, &Kinds::new(&[crds, manifests].concat()))
+        Self::of(
+            account,
+            namespace,
+            manifests,
+            &Kinds::new(&[crds, manifests].concat()),
+        )
     }
 
     /// The same, as a running operator works it out. The objects of a kind that is not served yet are left out.

@@ -71,7 +71,11 @@ impl Kinds {
 
     /// Asks the server about an object's kind, unless it is built in or its CRD is known. It says whether the kind is
     /// now more than a guess.
-    pub(crate) async fn learn(&mut self, client: &Client, manifest: &Manifest) -> Result<bool, ApiError> {
+    pub(crate) async fn learn(
+        &mut self,
+        client: &Client,
+        manifest: &Manifest,
+    ) -> Result<bool, ApiError> {
         let (id, version) = (manifest.id(), manifest.api_version());
         let key = (id.group().to_owned(), id.kind().to_owned());
         if !is_custom(id.group()) || self.0.contains_key(&key) {

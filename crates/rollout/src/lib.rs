@@ -13,8 +13,8 @@ mod verdict;
 
 pub use batch::{Batch, DEFAULT_TIMEOUT};
 pub use context::Context;
-pub use kinds::are_namespaced;
 pub use kept::{KeptRoles, own_role};
+pub use kinds::are_namespaced;
 pub use operator::{Operator, Plan, RENDER_CONFIG};
 pub use permissions::Permissions;
 pub use pod::Packaging;

@@ -47,6 +47,13 @@ pub struct Step {
     pub action: Action,
 }
 
+impl Step {
+    /// A step outside any selection.
+    pub fn new(manifest: Manifest, action: Action) -> Self {
+        Self { manifest, action }
+    }
+}
+
 /// One step for each of [`Selection::manifests`].
 ///
 /// Manifests that apply the same object are each given the content of all, the later winning.

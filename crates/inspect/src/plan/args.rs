@@ -14,6 +14,7 @@ Examples:
   plimsoll plan ./4.22.1 --offline --feature-set OKD  What such a cluster would get
   plimsoll plan ./4.22.1 --explain console            Why a manifest is applied or left out
   plimsoll plan ./4.22.1 --offline --graph            The order, as Mermaid
+  plimsoll plan ./shop --release-version 1.1.0        What a component's next version would do
 
 Exit codes: 0 fine, 1 the update would be refused or fail, or could not be checked, 2 bad input.";
 
@@ -25,7 +26,7 @@ const SELECTION: &str = "Selection";
 #[command(after_help = EXAMPLES)]
 #[non_exhaustive]
 pub struct Args {
-    /// The release: a folder that holds release-manifests/, or an image by tag or digest
+    /// The release: a folder that holds release-manifests/, or an image by tag or digest. Or a component's folder
     #[arg(value_name = "PAYLOAD")]
     pub payload: String,
 
@@ -56,6 +57,14 @@ pub struct Args {
     /// The pull spec that a folder will be published as, which its templates see
     #[arg(long, value_name = "IMAGE")]
     pub release_image: Option<String>,
+
+    /// For a component's folder, the version that its templates see [default: the one that it reports]
+    #[arg(long, value_name = "VERSION")]
+    pub release_version: Option<String>,
+
+    /// For a component's folder, the namespace in place of the one in component.yaml
+    #[arg(long, short)]
+    pub namespace: Option<String>,
 
     /// How to print.
     #[command(flatten)]

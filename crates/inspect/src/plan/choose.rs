@@ -5,7 +5,7 @@ use plimsoll_clusterversion::prepare::Policy;
 use plimsoll_featuregates::{DEFAULT_FEATURE_SET, FeatureGate, Gates};
 use plimsoll_payload::{Capabilities, Exclusion, Payload, Selection, Selector};
 
-use super::{Args, Basis, Mode, Release, fetch::Fetcher};
+use super::{Args, Basis, Mode, Release, component::Loaded, fetch::Fetcher};
 use crate::{
     Error,
     source::{Kind, Scope, Snapshot, Source},
@@ -22,6 +22,10 @@ pub(super) struct Choice {
     pub(super) before: Option<Selection>,
     /// Whether the cluster has yet to complete a release, so that the operator would install this one.
     pub(super) installing: bool,
+    pub(super) gates: Gates,
+    pub(super) components: Vec<Loaded>,
+    /// Those of the release that is given with `--from`.
+    pub(super) components_before: Option<Vec<Loaded>>,
     pub(super) basis: Basis,
 }
 
@@ -46,16 +50,17 @@ impl Choice {
             version: cluster.status.desired.version.clone(),
             image: cluster.status.desired.image.clone(),
         });
-        let mut current = None;
+        let (mut current, mut components_before) = (None, None);
         if let Some(name) = &args.from {
-            let payload = current.insert(fetcher.load(name, |_| None).await?);
-            from = Some(Release::new(payload));
+            let (payload, components) = fetcher.load(name, |_| None).await?;
+            from = Some(Release::new(&payload));
+            (current, components_before) = (Some(payload), Some(components));
         }
         let image_of = |version: &str| {
             let same = from.as_ref().filter(|from| from.version == version);
             (args.release_image.clone()).or(same.map(|from| from.image.clone()))
         };
-        let payload = fetcher.load(&args.payload, image_of).await?;
+        let (payload, components) = fetcher.load(&args.payload, image_of).await?;
 
         let mut notes = Vec::new();
         let installing = (snapshot.cluster_version.as_ref())
@@ -76,7 +81,7 @@ impl Choice {
                 Mode::Cluster => fetcher.pull(&from.image).await.map_err(|e| e.to_string()),
                 _ => Err("saved files do not hold it".to_owned()),
             };
-            current = pulled.map_err(|cause| notes.push(format!(
+            current = pulled.map(|(payload, _)| payload).map_err(|cause| notes.push(format!(
                 "Whether the update enables a disabled capability is not known without the current release: {cause}"
             ))).ok();
         }
@@ -117,6 +122,9 @@ impl Choice {
             selection,
             before,
             installing,
+            gates,
+            components,
+            components_before,
             basis,
         })
     }

@@ -43,21 +43,22 @@ pub(super) fn with_release(steps: &[Step], before: &[Step]) -> Vec<Effect> {
     once_each(steps, effects)
 }
 
-/// What `before` applied and `steps` neither apply nor delete. It stays on the cluster.
-pub(super) fn abandoned<'a>(
-    before: &'a [Step],
-    steps: &'a [Step],
-) -> impl Iterator<Item = &'a ObjectId> {
+/// The id with `home` for a namespace that it leaves out.
+pub(super) fn placed(id: &ObjectId, home: &str) -> ObjectId {
+    match id.namespace() {
+        "" => ObjectId::new(id.group(), id.kind(), home, id.name()),
+        _ => id.clone(),
+    }
+}
+
+/// The objects that `steps` apply or delete, [placed].
+pub(super) fn named(steps: &[Step], home: &str) -> HashSet<ObjectId> {
     let kept = steps.iter().filter(|step| step.action != Skip);
-    let mut named: HashSet<_> = kept.map(|step| step.manifest.id()).collect();
-    (before.iter())
-        .filter(|step| is_applied(step) || step.action == AwaitOperator)
-        .map(|step| step.manifest.id())
-        .filter(move |id| named.insert(id))
+    kept.map(|step| placed(step.manifest.id(), home)).collect()
 }
 
 /// The effect of each step on the objects that were saved.
-pub(super) fn with_saved(steps: &[Step], dump: &Dump) -> Vec<Effect> {
+pub(super) fn with_saved(steps: &[Step], dump: &Dump, home: &str) -> Vec<Effect> {
     fn setting<T: serde::de::DeserializeOwned>(dump: &Dump, kind: &str) -> Option<T> {
         T::deserialize(dump.get(&ObjectId::new("config.openshift.io", kind, "", "cluster"))?).ok()
     }
@@ -69,7 +70,7 @@ pub(super) fn with_saved(steps: &[Step], dump: &Dump) -> Vec<Effect> {
         let id = step.manifest.id();
         // A manifest may give a namespace to a kind that has none.
         let global = || dump.get(&ObjectId::new(id.group(), id.kind(), "", id.name()));
-        match (&step.action, dump.get(id).or_else(global)) {
+        match (&step.action, dump.get(&placed(id, home)).or_else(global)) {
             (Apply | CreateOnly | Delete, None) => {
                 Effect::new(Action::Unknown).noting("it was not saved")
             }

@@ -7,7 +7,7 @@ use plimsoll_payload::{LoadError, Payload, Release, Source, annotation::INCLUDE_
 use plimsoll_registry::{ErrorKind, PullSecret, Puller, Reference};
 use plimsoll_runtime::Client;
 
-use super::Args;
+use super::{Args, component::Loaded};
 use crate::{Error, term};
 
 /// Loads folders, and pulls images as the operator would.
@@ -22,7 +22,7 @@ impl Fetcher<'_> {
         &self,
         name: &str,
         image_of: impl FnOnce(&str) -> Option<String>,
-    ) -> Result<Payload, Error> {
+    ) -> Result<(Payload, Vec<Loaded>), Error> {
         if !Path::new(name).is_dir() {
             return self.pull(name).await;
         }
@@ -35,7 +35,7 @@ impl Fetcher<'_> {
         self.read(source, &image)
     }
 
-    pub(super) async fn pull(&self, image: &str) -> Result<Payload, Error> {
+    pub(super) async fn pull(&self, image: &str) -> Result<(Payload, Vec<Loaded>), Error> {
         check_is_image(image)?;
         let puller = self.puller().await?;
         term::note(&format!("Pulling {image}"));
@@ -70,8 +70,9 @@ impl Fetcher<'_> {
         }))
     }
 
-    fn read(&self, source: Source, image: &str) -> Result<Payload, Error> {
+    fn read(&self, source: Source, image: &str) -> Result<(Payload, Vec<Loaded>), Error> {
         let profile = &self.args.profile;
+        let components = Loaded::all_in(&source)?;
         let payload =
             Payload::load_in_parallel(source, image, profile).map_err(|error| locate(&error))?;
         let annotations = (payload.entries().iter()).flat_map(|e| e.manifest().annotations());
@@ -79,7 +80,7 @@ impl Fetcher<'_> {
         let profiles = std::collections::BTreeSet::from_iter(profiles);
         if profiles.is_empty() || profiles.contains(profile.as_str()) {
             payload.check_profile()?;
-            return Ok(payload);
+            return Ok((payload, components));
         }
         Err(Error::Usage(format!(
             "no manifest of {} is for the profile {profile:?}; its profiles are {}",

@@ -8,6 +8,7 @@ use plimsoll_clusterversion::{
     NAMESPACE, cluster,
     prepare::{self, Settings, Step},
 };
+use plimsoll_component::Outline;
 use plimsoll_manifest::{Manifest, ObjectId};
 use plimsoll_payload::Order;
 use plimsoll_runtime::{ApiError, Client, ErrorKind, Request, Trigger};
@@ -60,11 +61,12 @@ impl Need {
     }
 }
 
-struct DryRun<'a> {
+pub(super) struct DryRun<'a> {
     client: &'a Client,
     applier: Applier,
     options: Options,
-    settings: Result<Settings, ApiError>,
+    /// `None` for a component, whose manifests are sent as they are.
+    settings: Option<Result<Settings, ApiError>>,
 }
 
 pub(super) async fn effects(client: &Client, choice: &Choice, steps: &[Step]) -> Vec<Effect> {
@@ -78,18 +80,14 @@ pub(super) async fn effects(client: &Client, choice: &Choice, steps: &[Step]) ->
         options: (choice.cluster_version.as_ref())
             .filter(|_| choice.selection.sets_owner_references())
             .map_or(Options::new(), cluster::apply_options),
-        settings: cluster::settings(client).await,
+        settings: Some(cluster::settings(client).await),
     };
-    let tries = Vec::from_iter(steps.iter().map(|step| run.effect(step)));
-    let results: Vec<_> = stream::iter(tries).buffered(AT_ONCE).collect().await;
-
-    // The server judged each manifest against the cluster as it is, not as the ones before leave it.
-    let mut providers = HashMap::new();
-    for (at, step) in steps.iter().enumerate().rev() {
-        if compare::is_applied(step) {
-            providers.extend(Need::met_by(&step.manifest).map(|need| (need, at)));
-        }
-    }
+    run.applier.expect(
+        steps
+            .iter()
+            .filter(|step| step.action != prepare::Action::Skip)
+            .map(|step| &step.manifest),
+    );
     let order = match choice.installing {
         true => Order::Parallel,
         false => Order::ByRunLevel,
@@ -100,36 +98,74 @@ pub(super) async fn effects(client: &Client, choice: &Choice, steps: &[Step]) ->
             places.extend(node.range().map(|_| (stage, node.range().start)));
         }
     }
-    let judge = |at: usize, error: &ApiError| {
-        let id = steps[at].manifest.id();
-        let (need, what) = match error.kind() {
-            ErrorKind::NamespaceMissing => (Need::Namespace(id.namespace().into()), "namespace"),
-            ErrorKind::NoSuchKind | ErrorKind::Invalid => (Need::kind_of(id), "kind"),
-            _ => return Effect::new(Action::Unknown).noting(error),
-        };
-        let is_new = |by: &usize| !matches!(&results[*by], Ok(e) if e.action == Action::Unchanged);
-        // A node waits for what another node of its stage brings.
-        let in_time =
-            |by: usize| by < at || (places[by].0 == places[at].0 && places[by] != places[at]);
-        match (error.kind(), providers.get(&need).copied().filter(is_new)) {
-            (ErrorKind::Invalid, Some(by)) if in_time(by) => Effect::new(Action::Unknown).noting(
-                format!("its CRD changes first, and the present one refuses it: {error}"),
-            ),
-            (_, Some(by)) if in_time(by) => Effect::new(Action::Create)
-                .noting(format!("not validated, since its {what} is new too")),
-            (ErrorKind::Invalid, _) | (_, None) => Effect::new(Action::Fail).noting(error),
-            (_, Some(by)) => Effect::new(Action::Fail).noting(format!(
-                "its {what} comes only later, in {}",
-                steps[by].manifest.origin()
-            )),
-        }
-    };
-    let effects = (results.iter().enumerate())
-        .map(|(at, result)| result.clone().unwrap_or_else(|error| judge(at, &error)));
-    compare::once_each(steps, effects)
+    run.effects(steps, &places, "").await
 }
 
-impl DryRun<'_> {
+impl<'a> DryRun<'a> {
+    pub(super) fn of_component(client: &'a Client, outline: &Outline) -> Self {
+        Self {
+            client,
+            applier: outline.applier(client),
+            options: Options::new(),
+            settings: None,
+        }
+    }
+
+    /// `places` gives each step's stage, and which of that stage's sequences it is in. `home` is the namespace of
+    /// manifests that name none.
+    pub(super) async fn effects(
+        &self,
+        steps: &[Step],
+        places: &[(usize, usize)],
+        home: &str,
+    ) -> Vec<Effect> {
+        let tries = Vec::from_iter(steps.iter().map(|step| self.effect(step)));
+        let results: Vec<_> = stream::iter(tries).buffered(AT_ONCE).collect().await;
+
+        // The server judged each manifest against the cluster as it is, not as the ones before leave it.
+        let mut providers = HashMap::new();
+        for (at, step) in steps.iter().enumerate().rev() {
+            if compare::is_applied(step) {
+                providers.extend(Need::met_by(&step.manifest).map(|need| (need, at)));
+            }
+        }
+        let judge = |at: usize, error: &ApiError| {
+            let id = &compare::placed(steps[at].manifest.id(), home);
+            let (need, what) = match error.kind() {
+                ErrorKind::NamespaceMissing => {
+                    (Need::Namespace(id.namespace().into()), "namespace")
+                }
+                ErrorKind::NoSuchKind | ErrorKind::Invalid => (Need::kind_of(id), "kind"),
+                _ => return Effect::new(Action::Unknown).noting(error),
+            };
+            let is_new =
+                |by: &usize| !matches!(&results[*by], Ok(e) if e.action == Action::Unchanged);
+            // A node waits for what another node of its stage brings.
+            let in_time =
+                |by: usize| by < at || (places[by].0 == places[at].0 && places[by] != places[at]);
+            match (error.kind(), providers.get(&need).copied().filter(is_new)) {
+                (ErrorKind::NamespaceMissing, _) if !home.is_empty() && id.namespace() == home => {
+                    Effect::new(Action::Create)
+                        .noting("not validated, since its namespace is new too")
+                }
+                (ErrorKind::Invalid, Some(by)) if in_time(by) => Effect::new(Action::Unknown)
+                    .noting(format!(
+                        "its CRD changes first, and the present one refuses it: {error}"
+                    )),
+                (_, Some(by)) if in_time(by) => Effect::new(Action::Create)
+                    .noting(format!("not validated, since its {what} is new too")),
+                (ErrorKind::Invalid, _) | (_, None) => Effect::new(Action::Fail).noting(error),
+                (_, Some(by)) => Effect::new(Action::Fail).noting(format!(
+                    "its {what} comes only later, in {}",
+                    steps[by].manifest.origin()
+                )),
+            }
+        };
+        let effects = (results.iter().enumerate())
+            .map(|(at, result)| result.clone().unwrap_or_else(|error| judge(at, &error)));
+        compare::once_each(steps, effects)
+    }
+
     async fn effect(&self, step: &Step) -> Result<Effect, ApiError> {
         if step.action == prepare::Action::Delete {
             return match self.read(&step.manifest).await {
@@ -143,9 +179,12 @@ impl DryRun<'_> {
         }
         let needs_settings = prepare::settings_used(&step.manifest).next().is_some();
         let prepared = match &self.settings {
-            Ok(settings) => prepare::prepare(&step.manifest, settings),
-            Err(error) if needs_settings => return Ok(Effect::new(Action::Unknown).noting(error)),
-            Err(_) => prepare::prepare(&step.manifest, &Settings::default()),
+            None => Ok(step.manifest.clone()),
+            Some(Ok(settings)) => prepare::prepare(&step.manifest, settings),
+            Some(Err(error)) if needs_settings => {
+                return Ok(Effect::new(Action::Unknown).noting(error));
+            }
+            Some(Err(_)) => prepare::prepare(&step.manifest, &Settings::default()),
         };
         let manifest = match prepared {
             Ok(manifest) => manifest,

@@ -5,26 +5,31 @@
 mod args;
 mod choose;
 mod compare;
+mod component;
 mod diff;
 mod effect;
 mod explain;
 mod fetch;
 mod field_view;
+mod folder;
 mod graph;
+mod leftovers;
 mod live;
 mod report;
 mod view;
 
-use plimsoll_clusterversion::{preconditions, prepare};
+use plimsoll_clusterversion::{NAMESPACE, cluster, preconditions, prepare};
 
 pub use args::Args;
+pub use component::{Component, Task};
 pub use diff::FieldChange;
 pub use effect::{Action, Effect};
 pub use explain::{Explanation, Match};
 pub use graph::{Graph, Node};
+pub use leftovers::Leftovers;
 pub use report::{Basis, Item, Mode, Object, Precondition, Release, Report, RunLevel};
 
-use self::choose::Choice;
+use self::{choose::Choice, component::Against, leftovers::Successor};
 use crate::{
     Answer, Error,
     source::Source,
@@ -34,6 +39,9 @@ use crate::{
 /// Prints the plan. The answer is no if the update would be refused or fail, if the cluster kept
 /// something from us, or if `--explain` finds nothing of that name.
 pub async fn run(args: Args) -> Result<Answer, Error> {
+    if folder::is_component(&args.payload) {
+        return print(&args, &folder::report(&args).await?);
+    }
     let choice = Choice::make(&args).await?;
     if let Some(name) = &args.explain {
         let explanation = Explanation::new(&choice, name);
@@ -48,31 +56,56 @@ pub async fn run(args: Args) -> Result<Answer, Error> {
         })?;
         return Ok(Answer::Yes);
     }
-    let report = report(&choice).await;
+    print(&args, &report(&choice).await)
+}
+
+fn print(args: &Args, report: &Report) -> Result<Answer, Error> {
     args.output
-        .emit(&report, |report| report.page(args.details))?;
+        .emit(report, |report| report.page(args.details))?;
     Ok(report.is_clear().into())
 }
 
 /// The plan that [`run`] prints.
 pub async fn plan(args: &Args) -> Result<Report, Error> {
+    if folder::is_component(&args.payload) {
+        return folder::report(args).await;
+    }
     Ok(report(&Choice::make(args).await?).await)
 }
 
 async fn report(choice: &Choice) -> Report {
     let steps = prepare::steps(&choice.selection);
     let cluster_version = choice.cluster_version.as_ref();
-    let mut abandoned = Vec::new();
+    let next = Successor {
+        operator: cluster::OPERATOR,
+        namespace: NAMESPACE,
+        contents: prepare::contents(&choice.payload, &steps),
+        pruning: prepare::pruning(&choice.payload),
+    };
+    let (mut leftovers, mut notes) = (Leftovers::default(), Vec::new());
+    if let Some(source) = &choice.source {
+        leftovers = Leftovers::on(source, &next, &mut notes).await;
+    }
     let mut effects = match (&choice.source, &choice.before) {
         (Some(Source::Live(client)), _) => live::effects(client, choice, &steps).await,
-        (Some(Source::Saved(dump)), _) => compare::with_saved(&steps, dump),
+        (Some(Source::Saved(dump)), _) => compare::with_saved(&steps, dump, ""),
         (None, Some(before)) => {
             let before = prepare::steps(before);
-            abandoned.extend(compare::abandoned(&before, &steps).map(Object::new));
+            leftovers = Leftovers::between(&before, &steps, &next, "");
             compare::with_release(&steps, &before)
         }
         (None, None) => steps.iter().map(Effect::intended).collect(),
     };
+    let against = Against {
+        source: choice.source.as_ref(),
+        before: choice.components_before.as_deref(),
+        gates: &choice.gates,
+    };
+    let mut components = Vec::new();
+    for component in &choice.components {
+        components.push(component.plan(&against, &mut notes).await);
+    }
+    components.extend(component::dropped(&against, &leftovers, &next).await);
     for effect in &mut effects {
         if choice.installing && effect.action == Action::Delete {
             *effect = Effect::new(Action::Unchanged).noting("an install deletes nothing");
@@ -82,5 +115,7 @@ async fn report(choice: &Choice) -> Report {
         .filter(|_| !choice.installing)
         .filter(|cluster| cluster.status.desired.image != choice.payload.image())
         .map(|cluster| preconditions::check(cluster, choice.payload.release().version()));
-    Report::new(choice, effects, findings.unwrap_or_default(), abandoned)
+    let mut report = Report::new(choice, effects, findings.unwrap_or_default(), leftovers);
+    report.basis.notes.extend(notes);
+    report.with_components(components)
 }

@@ -7,7 +7,7 @@ use plimsoll_manifest::ObjectId;
 use plimsoll_payload::{Payload, Selected, Selection};
 use serde::Serialize;
 
-use super::{Action, Effect, choose::Choice};
+use super::{Action, Component, Effect, Leftovers, choose::Choice};
 use crate::source::Missing;
 
 /// What an update would do.
@@ -24,8 +24,12 @@ pub struct Report {
     pub summary: BTreeMap<Action, usize>,
     /// Every manifest, in order.
     pub run_levels: Vec<RunLevel>,
-    /// With `--from`: what only the earlier release applies. It stays on the cluster.
+    /// What has left the release, and stays on the cluster.
     pub abandoned: Vec<Object>,
+    /// What has left the release, and would be deleted.
+    pub pruned: Vec<Object>,
+    /// What each component's operator would go on to do. The summary counts these manifests too.
+    pub components: Vec<Component>,
 }
 
 /// The release, what it is held against, and how its manifests were selected.
@@ -133,15 +137,23 @@ pub struct Object {
     pub namespace: String,
     /// The name.
     pub name: String,
+    /// Of an object that is abandoned, why it stays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 impl Object {
+    pub(super) fn id(&self) -> ObjectId {
+        ObjectId::new(&self.group, &self.kind, &self.namespace, &self.name)
+    }
+
     pub(super) fn new(id: &ObjectId) -> Self {
         Self {
             group: id.group().into(),
             kind: id.kind().into(),
             namespace: id.namespace().into(),
             name: id.name().into(),
+            note: None,
         }
     }
 
@@ -167,7 +179,7 @@ impl Report {
         choice: &Choice,
         effects: Vec<Effect>,
         findings: Vec<Finding>,
-        abandoned: Vec<Object>,
+        leftovers: Leftovers,
     ) -> Self {
         let (mut summary, mut run_levels) = (BTreeMap::new(), Vec::<RunLevel>::new());
         let mut effects = effects.into_iter();
@@ -208,13 +220,41 @@ impl Report {
             preconditions: preconditions.collect(),
             summary,
             run_levels,
-            abandoned,
+            abandoned: leftovers.abandoned,
+            pruned: leftovers.pruned,
+            components: Vec::new(),
         }
     }
 
-    /// Every manifest, in order.
+    pub(super) fn of_component(basis: Basis, component: Component) -> Self {
+        let empty = Self {
+            basis,
+            preconditions: Vec::new(),
+            summary: BTreeMap::new(),
+            run_levels: Vec::new(),
+            abandoned: Vec::new(),
+            pruned: Vec::new(),
+            components: Vec::new(),
+        };
+        empty.with_components(vec![component])
+    }
+
+    pub(super) fn with_components(mut self, components: Vec<Component>) -> Self {
+        let tasks = components.iter().flat_map(|component| &component.tasks);
+        for item in tasks.flat_map(|task| &task.manifests) {
+            *self.summary.entry(item.effect.action).or_default() += 1;
+        }
+        Self { components, ..self }
+    }
+
+    /// Every manifest, in order, and then those of the components.
     pub fn items(&self) -> impl Iterator<Item = &Item> {
-        self.run_levels.iter().flat_map(|level| &level.manifests)
+        let tasks = self
+            .components
+            .iter()
+            .flat_map(|component| &component.tasks);
+        let own = self.run_levels.iter().flat_map(|level| &level.manifests);
+        own.chain(tasks.flat_map(|task| &task.manifests))
     }
 
     /// Whether a precondition would refuse the update.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Action, Basis, Item, Mode, Report,
+    Action, Basis, Item, Leftovers, Mode, Object, Report,
     field_view::{self, FIELD_INDENT},
 };
 use crate::{
@@ -16,7 +16,9 @@ impl Report {
     pub fn page(&self, details: bool) -> Page {
         let mut page = Page::new();
         page.line(self.verdict());
-        page.line(self.basis.selection());
+        if !self.run_levels.is_empty() {
+            page.line(self.basis.selection());
+        }
         page.gap();
         page.table(0, self.remarks());
 
@@ -26,49 +28,78 @@ impl Report {
             let name = level.run_level.as_ref();
             let name = name.map_or("No run level".into(), |name| format!("Run level {name}"));
             page.line(Line::styled(Style::Bold, name));
-            let mut folded = BTreeMap::<_, usize>::new();
-            for item in &level.manifests {
-                let (action, note) = (item.effect.action, item.effect.note.as_deref());
-                let group = match action {
-                    _ if details => None,
-                    Action::Unchanged | Action::Apply => Some(None),
-                    Action::LeftOut if item.rule == Some(4) => {
-                        Some(Some("not for this feature set"))
-                    }
-                    Action::LeftOut if item.rule == Some(7) => Some(Some("not for this profile")),
-                    Action::LeftOut => Some(note),
-                    Action::Unknown if self.basis.mode == Mode::Saved => Some(note),
-                    _ => None,
-                };
-                match group {
-                    Some(note) => *folded.entry((action, note)).or_default() += 1,
-                    None => shortened |= item.write(&mut page, details),
-                }
-            }
-            shortened |= !folded.is_empty();
-            for ((action, note), number) in folded {
-                let note = note.map(|note| format!(": {note}")).unwrap_or_default();
-                page.hang(
-                    action.label(),
-                    Line::styled(Style::Dim, count(number, "manifest") + &note),
-                );
-            }
+            shortened |= self.write_items(&mut page, &level.manifests, details);
         }
-        if !self.abandoned.is_empty() {
-            page.gap();
-            page.line(Line::styled(
-                Style::Bold,
-                "No longer applied, and left on the cluster",
-            ));
-            (self.abandoned.iter()).for_each(|object| page.hang("  ", object.label()));
+        write_leftovers(&mut page, "", &self.pruned, &self.abandoned);
+        for component in &self.components {
+            let (name, Leftovers { pruned, abandoned }) = (&component.name, &component.leftovers);
+            for task in &component.tasks {
+                page.gap();
+                page.line(Line::styled(
+                    Style::Bold,
+                    format!("Component {name}, task {}", task.name),
+                ));
+                shortened |= self.write_items(&mut page, &task.manifests, details);
+            }
+            if component.dropped {
+                let fate = match self
+                    .pruned
+                    .iter()
+                    .any(|o| o.name == format!("{name}-operator"))
+                {
+                    true => "would be uninstalled",
+                    false => "would be left behind, and go on running",
+                };
+                page.gap();
+                page.line(Line::styled(
+                    Style::Warn,
+                    format!("Component {name} is dropped, and {fate}"),
+                ));
+            }
+            write_leftovers(&mut page, &format!(" by {name}"), pruned, abandoned);
         }
         if shortened {
             page.gap();
-            let hint =
-                "--details lists everything, and --explain NAME gives the rule for one manifest.";
+            let hint = match self.run_levels.is_empty() {
+                true => "--details lists everything.",
+                false => {
+                    "--details lists everything, and --explain NAME gives the rule for one manifest."
+                }
+            };
             page.line(Line::styled(Style::Dim, hint));
         }
         page
+    }
+
+    /// Says whether anything was cut short.
+    fn write_items(&self, page: &mut Page, items: &[Item], details: bool) -> bool {
+        let mut shortened = false;
+        let mut folded = BTreeMap::<_, usize>::new();
+        for item in items {
+            let (action, note) = (item.effect.action, item.effect.note.as_deref());
+            let group = match action {
+                _ if details => None,
+                Action::Unchanged | Action::Apply => Some(None),
+                Action::LeftOut if item.rule == Some(4) => Some(Some("not for this feature set")),
+                Action::LeftOut if item.rule == Some(7) => Some(Some("not for this profile")),
+                Action::LeftOut => Some(note),
+                Action::Unknown if self.basis.mode == Mode::Saved => Some(note),
+                _ => None,
+            };
+            match group {
+                Some(note) => *folded.entry((action, note)).or_default() += 1,
+                None => shortened |= item.write(page, details),
+            }
+        }
+        shortened |= !folded.is_empty();
+        for ((action, note), number) in folded {
+            let note = note.map(|note| format!(": {note}")).unwrap_or_default();
+            page.hang(
+                action.label(),
+                Line::styled(Style::Dim, count(number, "manifest") + &note),
+            );
+        }
+        shortened
     }
 
     fn verdict(&self) -> Line {
@@ -83,7 +114,17 @@ impl Report {
         };
         let counts =
             (self.summary.iter()).map(|(action, number)| format!("{number} {}", action.words().2));
-        let head = format!("{}{}{outcome}", from.unwrap_or_default(), release.version);
+        let lists = self
+            .components
+            .iter()
+            .map(|component| &component.leftovers.pruned);
+        let pruned: usize = lists.chain([&self.pruned]).map(Vec::len).sum();
+        let counts = counts.chain((pruned > 0).then(|| format!("{pruned} to prune")));
+        let mut head = format!("{}{}", from.unwrap_or_default(), release.version);
+        if let ([], [component]) = (&*self.run_levels, &*self.components) {
+            head = format!("{} {head}", component.name).trim_end().to_owned();
+        }
+        let head = head + outcome;
         Line::styled(style, head).plain(format!(": {}", Vec::from_iter(counts).join(", ")))
     }
 
@@ -114,6 +155,25 @@ impl Report {
         }
         rows.extend(self.basis.remarks());
         rows
+    }
+}
+
+fn write_leftovers(page: &mut Page, whose: &str, pruned: &[Object], abandoned: &[Object]) {
+    for (objects, fate) in [(pruned, "pruned"), (abandoned, "left on the cluster")] {
+        if !objects.is_empty() {
+            page.gap();
+            page.line(Line::styled(
+                Style::Bold,
+                format!("No longer applied{whose}, and {fate}"),
+            ));
+        }
+        for object in objects {
+            let note = object.note.as_ref().map(|note| format!("  {note}"));
+            page.hang(
+                "  ",
+                Line::from(object.label()).with(Style::Dim, note.unwrap_or_default()),
+            );
+        }
     }
 }
 

@@ -113,8 +113,10 @@ impl Keeper {
 
     /// What is listed, and no longer among the contents.
     pub fn departed(&self) -> Vec<ObjectId> {
-        let entries = self.inventory.departed(&self.contents);
-        entries.map(|entry| entry.id.clone()).collect()
+        self.inventory
+            .departed_ids(&self.contents)
+            .cloned()
+            .collect()
     }
 
     async fn store(&mut self) {

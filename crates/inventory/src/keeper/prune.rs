@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Keeper, alarm::Alarm};
-use crate::{Fate, Leftover, Pruning, Uninstall, fate::Purpose, format::Entry, removal};
+use crate::{Fate, Leftover, Owner, Pruning, Uninstall, fate::Purpose, format::Entry, removal};
 
 /// For so long a version is not reported while its pruning may yet succeed.
 const LONGEST_HOLD: Duration = Duration::from_secs(30);
@@ -180,10 +180,8 @@ impl Keeper {
             (&leftover.fate, &leftover.found),
             (Fate::Delete | Fate::Deleting(_), _) | (Fate::Gone, None)
         );
-        let name = self
-            .inventory
-            .dropped_component(leftover.id(), &self.contents);
-        name.filter(|_| goes)
+        let name = self.contents.dropped_component(leftover.id());
+        name.filter(|_| goes && self.inventory.owner == Owner::Release)
     }
 
     /// Whether the component is gone, but for what is left on purpose.

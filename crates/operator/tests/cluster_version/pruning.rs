@@ -119,8 +119,13 @@ async fn a_dropped_component_is_left_behind_or_with_pruning_uninstalled() {
     );
     stop(operator).await;
 
+    let next = pruning("1.2.0");
+    let (_, text) = ask(&site, &format!("plan {}", next.path().display())).await;
+    let uninstalled =
+        "would be uninstalled\n\nNo longer applied by shop, and pruned\n  ConfigMap shop/operand\n";
+    assert!(text.contains(uninstalled), "{text}");
     let crd = "ovens.example.com is left behind";
-    assert!(roll_out(&site, &pruning("1.2.0")).await.contains(crd));
+    assert!(roll_out(&site, &next).await.contains(crd));
     assert_eq!(component.wait().await.code(), Some(1));
     for (kind, name) in [
         ("ConfigMap", "shop/operand"),

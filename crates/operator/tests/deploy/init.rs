@@ -29,7 +29,7 @@ async fn a_folder_of_manifests_becomes_a_component_that_starts() {
         {"name": "Manifests2", "manifests": ["30/"]},
         {"name": "RenderConfig2", "manifests": ["render-config/"]},
     ]);
-    let expected = json!({"apiVersion": "plimsoll.dev/v1", "kind": "Component", "name": name, "namespace": name, "tasks": tasks});
+    let expected = json!({"apiVersion": "plimsoll.dev/v1", "kind": "Component", "name": name, "namespace": name, "prune": true, "tasks": tasks});
     assert_eq!(yaml(&folder.read("component.yaml")), [expected]);
 
     let process = Process::spawn(
@@ -38,7 +38,8 @@ async fn a_folder_of_manifests_becomes_a_component_that_starts() {
             .env("KUBECONFIG", cluster.kubeconfig()),
     );
     process.wait_for_log("Cluster version is 1").await;
-    let maps = cluster.list("ConfigMap", &name).await;
+    let mut maps = cluster.list("ConfigMap", &name).await;
+    maps.retain(|map| map["metadata"]["labels"]["plimsoll.dev/inventory"].is_null());
     let names: Vec<_> = maps.iter().map(|map| &map["metadata"]["name"]).collect();
     assert_eq!(names, ["digits", "first", "reserved", "top", "v1"]);
 }

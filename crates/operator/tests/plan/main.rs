@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod components;
 mod given;
 mod input;
 mod live;
