@@ -109,13 +109,16 @@ fn release(version: &str, prunes: bool) -> Release {
     release.with("50_shop_all", &format!("{own}\n---\n{}", operator(version)))
 }
 
-#[test]
-fn a_release_shows_its_components_own_objects_and_what_dropping_one_does() {
+#[tokio::test]
+async fn a_release_shows_its_components_own_objects_and_what_dropping_one_does() {
     let first = release("1.0.0", true);
-    let against_first = |next: Release, flags: &[&str]| {
-        plan(&[&[next.path(), "--from", first.path()], flags].concat()).out
+    let against_first = async |next: Release, flags: &[&str]| {
+        plan(&[&[next.path(), "--from", first.path()], flags].concat())
+            .await
+            .out
     };
     let json: Value = against_first(release("2.0.0", true), &["-o", "json"])
+        .await
         .parse()
         .unwrap();
     let [shop] = &json["components"].as_array().unwrap()[..] else {
@@ -133,12 +136,12 @@ fn a_release_shows_its_components_own_objects_and_what_dropping_one_does() {
     assert_eq!(shop["pruned"][0]["name"], "login");
     assert_eq!(shop["abandoned"][0]["note"], "it may hold data");
 
-    let kept = against_first(release("3.0.0", false), &[]);
+    let kept = against_first(release("3.0.0", false), &[]).await;
     assert!(
         kept.contains("shop is dropped, and would be left behind") && !kept.contains("prune"),
         "{kept}"
     );
-    let removed = against_first(release("3.0.0", true), &[]);
+    let removed = against_first(release("3.0.0", true), &[]).await;
     assert!(
         removed.contains("4 to prune")
             && removed.contains("shop is dropped, and would be uninstalled"),
