@@ -38,6 +38,8 @@ enum Command {
     Status(inspect::status::Args),
     /// Show what an update to a release would do
     Plan(Box<inspect::plan::Args>),
+    /// List the next releases, and update to one
+    Update(Box<plimsoll_release::update::Args>),
     /// Show the feature gates of a version
     Gates(inspect::gates::Args),
     /// Hold ClusterOperators to their invariants
@@ -100,6 +102,7 @@ impl Cli {
                 .map_err(Into::into),
             Command::Status(args) => inspect::status::run(args).await,
             Command::Plan(args) => inspect::plan::run(*args).await,
+            Command::Update(args) => plimsoll_release::update::run(*args).await,
             Command::Gates(args) => inspect::gates::run(args).await,
             Command::Check(args) => inspect::check::run(args).await,
             Command::Wait(args) => inspect::wait::run(args).await,

@@ -2,3 +2,4 @@
 
 pub mod build;
 pub mod install;
+pub mod update;

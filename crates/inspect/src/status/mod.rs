@@ -16,7 +16,7 @@ pub use nodes::{Node, Phase};
 pub use operators::{Operator, Operators, Stage};
 pub(crate) use operators::{is_left_behind, is_of_release};
 pub use pools::{Pool, PoolState};
-pub use release::{Estimate, Manifests, Release};
+pub use release::{ConditionalUpdate, Estimate, Manifests, Release};
 pub use report::{Impact, Level, Problem, Report, State, Wait};
 
 use crate::{

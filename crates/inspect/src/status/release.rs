@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use plimsoll_api::{ClusterVersion, UpdateHistory};
+use plimsoll_updates::{Window, next_steps};
 use serde::Serialize;
 
 use crate::source::Lease;
@@ -24,6 +25,8 @@ pub struct Release {
     pub last_completed: Option<String>,
     /// A release that is asked for and not accepted, or not yet.
     pub requested: Option<String>,
+    /// Whether that request has passed every check, and waits for the maintenance window.
+    pub waits_for_window: bool,
     /// Whether every manifest has been applied. Nodes may still lag.
     pub applied: bool,
     /// When it was accepted.
@@ -42,8 +45,22 @@ pub struct Release {
     pub channel: String,
     /// The versions that the update service recommends.
     pub available_updates: Vec<String>,
+    /// The updates that have known risks, recommended or not, newest first.
+    pub conditional_updates: Vec<ConditionalUpdate>,
     /// The Lease of the cluster-version operator, if one was found.
     pub lease: Option<Lease>,
+}
+
+/// An update with known risks.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ConditionalUpdate {
+    /// The version that it leads to.
+    pub version: String,
+    /// Whether it is recommended for this cluster all the same.
+    pub recommended: bool,
+    /// The reason of its `Recommended` condition.
+    pub reason: String,
 }
 
 /// Progress through a release's manifests.
@@ -106,6 +123,17 @@ impl Release {
             from: status.history.get(1).map(entry),
             last_completed: status.last_completed().map(entry),
             requested: requested.map(|update| label(&update.version, &update.image)),
+            waits_for_window: requested.is_some()
+                && (status.condition("ReleaseAccepted"))
+                    .is_some_and(|c| c.reason == Window::WAITING_REASON),
+            conditional_updates: (next_steps(status).into_iter())
+                .filter(|step| step.conditional)
+                .map(|step| ConditionalUpdate {
+                    version: label(&step.release.version, &step.release.image),
+                    recommended: step.recommended == true.into(),
+                    reason: step.reason,
+                })
+                .collect(),
             applied,
             started,
             completed,

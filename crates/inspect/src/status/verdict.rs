@@ -74,7 +74,9 @@ pub(super) fn verdict(report: &Report) -> (State, String) {
             format!("Degraded{at}: {}{more}", first.summary),
         );
     }
-    if !report.waiting_for.is_empty() {
+    // Nothing is rolling out while a request is all that waits, and waits for its window.
+    let held = release.and_then(|r| r.requested.as_ref().filter(|_| r.waits_for_window));
+    if report.waiting_for.len() > usize::from(held.is_some()) {
         let names = list(report.waiting_for.iter().map(Wait::label));
         return (
             State::Progressing,
@@ -85,12 +87,15 @@ pub(super) fn verdict(report: &Report) -> (State, String) {
         let kinds = list(unread.into_iter());
         return (State::Unknown, format!("Unknown{at}: cannot read {kinds}"));
     }
+    let activity = held.map_or("nothing is updating".into(), |version| {
+        format!("the update to {version} waits for the maintenance window")
+    });
     match report.operators.total {
         0 => (
             State::Unknown,
             format!("Unknown{at}: no ClusterOperator reports"),
         ),
-        _ => (State::Healthy, format!("Healthy{at}: nothing is updating")),
+        _ => (State::Healthy, format!("Healthy{at}: {activity}")),
     }
 }
 

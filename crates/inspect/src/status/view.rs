@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Impact, Level, Problem, Release, Report, State, pool_view};
 use crate::{
     source::{Kind, Missing},
-    term::{Line, Page, Style, gist, span},
+    term::{Line, Page, Style, count, gist, span},
 };
 
 const BAR: usize = 20;
@@ -53,6 +53,27 @@ impl State {
             Self::Unknown => Style::Warn,
         }
     }
+}
+
+/// What the update service offers.
+fn updates(release: &Release) -> Vec<String> {
+    let mut lines = Vec::new();
+    if !release.available_updates.is_empty() {
+        let versions = release.available_updates.join(", ");
+        lines.push(format!("{versions} in {}", release.channel));
+    }
+    let conditional = &release.conditional_updates;
+    if !conditional.is_empty() {
+        let verdict = match conditional.iter().filter(|u| !u.recommended).count() {
+            0 => "all recommended".to_owned(),
+            number => format!("{number} not recommended"),
+        };
+        let updates = count(conditional.len(), "conditional update");
+        lines.push(format!(
+            "{updates}, {verdict}; see plimsoll update --list --all"
+        ));
+    }
+    lines
 }
 
 impl View<'_> {
@@ -117,12 +138,9 @@ impl View<'_> {
             if !release.applied && release.manifests.is_none() && !release.message.is_empty() {
                 row("", Line::styled(Style::Dim, gist(&release.message)));
             }
-            if !release.available_updates.is_empty() && release.applied {
-                let versions = release.available_updates.join(", ");
-                row(
-                    "Updates",
-                    format!("{versions} in {}", release.channel).into(),
-                );
+            let mut label = "Updates";
+            for line in updates(release).into_iter().filter(|_| release.applied) {
+                row(std::mem::take(&mut label), line.into());
             }
         }
         let mut label = "Operators";

@@ -22,12 +22,11 @@ pub(super) fn waits(
         && !accepted.is_some_and(Condition::is_false)
     {
         let retrieving = accepted.filter(|c| !c.is_true());
-        waits.push(Wait::new(
-            "Release",
-            requested,
-            "not accepted yet",
-            retrieving,
-        ));
+        let state = match release.is_some_and(|release| release.waits_for_window) {
+            true => "held for the maintenance window",
+            false => "not accepted yet",
+        };
+        waits.push(Wait::new("Release", requested, state, retrieving));
     }
 
     let applying = release.is_some_and(|release| !release.applied);

@@ -139,7 +139,10 @@ impl Goal {
             found.push(format!("its release is {}, not {version}", release.version));
         }
         if let Some(requested) = &release.requested {
-            found.push(format!("{requested} is requested, and not accepted"));
+            found.push(match release.waits_for_window {
+                true => format!("{requested} is requested, and waits for the maintenance window"),
+                false => format!("{requested} is requested, and not accepted"),
+            });
         }
         let progressing = cluster.status.condition("Progressing");
         if !release.applied || progressing.is_some_and(|c| c.is_true()) {

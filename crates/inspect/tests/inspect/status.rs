@@ -32,6 +32,28 @@ fn a_healthy_cluster_takes_a_few_lines() {
 }
 
 #[test]
+fn a_request_that_waits_for_its_window_is_named_and_is_no_rollout() {
+    let mut cluster = Cluster::at_rest();
+    cluster.get("version")["spec"]["desiredUpdate"] = json!({"version": "4.22.1", "image": "a"});
+    cluster.set(
+        "version",
+        "ReleaseAccepted",
+        "Unknown",
+        "It starts at 02:00",
+    );
+    assert_eq!(report(&cluster).state, State::Progressing);
+
+    let conditions = cluster.get("version")["status"]["conditions"].as_array_mut();
+    conditions.unwrap().last_mut().unwrap()["reason"] = "WaitingForMaintenanceWindow".into();
+    let page = text(&report(&cluster).page(false));
+    let verdict = "Healthy at 4.22.0: the update to 4.22.1 waits for the maintenance window";
+    assert!(
+        page.starts_with(verdict) && page.contains("It starts at 02:00"),
+        "{page}"
+    );
+}
+
+#[test]
 fn nodes_that_fail_alike_are_told_of_once() {
     let mut cluster = Cluster::control_plane_done();
     for node in ["worker-2", "worker-3"] {

@@ -17,3 +17,4 @@ mod reporting;
 mod site;
 mod takeover;
 mod update;
+mod update_command;

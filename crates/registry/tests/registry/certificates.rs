@@ -142,7 +142,7 @@ async fn a_server_may_have_a_p521_key() {
     };
     let own = site.issue("own", "P-521", NAME);
     let serve = "s_server -www -accept 127.0.0.1:0 -cert own.crt -key own.key";
-    let server = Process::spawn(&mut site.openssl(serve));
+    let server = Process::spawn(&site.openssl(serve));
     let line = server.wait_for_log("ACCEPT").await;
     let url = format!("https://{}/", line.split_whitespace().last().unwrap());
     let request = Get::new(url, 1 << 20, std::time::Duration::from_secs(60));
