@@ -1,10 +1,10 @@
 //! The command line, which is the Go operator's.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 use plimsoll_payload::{Capabilities, DEFAULT_PROFILE};
-use plimsoll_runtime::ProcessArgs;
+use plimsoll_runtime::{ProcessArgs, parse_duration};
 
 use crate::{ImageArgs, RenderArgs, status::IssuesFormat};
 
@@ -90,32 +90,35 @@ pub struct StartArgs {
     pub(crate) graph: GraphArgs,
 }
 
-/// The Go operator's flags for the update graph, so that its Deployment starts this one.
+/// The flags for the update graph and its risks.
 #[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "Accepted and unused, since no update service is consulted")]
+#[command(next_help_heading = "Updates")]
 pub(crate) struct GraphArgs {
-    /// Update to the newest recommended release
+    /// Request the newest recommended release whenever there is one
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub(crate) enable_auto_update: Option<bool>,
-    /// The update service
+    /// The update service, in place of the ClusterVersion's spec.upstream
     #[arg(long, value_name = "URL")]
-    update_service: Option<String>,
-    /// The PromQL service that evaluates update risks
+    pub(crate) update_service: Option<String>,
+    /// How often to ask the update service; by default a time between 2 and 4 minutes
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub(crate) update_interval: Option<Duration>,
+    /// The Prometheus that evaluates update risks; by default OpenShift's thanos-querier
     #[arg(long, value_name = "URL")]
-    metrics_url: Option<String>,
-    /// The CAs of that service
+    pub(crate) metrics_url: Option<String>,
+    /// Its certificate authorities; by default /etc/tls/service-ca/service-ca.crt, or else the system's
     #[arg(long, value_name = "FILE")]
-    metrics_ca_bundle_file: Option<String>,
-    /// The token for that service
+    pub(crate) metrics_ca_bundle_file: Option<String>,
+    /// Its bearer token; by default the operator's own, and only over HTTPS
     #[arg(long, value_name = "FILE")]
-    metrics_token_file: Option<String>,
-    /// The namespace of that service
+    pub(crate) metrics_token_file: Option<String>,
+    /// The namespace of the Service at whose ClusterIP it is reached
     #[arg(long, value_name = "NAME")]
-    metrics_namespace: Option<String>,
-    /// The name of that service
+    pub(crate) metrics_namespace: Option<String>,
+    /// The name of that Service
     #[arg(long, value_name = "NAME")]
-    metrics_service: Option<String>,
-    /// Find that service by DNS
+    pub(crate) metrics_service: Option<String>,
+    /// Look the host of --metrics-url up in DNS, and read no Service
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    use_dns_for_services: Option<bool>,
+    pub(crate) use_dns_for_services: Option<bool>,
 }

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+pub mod admission;
 mod args;
 pub mod cluster;
 mod configuration;
@@ -13,6 +14,7 @@ pub mod prepare;
 mod render;
 pub mod request;
 mod rollout;
+pub mod signatures;
 mod start;
 pub mod status;
 pub mod upgradeable;

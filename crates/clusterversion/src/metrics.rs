@@ -7,13 +7,17 @@ use parking_lot::Mutex;
 use plimsoll_api::{ClusterOperator, ClusterVersion, Condition, Release, UpdateHistory};
 use plimsoll_payload::{Payload, Source, layout::IMAGE_REFERENCES};
 use plimsoll_runtime::{Client, Trigger, Watch};
+use plimsoll_updates::{Retrieval, risk_conditions};
 use prometheus_client::{collector::Collector, encoding::DescriptorEncoder, metrics::MetricType};
 
 use crate::{
     StartArgs,
     operator::ConfigMapWatch,
     rollout::Report,
-    status::condition::{AVAILABLE, FAILING},
+    status::{
+        Pass,
+        condition::{AVAILABLE, FAILING, RETRIEVED_UPDATES},
+    },
 };
 
 /// What no object records.
@@ -26,13 +30,15 @@ struct Counts {
     applied: usize,
     pending: usize,
     errors: usize,
+    retrieved: Option<Timestamp>,
     transitions: BTreeMap<(String, String), i64>,
 }
 
 impl Tally {
-    pub(crate) fn observe(&self, version: &str, report: &Report) {
+    pub(crate) fn observe(&self, pass: &Pass, report: &Report) {
         let counts = &mut *self.0.lock();
-        version.clone_into(&mut counts.version);
+        counts.version.clone_from(&pass.release.version);
+        counts.retrieved = (pass.retrieval.as_ref().map(Retrieval::since)).or(counts.retrieved);
         counts.applied = report.progress.done;
         counts.pending = report.pending;
         counts.errors = report.errors;
@@ -112,6 +118,10 @@ mod family {
     pub(super) const UP: Family = ("cluster_operator_up", "1 if the operator is available", &["name", "version", "reason"]);
     pub(super) const CONDITIONS: Family = ("cluster_operator_conditions", "1 if the operator's condition is True, 0 if False", &["name", "condition", "reason"]);
     pub(super) const TRANSITIONS: Family = ("cluster_operator_condition_transitions", "Changes of the condition's status that this process has seen", &["name", "condition"]);
+    pub(super) const AVAILABLE_UPDATES: Family = ("cluster_version_available_updates", "The number of recommended updates", &["upstream", "channel"]);
+    pub(super) const RETRIEVAL: Family = ("cluster_version_operator_update_retrieval_timestamp_seconds", "When updates were last retrieved, or else first asked for, in epoch seconds", &["name"]);
+    pub(super) const CONDITIONAL_UPDATE: Family = ("cluster_version_conditional_update_condition_seconds", "When the conditional update's condition last changed, in epoch seconds", &["version", "condition", "status", "reason"]);
+    pub(super) const RISK: Family = ("cluster_version_risk_conditions", "1 if the update risk applies, 0 if not, -1 if that is unknown", &["condition", "risk", "reason"]);
     pub(super) const INSTALLER: Family = ("cluster_installer", "What installed the cluster", &["type", "version", "invoker"]);
 }
 
@@ -196,6 +206,37 @@ impl Samples {
             self.add(family::CAPABILITY, &[name], enabled.contains(name));
         }
         self.operator("version", from, &status.conditions);
+        self.updates(cluster_version);
+    }
+
+    fn updates(&mut self, cluster_version: &ClusterVersion) {
+        let (spec, status) = (&cluster_version.spec, &cluster_version.status);
+        let count = status.available_updates.as_ref().map_or(0, Vec::len);
+        let retrieved = plimsoll_conditions::is_true(&status.conditions, RETRIEVED_UPDATES);
+        if retrieved || count > 0 || !spec.upstream.is_empty() {
+            let upstream = Some(&*spec.upstream).filter(|url| !url.is_empty());
+            let labels = [upstream.unwrap_or("<default>"), &spec.channel];
+            self.add(family::AVAILABLE_UPDATES, &labels, count);
+        }
+        for update in &status.conditional_updates {
+            for c in update
+                .conditions
+                .iter()
+                .filter(|c| c.type_ == "Recommended")
+            {
+                let labels = [&*update.release.version, &c.type_, &c.status, &c.reason];
+                let seconds = c.last_transition_time.as_second();
+                self.add(family::CONDITIONAL_UPDATE, &labels, seconds);
+            }
+        }
+        for (risk, c) in risk_conditions(status) {
+            let value = match c.status.as_str() {
+                "True" => 1,
+                "False" => 0,
+                _ => -1,
+            };
+            self.add(family::RISK, &[&c.type_, risk, &c.reason], value);
+        }
     }
 }
 
@@ -245,6 +286,9 @@ impl Gauges {
         let counts = self.tally.0.lock();
         for ((name, condition), count) in &counts.transitions {
             samples.add(family::TRANSITIONS, &[name, condition], *count);
+        }
+        if let Some(retrieved) = counts.retrieved {
+            samples.add(family::RETRIEVAL, &[""], retrieved.as_second());
         }
         if !counts.version.is_empty() {
             samples.add(

@@ -5,7 +5,8 @@
 
 use std::fmt;
 
-use plimsoll_api::{ClusterVersion, ClusterVersionStatus};
+use plimsoll_api::{ClusterVersion, ClusterVersionStatus, Condition};
+use plimsoll_updates::{Check, Waiver};
 use semver::Version;
 
 use crate::{
@@ -83,23 +84,37 @@ pub enum Verdict {
 
 /// Sums `findings` up. `force` passes those that block.
 pub fn verdict(findings: &[Finding], force: bool) -> Verdict {
-    let text = match findings {
-        [] => return Verdict::Passed,
-        [finding] => finding.to_string(),
-        _ => (findings.iter()).fold("Multiple precondition checks failed:".into(), |list, f| {
-            format!("{list}\n* {f}")
-        }),
+    verdict_with(findings, force, &[])
+}
+
+/// Like [`verdict`], but the checks in `waived` do not block.
+pub fn verdict_with(findings: &[Finding], force: bool, waived: &[Check]) -> Verdict {
+    let is_waived = |f: &&Finding| f.blocks && waived.iter().any(|check| check.name() == f.name);
+    let (passed, standing): (Vec<_>, Vec<_>) = findings.iter().partition(is_waived);
+    let text = match standing[..] {
+        [] => None,
+        [finding] => Some(finding.to_string()),
+        _ => Some(
+            (standing.iter()).fold("Multiple precondition checks failed:".into(), |list, f| {
+                format!("{list}\n* {f}")
+            }),
+        ),
     };
-    match (findings.iter().any(Finding::blocks), force) {
-        (false, _) => Verdict::Warned(text),
-        (true, true) => Verdict::Warned(format!("Forced through blocking failures: {text}")),
-        (true, false) => Verdict::Blocked(text),
+    let text = match (standing.iter().any(|finding| finding.blocks), force) {
+        (false, _) => text,
+        (true, true) => text.map(|text| format!("Forced through blocking failures: {text}")),
+        (true, false) => return Verdict::Blocked(text.unwrap_or_default()),
+    };
+    let passed = (passed.iter()).map(|f| format!("Waived by {}: {f}", Waiver::ANNOTATION));
+    match Vec::from_iter(passed.chain(text)) {
+        lines if lines.is_empty() => Verdict::Passed,
+        lines => Verdict::Warned(lines.join("\n")),
     }
 }
 
-const ROLLBACK: &str = "ClusterVersionRollback";
-const GIANT_HOP: &str = "ClusterVersionGiantHop";
-const UPGRADEABLE_CHECK: &str = "ClusterVersionUpgradeable";
+const ROLLBACK: &str = Check::Rollback.name();
+const GIANT_HOP: &str = Check::GiantHop.name();
+const UPGRADEABLE_CHECK: &str = Check::Upgradeable.name();
 
 /// Runs every check on an update of `cluster_version` to the version `target`.
 pub fn check(cluster_version: &ClusterVersion, target: &str) -> Vec<Finding> {
@@ -245,28 +260,39 @@ fn recommended(cluster_version: &ClusterVersion, target: &str) -> Option<Finding
         .map(|update| update.conditions.iter().find(|c| c.type_ == "Recommended"));
     let (reason, message) = match conditional {
         Some(Some(advice)) if advice.status == "True" => return None,
-        Some(Some(advice)) => (
+        Some(Some(advice)) if advice.status == "False" => (
             advice.reason.as_str(),
             format!("Update {step} is not recommended:\n\n{}", advice.message),
         ),
+        Some(Some(advice)) => (
+            advice.reason.as_str(),
+            format!(
+                "Update {step} is Recommended={}: {}: {}",
+                advice.status, advice.reason, advice.message
+            ),
+        ),
         Some(None) => (
             "UnknownConditionType",
-            unknown("The conditional update has no Recommended condition"),
+            format!(
+                "Update {step} has a status.conditionalUpdates entry, but no Recommended condition."
+            ),
         ),
         None if cluster_version.spec.channel.is_empty() => {
             ("NoChannel", unknown("Configured channel is unset"))
         }
-        None => match status.condition(RETRIEVED_UPDATES) {
-            Some(c) if c.is_true() => (
-                "UnknownUpdate",
-                format!("The update service does not list the update {step}."),
-            ),
-            _ => ("UnknownUpdate", unknown("No updates were retrieved")),
-        },
+        None => {
+            let said = |c: &Condition| format!("RetrievedUpdates={} ({})", c.status, c.reason);
+            let message = match status.condition(RETRIEVED_UPDATES) {
+                Some(c) if c.is_true() => format!(
+                    "{}, so the update {step} is probably neither recommended nor supported.",
+                    said(c)
+                ),
+                Some(c) => unknown(&said(c)),
+                None => unknown("No RetrievedUpdates"),
+            };
+            ("UnknownUpdate", message)
+        }
     };
-    Some(Finding::warning(
-        "ClusterVersionRecommendedUpdate",
-        reason,
-        message,
-    ))
+    let name = Check::RecommendedUpdate.name();
+    Some(Finding::warning(name, reason, message))
 }

@@ -1,8 +1,9 @@
 //! What `spec` asks for, and which release to apply meanwhile.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
-use plimsoll_api::{ClusterVersion, ClusterVersionStatus, Release, Update};
+use plimsoll_api::{ClusterVersion, ClusterVersionSpec, ClusterVersionStatus, Release, Update};
+use serde_json::{Value, json};
 
 use crate::status::Target;
 
@@ -121,6 +122,32 @@ pub fn requested(cluster_version: &ClusterVersion, accept_risks: bool) -> Option
     let mut target = Target::new(&update.version, image);
     target.force = update.force;
     Some(target)
+}
+
+pub(crate) fn asks_for_multi(spec: &ClusterVersionSpec) -> bool {
+    (spec.desired_update.as_ref()).is_some_and(|update| update.architecture == "Multi")
+}
+
+/// The names in `desiredUpdate.acceptRisks`.
+pub(crate) fn accepted_risks(spec: &ClusterVersionSpec) -> BTreeSet<String> {
+    let risks = (spec.desired_update.as_ref()).and_then(|u| u.extra.get("acceptRisks")?.as_array());
+    let names = risks
+        .into_iter()
+        .flatten()
+        .map(|risk| risk["name"].as_str());
+    names.flatten().map(Into::into).collect()
+}
+
+/// The merge patch of `desiredUpdate` that asks for the newest available update, unless the spec
+/// already does. It drops `force` and `acceptRisks`, which were given for another request.
+pub(crate) fn automatic(cluster_version: &ClusterVersion) -> Option<Value> {
+    let newest = cluster_version.status.available_updates.as_ref()?.first()?;
+    let asked = (cluster_version.spec.desired_update.clone()).unwrap_or_default();
+    // The schema forbids an image beside an architecture.
+    let image = asked.architecture.is_empty().then_some(&*newest.image);
+    (asked.version != newest.version || asked.image != image.unwrap_or_default()).then(
+        || json!({"version": newest.version, "image": image, "force": null, "acceptRisks": null}),
+    )
 }
 
 /// The accepted release that a starting process must go on with instead of its `own`, if any.

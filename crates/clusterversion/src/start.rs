@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use plimsoll_api::Infrastructure;
 use plimsoll_featuregates::{FeatureGate, Gates, Startup};
-use plimsoll_payload::{Payload, Source};
+use plimsoll_payload::{Payload, Selector, Source};
 use plimsoll_runtime::{Client, Error, LeaseTiming, PROMETHEUS_CLIENT, Process, Trigger, Watch};
 use plimsoll_tasks::Backoff;
 use tokio_util::task::AbortOnDropHandle;
@@ -14,6 +14,7 @@ use crate::{
     flags::{self, Flag},
     operator::Operator,
     prepare::check_awaiting,
+    signatures,
 };
 
 pub(crate) async fn start(mut args: StartArgs) -> Result<(), Error> {
@@ -27,9 +28,6 @@ pub(crate) async fn start(mut args: StartArgs) -> Result<(), Error> {
     if args.hypershift != Some(true) {
         serve.default_metrics_client(PROMETHEUS_CLIENT);
     }
-    if args.graph.enable_auto_update == Some(true) {
-        tracing::warn!("--enable-auto-update has no effect: no update service is consulted");
-    }
     let mut process = Process::start(crate::NAME, &args.process).await?;
     let source = Source::folder(&args.payload.root);
     let own = Payload::load(source, &args.release_image, &args.payload.profile);
@@ -42,6 +40,9 @@ pub(crate) async fn start(mut args: StartArgs) -> Result<(), Error> {
         read = async { tokio::join!(gates, lease_timing(&client)) } => read,
         () = process.stopping() => return Ok(()),
     };
+    let selector = Selector::new(startup.gates().clone());
+    let selector = selector.with_exclude(args.exclude_manifests.clone().unwrap_or_default());
+    let trust = signatures::trust_of(&own, &selector).map_err(Error::usage)?;
     tracing::info!("{startup} node={}", args.node_name);
     process.set_lease_timing(timing);
 
@@ -49,7 +50,15 @@ pub(crate) async fn start(mut args: StartArgs) -> Result<(), Error> {
     let operator = async {
         let follow = || AbortOnDropHandle::new(tokio::spawn(configuration::follow(client)));
         let _configuration = startup.is_on(&Flag::Configuration).then(follow);
-        let operator = Operator::new(&process, args.clone(), own, startup, feature_gate, changed);
+        let operator = Operator::new(
+            &process,
+            args.clone(),
+            own,
+            trust,
+            startup,
+            feature_gate,
+            changed,
+        );
         operator.run().await;
     };
     (process.lead(&args.namespace, &args.name, operator).await).map(drop)

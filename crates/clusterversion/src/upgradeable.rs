@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use plimsoll_api::{ClusterOperator, ClusterVersionSpec};
 use plimsoll_conditions::{Reason, Status, Update};
 use plimsoll_manifest::ObjectId;
+use plimsoll_updates::Risk as UpdateRisk;
 
 use crate::{issue::describe, status::condition::UPGRADEABLE};
 
@@ -19,6 +20,13 @@ pub(crate) const OVERRIDES_MESSAGE: &str = "Disabling ownership via cluster vers
     prevents updates between minor or major versions. Please remove overrides before requesting a \
     minor or major version update.";
 
+const UPDATING_REASON: &str = "ClusterVersionUpdating";
+const UPDATING_MESSAGE: &str =
+    "An update is already in progress and the details are in the Progressing condition.";
+/// Where OpenShift explains `Upgradeable`. An update risk must have a URL.
+const DOCUMENTATION: &str = "https://docs.redhat.com/en/documentation/openshift_container_platform/\
+    4.21/html/updating_clusters/understanding-openshift-updates-1";
+
 /// A reason and a message.
 type Risk = (String, String);
 
@@ -29,6 +37,8 @@ pub struct Risks {
     deletions: Option<Risk>,
     admin_gates: Option<Risk>,
     operators: Option<Risk>,
+    /// Each admin gate and operator by itself, under the name that `acceptRisks` takes.
+    named: BTreeMap<String, String>,
     unknown: Option<String>,
 }
 
@@ -68,6 +78,12 @@ impl Risks {
             let condition = operator.status.condition(UPGRADEABLE)?;
             condition.is_false().then(|| (operator.name(), condition))
         }));
+        self.named.extend(objecting.iter().map(|(name, why)| {
+            (
+                format!("ClusterOperatorUpgradeable-{name}"),
+                why.message.clone(),
+            )
+        }));
         let sentence =
             |name| format!("Cluster operator {name} should not be upgraded between minor versions");
         self.operators = match Vec::from_iter(objecting).as_slice() {
@@ -106,12 +122,16 @@ impl Risks {
                 "ConfigMap {namespace}/{name} is missing, so it is unknown whether an \
                  administrator must acknowledge something first."
             );
+            self.named.insert("AdminAckUnknown".into(), message.clone());
             self.admin_gates = Some(("AdminAckUnknown".into(), message));
             return self;
         };
         let open = gates.iter().filter_map(|(key, text)| {
             let acknowledged = acks.get(key).is_some_and(|ack| ack == "true");
-            open_gate(key, text, acknowledged, version)
+            let (reason, message) = open_gate(key, text, acknowledged, version)?;
+            self.named
+                .insert(format!("AdminAck-{key}"), message.clone());
+            Some((reason, message))
         });
         let (reasons, messages): (BTreeSet<_>, Vec<_>) = open.unzip();
         self.admin_gates = reasons.first().map(|&only| {
@@ -121,12 +141,22 @@ impl Risks {
         self
     }
 
+    /// The same causes one by one, as risks of each minor or major update.
+    pub(crate) fn each(&self, spec: &ClusterVersionSpec, updating: bool) -> Vec<UpdateRisk> {
+        let single = [
+            updating.then_some((UPDATING_REASON, UPDATING_MESSAGE)),
+            has_overrides(spec).then_some(("ClusterVersionOverrides", OVERRIDES_MESSAGE)),
+            (self.deletions.as_ref()).map(|(_, text)| ("ResourceDeletionInProgress", &**text)),
+        ];
+        let named = self.named.iter().map(|(name, text)| (&**name, &**text));
+        (single.into_iter().flatten().chain(named))
+            .map(|(name, message)| UpdateRisk::local(name, DOCUMENTATION, message))
+            .collect()
+    }
+
     /// The `Upgradeable` condition, which is absent when there is no risk.
     pub fn condition(&self, spec: &ClusterVersionSpec, updating: bool) -> Option<Update> {
-        let updating = updating.then_some((
-            "ClusterVersionUpdating",
-            "An update is already in progress and the details are in the Progressing condition.",
-        ));
+        let updating = updating.then_some((UPDATING_REASON, UPDATING_MESSAGE));
         let overrides = has_overrides(spec).then_some((OVERRIDES_REASON, OVERRIDES_MESSAGE));
         let outside = [&self.deletions, &self.admin_gates, &self.operators]
             .map(|risk| risk.as_ref().map(|(r, m)| (r.as_str(), m.as_str())));

@@ -6,9 +6,10 @@ use plimsoll_featuregates::Gates;
 use plimsoll_manifest::ObjectId;
 use plimsoll_payload::{Payload, Selection, Selector};
 
-use super::{Context, admission::announce, fetch::Fetch};
+use super::{Context, candidate::record, fetch::Fetch};
 use crate::{
     Cause, Effect, Issue,
+    admission::Event,
     flags::{self, Flag},
     prepare, request,
     rollout::{Report, Rollout},
@@ -20,7 +21,15 @@ use crate::{
 pub(super) struct Accepted {
     pub(super) release: Release,
     risks: String,
+    verified: bool,
     state: State,
+}
+
+/// A release that has just been accepted, and what the history says of that.
+pub(super) struct Admitted {
+    pub(super) payload: Payload,
+    pub(super) risks: String,
+    pub(super) verified: bool,
 }
 
 enum State {
@@ -53,27 +62,27 @@ impl Accepted {
         Self {
             release,
             risks: String::new(),
+            verified: false,
             state: State::Fetching(fetch, since.map_or(now, |since| since.min(now))),
         }
     }
 
-    /// Leaves this release for `payload`.
+    /// Leaves this release for another.
     pub(super) fn update_to(
         &mut self,
         context: &Context,
         cluster_version: &ClusterVersion,
         gates: &Gates,
-        payload: Payload,
-        risks: String,
+        admitted: Admitted,
     ) {
-        let policy = &context.policy;
+        let (policy, payload) = (&context.policy, admitted.payload);
         let selector = match &self.state {
             State::Loaded(now) => {
                 policy.selector_for_update(cluster_version, gates, &now.selection, &payload)
             }
             State::Fetching(..) => policy.selector(cluster_version, gates),
         };
-        self.risks = risks;
+        (self.risks, self.verified) = (admitted.risks, admitted.verified);
         self.load(context, cluster_version, payload, selector, Mode::Updating);
     }
 
@@ -112,7 +121,7 @@ impl Accepted {
         if !status::is_recorded(&cluster_version.status, &self.release)
             && let Some(acceptance) = self.acceptance()
         {
-            announce(context, cluster_version, &acceptance);
+            record(context, cluster_version, &Event::of(&acceptance));
         }
     }
 
@@ -136,6 +145,14 @@ impl Accepted {
 
     pub(super) fn is_loaded(&self) -> bool {
         matches!(self.state, State::Loaded(_))
+    }
+
+    /// `Multi` or Go's name. Until the payload has arrived, the operator's own stands in for it.
+    pub(super) fn architecture(&self, context: &Context) -> &'static str {
+        match &self.state {
+            State::Loaded(loaded) => loaded.payload.release().architecture(),
+            State::Fetching(..) => context.own_architecture,
+        }
     }
 
     pub(super) fn ships_admin_gates(&self) -> bool {
@@ -188,13 +205,15 @@ impl Accepted {
         let mut pass = Pass {
             release: self.release.clone(),
             accepted_risks: self.risks.clone(),
+            verified: self.verified,
             progress: report.progress.clone(),
             acceptance: self.acceptance(),
             issues_condition: flags::issues_condition(&context.startup),
             issues_format: context.args.issues_format,
-            accept_risks: context.startup.is_on(&Flag::AcceptRisks),
+            accept_risks: context.accept_risks,
             ..Pass::default()
         };
+        pass.evidence.architecture = context.startup.is_on(&Flag::ReleaseArchitecture);
         if let State::Loaded(loaded) = &self.state {
             let capabilities = loaded.selector.capabilities();
             let mut status = CapabilitiesStatus::default();

@@ -10,7 +10,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Context;
 use crate::{
-    StartArgs, cluster,
+    StartArgs,
+    admission::version_mismatch,
+    cluster,
     prepare::check_awaiting,
     status::{Refusal, Target},
 };
@@ -91,11 +93,4 @@ fn check_version(payload: Payload, target: &Target) -> Fetched {
         Some(error) => Err((Refusal::Version, error)),
         None => Ok(payload),
     }
-}
-
-pub(super) fn version_mismatch(actual: &str, target: &Target) -> Option<String> {
-    let requested = &target.version;
-    (!requested.is_empty() && requested != actual).then(|| {
-        format!("release image version {actual} does not match the expected upstream version {requested}")
-    })
 }

@@ -1,9 +1,12 @@
 //! The leader's loop: read the caches, decide, write the status, wait for a reason to do so again.
 
 mod accepted;
-mod admission;
+mod advisor;
+mod candidate;
+mod evaluation;
 mod fetch;
 mod inputs;
+mod prometheus;
 mod writer;
 
 use std::{sync::Arc, time::Duration};
@@ -13,22 +16,27 @@ use plimsoll_api::{ClusterVersion, Release};
 use plimsoll_featuregates::{FeatureGate, Gates, Startup};
 use plimsoll_payload::Payload;
 use plimsoll_runtime::{ApiError, Client, Process, Recorder, Trigger, Watch};
+use plimsoll_updates::Retrieval;
+use plimsoll_verify::Trust;
 use tokio::time::{Instant, sleep, sleep_until};
 
 pub(crate) use self::inputs::ConfigMapWatch;
 use self::{
-    accepted::Accepted,
-    admission::{Candidate, Decision},
+    accepted::{Accepted, Admitted},
+    advisor::Advisor,
+    candidate::Candidate,
     inputs::Inputs,
     writer::Writer,
 };
 use crate::{
     StartArgs,
+    admission::{Decision, version_mismatch},
     flags::Flag,
     metrics::{self, Tally},
     prepare::Policy,
     request,
     rollout::{Signals, Tools},
+    signatures::Verifier,
     status::{self, Acceptance, Mode, Pass, Refusal, Target},
     upgradeable::Risks,
     waits::Waits,
@@ -45,10 +53,14 @@ struct Context {
     client: Client,
     recorder: Recorder,
     startup: Startup<Flag>,
+    /// Whether `acceptRisks` is honoured. A hosted control plane ignores its gate.
+    accept_risks: bool,
     policy: Policy,
+    verifier: Verifier,
     signals: Signals,
     tools: Tools,
     own: Release,
+    own_architecture: &'static str,
     /// Let go of once another release is being applied.
     own_payload: Option<Payload>,
 }
@@ -58,6 +70,9 @@ struct Session {
     uid: Option<String>,
     accepted: Accepted,
     candidate: Option<Candidate>,
+    /// When the request gets another answer, if nothing else happens.
+    recheck: Option<Timestamp>,
+    advisor: Advisor,
 }
 
 pub(crate) struct Operator<'a> {
@@ -78,6 +93,7 @@ impl<'a> Operator<'a> {
         process: &'a Process,
         args: Arc<StartArgs>,
         own: Payload,
+        trust: Option<Trust>,
         startup: Startup<Flag>,
         feature_gate: Watch<FeatureGate>,
         urgent: Trigger,
@@ -96,7 +112,10 @@ impl<'a> Operator<'a> {
             recorder: process.recorder().clone().in_namespace(&args.namespace),
             tools: Tools::new(&client, &args, &inputs.operators, &signals),
             own: accepted::release_of(&own, false),
+            own_architecture: own.release().architecture(),
             own_payload: Some(own),
+            accept_risks: startup.is_on(&Flag::AcceptRisks) && args.hypershift != Some(true),
+            verifier: Verifier::new(&client, trust, &args.namespace),
             args,
             client,
             startup,
@@ -148,13 +167,15 @@ impl<'a> Operator<'a> {
         let now = Timestamp::now();
         let stopping = self.process.is_stopping();
         let context = &self.context;
-        let request = request::requested(&live, context.startup.is_on(&Flag::AcceptRisks));
+        let request = request::requested(&live, context.accept_risks);
         self.session
             .take_if(|session| session.uid != live.metadata.uid);
         let session = self.session.get_or_insert_with(|| Session {
             uid: live.metadata.uid.clone(),
             accepted: Accepted::at_start(context, &live, request.as_ref(), now),
             candidate: None,
+            recheck: None,
+            advisor: Advisor::new(context.args.graph.update_interval),
         });
         let (pass, waits) = loop {
             if !stopping {
@@ -173,14 +194,15 @@ impl<'a> Operator<'a> {
                 Ok(risks) => risks.with_deletions(&report.deleting),
                 Err(error) => Risks::unknown(error.message()),
             };
-            self.tally.observe(&pass.release.version, &report);
-            if let Some((payload, risks)) = session.admit(context, &live, &request, &mut pass, now)
-            {
+            let architecture = session.accepted.architecture(context);
+            (session.advisor).advise(context, &live.spec, architecture, &mut pass);
+            self.tally.observe(&pass, &report);
+            if let Some(admitted) = session.admit(context, &live, &request, &mut pass, now) {
                 if stopping {
                     // The next process judges the request for itself.
                     pass.acceptance = None;
                 } else {
-                    (session.accepted).update_to(context, &live, &gates, payload, risks);
+                    (session.accepted).update_to(context, &live, &gates, admitted);
                     continue;
                 }
             }
@@ -190,7 +212,16 @@ impl<'a> Operator<'a> {
         };
 
         let next = status::next_status(&live, &pass, now);
-        let retry = self.writer.write(live, next, &waits, stopping).await.err();
+        let mut retry = self.writer.write(live, next, &waits, stopping).await.err();
+        if context.args.graph.enable_auto_update == Some(true)
+            && retry.is_none()
+            && !stopping
+            && is_fully_advised(&pass)
+            && let Ok(Some(stored)) = self.inputs.cluster_version.get("", &context.args.name)
+            && let Some(update) = request::automatic(&stored)
+        {
+            retry = self.writer.request(&stored, update).await.err();
+        }
         // The way back to this process's own release must not begin by applying the other one again.
         let may_return = matches!(&pass.acceptance, Some(Acceptance::Retrieving(target)) if target.image == context.own.image);
         if let Ok(Some(stored)) = self.inputs.cluster_version.get("", &context.args.name)
@@ -204,6 +235,7 @@ impl<'a> Operator<'a> {
         let deadlines = [
             status::next_deadline(&pass.progress, now),
             Waits::next_change(&pass.progress.issues, now),
+            session.recheck,
         ];
         let deadline = deadlines.into_iter().flatten().min().map(|at| {
             Instant::now()
@@ -247,6 +279,15 @@ impl<'a> Operator<'a> {
     }
 }
 
+/// Whether the lists of updates are this process's own, with every risk decided.
+fn is_fully_advised(pass: &Pass) -> bool {
+    let (steps, answers) = (
+        pass.retrieval.as_ref().and_then(Retrieval::steps),
+        &pass.evidence.answers,
+    );
+    steps.is_some_and(|steps| steps.queries().iter().all(|q| answers.contains_key(*q)))
+}
+
 impl Session {
     /// Judges the request. Either it is accepted, or `pass` says what became of it.
     fn admit(
@@ -256,7 +297,8 @@ impl Session {
         request: &Option<Target>,
         pass: &mut Pass,
         now: Timestamp,
-    ) -> Option<(Payload, String)> {
+    ) -> Option<Admitted> {
+        self.recheck = None;
         // An install finishes before anything else is considered.
         let request = request
             .as_ref()
@@ -264,26 +306,31 @@ impl Session {
         let Some(target) = request.filter(|target| target.image != pass.release.image) else {
             self.candidate = None;
             let target = request?;
-            let error = fetch::version_mismatch(&pass.release.version, target)?;
+            let error = version_mismatch(&pass.release.version, target)?;
             pass.acceptance = Some(Acceptance::Refused(target.clone(), Refusal::Version, error));
             return None;
         };
         self.candidate
-            .take_if(|candidate| candidate.target != *target);
+            .take_if(|candidate| !candidate.serves(live, target));
         let candidate =
-            (self.candidate).get_or_insert_with(|| Candidate::new(context, live, target.clone()));
+            (self.candidate).get_or_insert_with(|| Candidate::new(context, live, target));
         let mut current = live.clone();
         current.status = status::next_status(live, pass, now);
         // The release that is left must first have its entry, and its completion, on the server.
-        let may_accept = current.status.history == live.status.history;
-        match candidate.judge(
-            context,
-            &current,
-            may_accept && (target.force || pass.risks.is_known()),
-        ) {
-            Decision::Accept(payload, risks) => return Some((payload, risks)),
-            Decision::NotYet(acceptance) => pass.acceptance = Some(acceptance),
+        let settled = current.status.history == live.status.history
+            && (target.force || pass.risks.is_known());
+        let (ruling, payload) = candidate.judge(context, &current, settled, now);
+        self.recheck = ruling.recheck;
+        match ruling.decision {
+            Decision::Hold(acceptance) => {
+                pass.acceptance = Some(acceptance);
+                None
+            }
+            Decision::Accept { verified, risks } => Some(Admitted {
+                payload: payload?,
+                risks,
+                verified,
+            }),
         }
-        None
     }
 }

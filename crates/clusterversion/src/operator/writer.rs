@@ -5,12 +5,13 @@ use std::{sync::Arc, time::Duration};
 use plimsoll_api::{ClusterVersion, ClusterVersionStatus};
 use plimsoll_runtime::{ApiError, Client, ErrorKind, Watch};
 use plimsoll_tasks::Backoff;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::{
     status::condition::{
         AVAILABLE, FAILING, INVALID, PROGRESSING, RECONCILIATION_ISSUES, RELEASE_ACCEPTED,
+        RETRIEVED_UPDATES,
     },
     waits::{ANNOTATION, Waits},
 };
@@ -71,6 +72,36 @@ impl Writer {
                 Ok(())
             }
             Err(error) => Err(self.recover(&live, error).await),
+        }
+    }
+
+    /// Merges `update` into `spec.desiredUpdate`, unless someone has changed the object meanwhile.
+    pub(super) async fn request(
+        &mut self,
+        live: &ClusterVersion,
+        update: Value,
+    ) -> Result<(), Instant> {
+        if let Some((_, due)) = self
+            .failure
+            .as_ref()
+            .filter(|(_, due)| *due > Instant::now())
+        {
+            return Err(*due);
+        }
+        let patch = json!({
+            "metadata": {"resourceVersion": live.metadata.resource_version},
+            "spec": {"desiredUpdate": update},
+        });
+        match self.client.patch("", live.name(), &patch).await {
+            Ok(patched) => {
+                tracing::info!(
+                    "requested the update to {} automatically",
+                    update["version"]
+                );
+                self.keep(patched);
+                Ok(())
+            }
+            Err(error) => Err(self.recover(live, error).await),
         }
     }
 
@@ -140,7 +171,16 @@ fn is_news(before: &ClusterVersionStatus, after: &ClusterVersionStatus) -> bool 
     };
     before.history != after.history
         || before.observed_generation != after.observed_generation
-        || ([AVAILABLE, FAILING, PROGRESSING, RELEASE_ACCEPTED, INVALID].into_iter()).any(turned)
+        || ([
+            AVAILABLE,
+            FAILING,
+            PROGRESSING,
+            RELEASE_ACCEPTED,
+            INVALID,
+            RETRIEVED_UPDATES,
+        ]
+        .into_iter())
+        .any(turned)
 }
 
 fn log_changes(before: &ClusterVersionStatus, after: &ClusterVersionStatus) {

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use plimsoll_conditions::{Status, Update};
+use plimsoll_updates::Window;
 
 use super::{condition::RELEASE_ACCEPTED, explained};
 
@@ -61,6 +63,8 @@ pub enum Acceptance {
     Refused(Target, Refusal, String),
     /// It is being applied, and is of this architecture.
     Accepted(Target, String),
+    /// It has passed every check, and waits for this maintenance window to open at this time.
+    Waiting(Target, String, Timestamp),
 }
 
 impl Acceptance {
@@ -74,6 +78,13 @@ impl Acceptance {
             Self::Accepted(target, architecture) => (
                 "PayloadLoaded",
                 format!("Payload loaded {target} architecture={architecture:?}"),
+            ),
+            Self::Waiting(target, window, opens) => (
+                Window::WAITING_REASON,
+                format!(
+                    "The update to {target} has passed its checks, and will start at {opens}, \
+                     when the maintenance window {window:?} opens"
+                ),
             ),
             Self::Refused(target, step, error) => {
                 let failed = |verb| format!("{verb} payload failed {target} failure={error}");
@@ -93,7 +104,7 @@ impl Acceptance {
 
     pub(super) fn condition(&self) -> Update {
         let status = match self {
-            Self::Retrieving(_) => Status::Unknown,
+            Self::Retrieving(_) | Self::Waiting(..) => Status::Unknown,
             Self::Refused(..) => Status::False,
             Self::Accepted(..) => Status::True,
         };

@@ -38,6 +38,7 @@ pub(super) fn record(
         if !release.version.is_empty() {
             newest.version.clone_from(&release.version);
         }
+        newest.verified |= pass.verified;
         if complete {
             newest.state = UpdateState::Completed;
             newest.completion_time.get_or_insert(now);

@@ -5,10 +5,12 @@ mod history;
 mod issues;
 mod progress;
 mod summary;
+mod updates;
 
 use jiff::Timestamp;
 use plimsoll_api::{CapabilitiesStatus, ClusterVersion, ClusterVersionStatus, Release};
 use plimsoll_conditions::{Reason, Update, remove, set};
+use plimsoll_updates::{Evidence, Retrieval};
 
 pub use acceptance::{Acceptance, Refusal, Target};
 pub use issues::{IssuesCondition, IssuesFormat};
@@ -94,6 +96,8 @@ pub struct Pass {
     pub release: Release,
     /// The warnings and forced failures with which it was accepted, one a line.
     pub accepted_risks: String,
+    /// Whether its signatures were verified; `false` keeps what the history says.
+    pub verified: bool,
     /// Its fingerprint; `None` keeps the one in the status.
     pub version_hash: Option<String>,
     /// Its rollout.
@@ -112,6 +116,10 @@ pub struct Pass {
     pub issues_format: IssuesFormat,
     /// Whether the gate for `desiredUpdate.acceptRisks` is on.
     pub accept_risks: bool,
+    /// What the update service said of the accepted release; `None` keeps what the status says.
+    pub retrieval: Option<Retrieval>,
+    /// What decides its risks. Those that follow from `risks` and the spec are added to it.
+    pub evidence: Evidence,
 }
 
 /// The status that `cluster_version` should have. Conditions of other types and unknown fields are
@@ -124,11 +132,10 @@ pub fn next_status(
     let mut status = cluster_version.status.clone();
     let complete = pass.progress.mode == Mode::Reconciling;
     let is_new = history::record(&mut status.history, pass, complete, now);
-    let mut desired = pass.release.clone();
+    let mut desired = updates::desired(&cluster_version.status, pass);
     if is_new {
         // These were advice about the release that the cluster is leaving.
-        status.available_updates = None;
-        status.conditional_updates.clear();
+        plimsoll_updates::clear_advice(&mut status);
     } else {
         desired.extra = std::mem::take(&mut status.desired.extra);
     }
@@ -141,7 +148,9 @@ pub fn next_status(
     let version = display_version(&pass.release);
     let errors = request::validate(cluster_version, pass.accept_risks);
     let conditions = &mut status.conditions;
-    set(conditions, retrieved_updates(cluster_version), now);
+    if let Some(retrieved) = updates::condition(cluster_version, pass) {
+        set(conditions, retrieved, now);
+    }
     if let Some(capabilities) = &pass.capabilities {
         let current = &mut status.capabilities;
         (current.enabled_capabilities).clone_from(&capabilities.enabled_capabilities);
@@ -190,6 +199,7 @@ pub fn next_status(
     };
     // The Go operator wrote one of these for each kind of risk, and nothing would clear them.
     conditions.retain(|c| !RETIRED.contains(&c.type_.as_str()));
+    updates::advise(cluster_version, &mut status, pass, now);
     status
 }
 
@@ -227,17 +237,6 @@ fn explained(
 ) -> Update {
     let reason = Reason::new(reason).unwrap_or_else(|_| Reason::camel_case(reason));
     (Update::new(type_, status).with_reason(reason)).with_message(message)
-}
-
-fn retrieved_updates(cluster_version: &ClusterVersion) -> Update {
-    let (reason, message) = match cluster_version.spec.channel.as_str() {
-        "" => ("NoChannel", "The update channel has not been configured."),
-        _ => (
-            "UpdateServiceNotSupported",
-            "This operator does not consult an update service. Request an update by its image.",
-        ),
-    };
-    explained(condition::RETRIEVED_UPDATES, false, reason, message)
 }
 
 fn implicit(names: &[String]) -> Update {

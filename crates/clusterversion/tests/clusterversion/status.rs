@@ -114,7 +114,7 @@ fn nothing_done_yet_gives_no_count() {
         "True : Working towards 4.22.0"
     );
     assert_eq!(said(&status, "Available"), "False : ");
-    assert!(said(&status, "RetrievedUpdates").starts_with("False UpdateServiceNotSupported"));
+    assert_eq!(said(&status, "RetrievedUpdates"), "False : ");
     pass.progress.issues = vec![updating("etcd")];
     let status = next_status(&fresh, &pass, minute(0));
     assert!(said(&status, "Progressing").ends_with("Working towards 4.22.0: waiting on etcd"));

@@ -57,10 +57,9 @@ async fn still_works(site: &Site, version: &str) {
     site.delete("ConfigMap", "shop/first").await;
     site.gets_value("first", version).await;
     let generation = site.version().await["metadata"]["generation"].take();
-    site.edit_spec(json!({"channel": format!("stable-{generation}")}))
-        .await;
-    site.says("RetrievedUpdates", "False UpdateServiceNotSupported")
-        .await;
+    let upstream = format!("http://127.0.0.1:1/{generation}");
+    site.edit_spec(json!({"upstream": upstream})).await;
+    site.says("RetrievedUpdates", "False NoChannel").await;
 }
 
 #[tokio::test]

@@ -1,0 +1,322 @@
+//! Whether a request for another release is accepted, as one pure function.
+
+use jiff::Timestamp;
+use plimsoll_api::ClusterVersion;
+use plimsoll_updates::{Waiver, Window};
+
+use crate::{
+    preconditions::{self, Verdict},
+    request,
+    signatures::NotVerified,
+    status::{Acceptance, Refusal, Target},
+};
+
+/// What is known about the target's signature.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Signing {
+    /// The search has not ended.
+    #[default]
+    Pending,
+    /// The target is the release that the operator came in, which needs no signature.
+    Own,
+    /// Everyone who must vouch for it has.
+    Verified,
+    /// The latest search failed.
+    Failed(NotVerified),
+}
+
+/// What is known about the target's payload.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Contents {
+    /// It has not arrived.
+    #[default]
+    Pending,
+    /// The latest attempt failed at this step, for this cause.
+    Failed(Refusal, String),
+    /// It has been read.
+    Loaded {
+        /// Its version.
+        version: String,
+        /// Whether it serves several architectures.
+        multi_architecture: bool,
+    },
+}
+
+/// Everything that admission depends on, beside the time.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Case<'a> {
+    /// The cluster. Its status holds the graph's advice, and its annotations the waiver and window.
+    pub cluster_version: &'a ClusterVersion,
+    /// The request.
+    pub target: &'a Target,
+    /// The target's signature.
+    pub signing: Signing,
+    /// The target's payload.
+    pub contents: Contents,
+    /// Whether that status can be relied on and left: what it depends on has been read, and the
+    /// server holds the history of the release that is being left.
+    pub settled: bool,
+}
+
+impl<'a> Case<'a> {
+    /// A request of which nothing is known yet, on a settled cluster.
+    pub fn new(cluster_version: &'a ClusterVersion, target: &'a Target) -> Self {
+        Self {
+            cluster_version,
+            target,
+            signing: Signing::Pending,
+            contents: Contents::Pending,
+            settled: true,
+        }
+    }
+}
+
+/// What becomes of a request. No refusal is final: the case is judged again when it changes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Decision {
+    /// The running release stays, and `ReleaseAccepted` says this.
+    Hold(Acceptance),
+    /// The update starts.
+    Accept {
+        /// The history's `verified`.
+        verified: bool,
+        /// The history's `acceptedRisks`.
+        risks: String,
+    },
+}
+
+/// An event on the ClusterVersion.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Event {
+    /// Whether its type is `Warning`, or else `Normal`.
+    pub is_warning: bool,
+    /// The step, in CamelCase.
+    pub reason: &'static str,
+    /// The explanation.
+    pub message: String,
+}
+
+/// The answer to a [`Case`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Ruling {
+    /// The decision.
+    pub decision: Decision,
+    /// An event for each step on the way to it. The caller records those that are new.
+    pub events: Vec<Event>,
+    /// Whether the payload may be downloaded and read.
+    pub may_fetch: bool,
+    /// When the same case gets another answer.
+    pub recheck: Option<Timestamp>,
+}
+
+/// Judges a request: its signature, its payload, the preconditions and the window, in that order.
+pub fn admit(case: &Case<'_>, now: Timestamp) -> Ruling {
+    let retrieving = Acceptance::Retrieving(case.target.clone());
+    let mut hearing = Hearing {
+        case,
+        events: vec![Event::of(&retrieving)],
+        risks: Vec::new(),
+    };
+    let signed = hearing.signature();
+    let may_fetch = signed.is_ok();
+    let outcome = signed.and_then(|()| hearing.payload());
+    let outcome = outcome.and_then(|version| hearing.preconditions(version));
+    let (decision, recheck) = match outcome.and_then(|()| hearing.window(now)) {
+        Ok(()) => {
+            let verified = case.signing == Signing::Verified;
+            let risks = hearing.risks.join("\n");
+            (Decision::Accept { verified, risks }, None)
+        }
+        Err(Stop::Pending) => (Decision::Hold(retrieving), None),
+        Err(Stop::Refused(step, error, details)) => {
+            let refused = Acceptance::Refused(case.target.clone(), step, error);
+            let mut event = Event::of(&refused);
+            event.message += &details;
+            hearing.events.push(event);
+            (Decision::Hold(refused), None)
+        }
+        Err(Stop::Closed(window, opens)) => {
+            let waiting = Acceptance::Waiting(case.target.clone(), window.to_string(), opens);
+            hearing.events.push(Event::of(&waiting));
+            (Decision::Hold(waiting), Some(opens))
+        }
+    };
+    Ruling {
+        decision,
+        events: hearing.events,
+        may_fetch,
+        recheck,
+    }
+}
+
+enum Stop {
+    Pending,
+    /// The step, the cause, and what only the event adds.
+    Refused(Refusal, String, String),
+    Closed(Window, Timestamp),
+}
+
+fn refused(step: Refusal, error: String) -> Stop {
+    Stop::Refused(step, error, String::new())
+}
+
+struct Hearing<'a> {
+    case: &'a Case<'a>,
+    events: Vec<Event>,
+    risks: Vec<String>,
+}
+
+impl<'a> Hearing<'a> {
+    fn signature(&mut self) -> Result<(), Stop> {
+        let (failure, target) = match &self.case.signing {
+            Signing::Pending => return Err(Stop::Pending),
+            Signing::Own | Signing::Verified => return Ok(()),
+            Signing::Failed(failure) => (failure, self.case.target),
+        };
+        let details = String::from_iter(failure.details().iter().flat_map(|d| [" // ", d]));
+        if !target.force {
+            let error = format!("The update cannot be verified: {failure}");
+            return Err(Stop::Refused(Refusal::Verification, error, details));
+        }
+        let risk = format!(
+            "Target release {target} cannot be verified, but continuing anyway because the update \
+             was forced: {failure}{details}"
+        );
+        self.tell(true, "RetrievePayload", risk.clone());
+        self.risks.push(risk);
+        Ok(())
+    }
+
+    /// The payload's version.
+    fn payload(&mut self) -> Result<&'a str, Stop> {
+        let (case, target) = (self.case, self.case.target);
+        let (version, is_multi) = match &case.contents {
+            Contents::Pending => return Err(Stop::Pending),
+            Contents::Failed(step, error) => return Err(refused(*step, error.clone())),
+            Contents::Loaded {
+                version,
+                multi_architecture,
+            } => (version, *multi_architecture),
+        };
+        self.tell(false, "LoadPayload", format!("Loading payload {target}"));
+        if let Some(error) = version_mismatch(version, target) {
+            return Err(refused(Refusal::Version, error));
+        }
+        if request::asks_for_multi(&case.cluster_version.spec) && !is_multi {
+            let error = "Multi was asked for, and the release image is for one architecture";
+            return Err(refused(Refusal::Version, error.into()));
+        }
+        Ok(version)
+    }
+
+    fn preconditions(&mut self, version: &str) -> Result<(), Stop> {
+        let (cluster_version, target) = (self.case.cluster_version, self.case.target);
+        if !self.case.settled {
+            return Err(Stop::Pending);
+        }
+        let waiver = Waiver::of(cluster_version);
+        let ours = (waiver.iter().flatten()).find(|waiver| waiver.covers(version, &target.image));
+        let findings = preconditions::check(cluster_version, version);
+        match preconditions::verdict_with(&findings, target.force, ours.map_or(&[], Waiver::checks))
+        {
+            Verdict::Blocked(mut error) => {
+                if let Err(invalid) = &waiver {
+                    let key = Waiver::ANNOTATION;
+                    error += &format!("\nThe annotation {key} waives nothing: {invalid}");
+                }
+                return Err(refused(Refusal::Preconditions, error));
+            }
+            Verdict::Warned(warning) => {
+                let lead = "Precondition warning for payload loaded";
+                self.tell(
+                    true,
+                    "PreconditionWarn",
+                    format!("{lead} {target}: {warning}"),
+                );
+                self.risks.push(warning);
+            }
+            Verdict::Passed => {}
+        }
+        let message = format!("Preconditions passed for payload loaded {target}");
+        self.tell(false, "PreconditionsPassed", message);
+        self.note_accepted_risks();
+        Ok(())
+    }
+
+    fn note_accepted_risks(&mut self) {
+        let (status, image) = (&self.case.cluster_version.status, &self.case.target.image);
+        let names = plimsoll_updates::accepted_risks(status, image).join(",");
+        if names.is_empty() {
+            return;
+        }
+        let exposed = format!(
+            "is exposed to the risks [{names}] which were all explicitly accepted by the cluster \
+             administrator."
+        );
+        match self.risks.last_mut() {
+            Some(text) => *text += &format!("; It {exposed}"),
+            None => (self.risks).push(format!("The target release {image} {exposed}")),
+        }
+    }
+
+    fn window(&self, now: Timestamp) -> Result<(), Stop> {
+        match Window::of(self.case.cluster_version) {
+            _ if self.case.target.force => Ok(()),
+            Ok(None) => Ok(()),
+            Ok(Some(window)) => match window.next_opening(now) {
+                Some(opens) => Err(Stop::Closed(window, opens)),
+                None => Ok(()),
+            },
+            // Someone meant to hold updates back, so a mistake must not let one start.
+            Err(invalid) => {
+                let error = format!(
+                    "The annotation {} is invalid: {invalid}",
+                    Window::ANNOTATION
+                );
+                Err(refused(Refusal::Preconditions, error))
+            }
+        }
+    }
+
+    fn tell(&mut self, is_warning: bool, reason: &'static str, message: String) {
+        self.events.push(Event {
+            is_warning,
+            reason,
+            message,
+        });
+    }
+}
+
+impl Event {
+    /// The event for a step that a release has reached.
+    pub(crate) fn of(state: &Acceptance) -> Self {
+        let (reason, message) = state.explanation();
+        let warning = match state {
+            Acceptance::Refused(_, step, _) => Some(match step {
+                Refusal::Verification | Refusal::Retrieval => "RetrievePayloadFailed",
+                Refusal::Loading => "LoadPayloadFailed",
+                Refusal::Version => "VerifyPayloadVersionFailed",
+                Refusal::Preconditions => "PreconditionBlock",
+            }),
+            _ => None,
+        };
+        Self {
+            is_warning: warning.is_some(),
+            reason: warning.unwrap_or(reason),
+            message,
+        }
+    }
+}
+
+pub(crate) fn version_mismatch(actual: &str, target: &Target) -> Option<String> {
+    let requested = &target.version;
+    (!requested.is_empty() && requested != actual).then(|| {
+        format!("release image version {actual} does not match the expected upstream version {requested}")
+    })
+}
