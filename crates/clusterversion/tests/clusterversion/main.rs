@@ -1,6 +1,7 @@
 //! The operator's decisions. Its behaviour on a cluster is tested with the binary.
 #![cfg(test)]
 
+mod admission;
 mod explore;
 mod health;
 mod history;

@@ -50,14 +50,13 @@ impl Site {
 
     /// The command that starts the operator of a payload, with upstream's environment.
     pub(crate) fn command(&self, payload: &Path, image: &str) -> Command {
+        self.command_with(payload, image, "--enable-auto-update=false")
+    }
+
+    pub(crate) fn command_with(&self, payload: &Path, image: &str, auto_update: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_plimsoll"));
         command
-            .args([
-                "cluster-version",
-                "start",
-                "--v=2",
-                "--enable-auto-update=false",
-            ])
+            .args(["cluster-version", "start", "--v=2", auto_update])
             .arg(format!("--release-image={image}"))
             .arg("--payload-cache")
             .arg(self.dir().join("payloads"))
