@@ -181,20 +181,20 @@ async fn oc_updates_along_the_real_graph_with_risks_judged_by_prometheus() {
     for text in [
         "Channel: stable-4.13 (available channels: candidate-4.12,",
         latest,
-        "Version: 4.13.43",
+        "Version: 4.13.3\n",
     ] {
         assert!(printed.contains(text), "{text}\n{printed}");
     }
     let printed = site.oc(&["adm", "upgrade", "recommend"]).await;
     assert!(
-        printed.contains("Updates to 4.13:") && printed.contains("Version: 4.13.43"),
+        printed.contains("Updates to 4.13:") && printed.contains(latest),
         "{printed}"
     );
     let text = scrape(&operator).await;
     for series in [
         format!("available_updates{{upstream=\"{}\",channel=\"stable-4.13\"}} {}\n", service.url, available.len()),
         "operator_update_retrieval_timestamp_seconds{name=\"\"} 1".into(),
-        "conditional_update_condition_seconds{version=\"4.13.43\",condition=\"Recommended\",status=\"False\"".into(),
+        "conditional_update_condition_seconds{version=\"4.13.3\",condition=\"Recommended\",status=\"False\"".into(),
     ] {
         assert!(text.contains(&format!("cluster_version_{series}")), "{series}\n{text}");
     }

@@ -106,6 +106,7 @@ fn answer(mut stream: TcpStream, state: &Mutex<(Script, Vec<String>)>) -> io::Re
 }
 
 pub(crate) async fn get(url: &str) -> Option<String> {
+    #[expect(deprecated, reason = "ring is the one provider of the workspace")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
     let reply = client.build().unwrap().get(url).send().await.ok()?;

@@ -3,7 +3,7 @@
 use std::fs;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use plimsoll_sandbox::{Cosign, Gpg, Process, Registry, data_or_skip, eventually};
+use plimsoll_sandbox::{Cosign, Gpg, Registry, data_or_skip, eventually};
 use serde_json::{Value, json};
 
 use crate::{
@@ -120,13 +120,12 @@ async fn only_a_good_openpgp_signature_starts_an_update() {
     site.request_update(&image, false).await;
     site.says("ReleaseAccepted", "MultipleMinorVersionsUpdate")
         .await;
-    annotate(&site, "plimsoll.dev/waive", "1.3.0=GiantHop").await;
     annotate(&site, "plimsoll.dev/maintenance-window", "Sundays").await;
     annotate(&site, "plimsoll.dev/waive", format!("{image}=GiantHop")).await;
     site.says("ReleaseAccepted", "maintenance-window is invalid")
         .await;
-    let tomorrow = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(48);
-    let window = format!("{} 02:00-06:00 Europe/Berlin", tomorrow.strftime("%a"));
+    let later = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(48);
+    let window = format!("{} 02:00-06:00 Europe/Berlin", later.strftime("%a"));
     annotate(&site, "plimsoll.dev/maintenance-window", window).await;
     let waiting = "Unknown WaitingForMaintenanceWindow";
     site.says("ReleaseAccepted", waiting).await;
@@ -242,7 +241,7 @@ async fn red_hats_signatures_verify_with_the_real_config_map() {
     let file = "release-manifests/0000_90_cluster-update-keys_configmap.yaml";
 
     release.write(file, &text.replace("file://", "gopher://"));
-    let operator: Process = site.start(&release);
+    let operator = site.start(&release);
     assert_eq!(operator.wait().await.code(), Some(2));
     let cause = "update-keys_configmap.yaml: the verification ConfigMap is invalid: store-";
     assert!(operator.logs().contains(cause), "{}", operator.logs());
