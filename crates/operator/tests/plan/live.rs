@@ -25,7 +25,7 @@ async fn roll_out(cluster: &Sandbox, release: &Release, image: &str, version: &s
         .arg(format!("--release-image={image}"))
         .env("KUBECONFIG", cluster.kubeconfig_for("cluster-version"))
         .env("PAYLOAD_OVERRIDE", release.path());
-    let operator = Process::spawn(&command);
+    let (operator, _kubelet) = (Process::spawn(&command), cluster.kubelet("shop"));
     let message = format!("Cluster version is {version}");
     let done = |object: &Value| condition(object, "Progressing")["message"] == message;
     cluster
