@@ -89,6 +89,8 @@ impl Lane {
     /// Gives these flags to every later process, to show what a check makes of a wrong set-up.
     pub fn misconfigure(&mut self, flags: &'static [&'static str]) {
         self.wrong_flags = flags;
+        // Such an operator ends in another state: without a Lease, its status names none.
+        self.ends.clear();
     }
 
     /// Starts the operator, which must not be running.

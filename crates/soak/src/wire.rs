@@ -34,6 +34,8 @@ struct State {
     last_call: Option<Instant>,
     /// Each request that the server has yet to answer holds a clone.
     unanswered: Arc<()>,
+    /// Whether the process has asked for its inventory, which it does just before it applies.
+    has_begun: bool,
     /// All but the Lease's.
     writes: Vec<(Instant, String)>,
 }
@@ -97,6 +99,11 @@ impl Wire {
         self.proxy.take_calls();
         let mut state = self.state.lock();
         (state.trap, state.last_call, state.unanswered) = (None, None, Arc::default());
+        state.has_begun = false;
+    }
+
+    pub(crate) fn has_begun(&self) -> bool {
+        self.state.lock().has_begun
     }
 
     /// How long the process has neither sent a request nor awaited the server; zero until its first.
@@ -125,6 +132,7 @@ impl State {
         if !renewal {
             self.last_call = Some(now);
         }
+        self.has_begun |= call.uri.contains("-inventory");
         if call.is_write() && call.resource != "leases" {
             (self.writes).push((now, format!("{} {}", call.verb, call.uri)));
         }

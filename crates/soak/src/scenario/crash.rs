@@ -41,13 +41,10 @@ pub(super) async fn while_waiting(
             true => round.lane.kill().await,
             false => round.lane.terminate().await?,
         }
-        round.lane.wire.take_writes();
         round.lane.tally.add("restarts during a wait", 1);
         restart(&mut round).await;
-        let mut wrote = false;
         let is_back = |round: &Round<'_>| {
-            wrote |= !round.lane.wire.take_writes().is_empty();
-            wrote && round.lane.wire.silence() > Duration::from_millis(500)
+            round.lane.wire.has_begun() && round.lane.wire.silence() > Duration::from_millis(500)
         };
         round.wait_until(is_back).await?;
         round.judge().await?;
