@@ -94,18 +94,20 @@ pub(crate) struct Signed {
 
 impl Signed {
     pub(crate) fn read(bytes: &[u8]) -> Result<Self, Rejected> {
-        // One level of compression only, which bounds what 50 KiB can grow into.
-        let message = Message::from_bytes(bytes).and_then(Message::decompress);
-        let mut message = message.map_err(Rejected::malformed)?;
+        // A compressed packet is unpacked first and within a bound, since the parser would take any
+        // number of packets from it.
+        let unpacked;
+        let mut message = match Message::from_bytes(bytes).map_err(Rejected::malformed)? {
+            Message::Compressed { reader, .. } => {
+                unpacked = read_bounded(reader.decompress().map_err(Rejected::malformed)?)?;
+                Message::from_bytes(&unpacked[..]).map_err(Rejected::malformed)?
+            }
+            message => message,
+        };
         if !message.is_signed() && !message.is_one_pass_signed() {
             return Err(Rejected::malformed("it is not a signed OpenPGP message"));
         }
-        let mut content = Vec::new();
-        let mut bounded = message.by_ref().take(MAX_SIGNATURE_BYTES as u64 + 1);
-        (bounded.read_to_end(&mut content)).map_err(Rejected::malformed)?;
-        if content.len() > MAX_SIGNATURE_BYTES {
-            return Err(Rejected::TooLarge);
-        }
+        let content = read_bounded(&mut message)?;
         // `Message::verify` refuses the version 3 signatures that Red Hat made in 2019, so each
         // signature is checked against the content by itself.
         let found = match &message {
@@ -131,6 +133,17 @@ impl Signed {
             }
         }
         Err(why)
+    }
+}
+
+fn read_bounded(reader: impl Read) -> Result<Vec<u8>, Rejected> {
+    let (mut bytes, mut bounded) = (Vec::new(), reader.take(MAX_SIGNATURE_BYTES as u64 + 1));
+    match bounded
+        .read_to_end(&mut bytes)
+        .map_err(Rejected::malformed)?
+    {
+        0..=MAX_SIGNATURE_BYTES => Ok(bytes),
+        _ => Err(Rejected::TooLarge),
     }
 }
 

@@ -103,3 +103,29 @@ fn add(entries: &mut BTreeMap<String, ByteString>, order: &mut String, verified:
     digests.push(newest);
     *order = digests.join(",");
 }
+
+#[cfg(test)]
+mod tests {
+    use plimsoll_verify::Signature;
+
+    use super::*;
+
+    #[test]
+    fn the_oldest_digests_make_room_by_number_and_by_size() {
+        for (size, kept) in [(1, 64), (50 << 10, 10)] {
+            let mut entries = BTreeMap::from([("sha256-zz-0".into(), ByteString(vec![0]))]);
+            let mut order = String::new();
+            // The names count down, so that their order is not their age. The last comes twice.
+            for number in (100..200).rev().chain([100]) {
+                let verified = Verified {
+                    digest: format!("sha256:{number}"),
+                    signatures: vec![Signature::OpenPgp(vec![0; size])],
+                };
+                add(&mut entries, &mut order, &verified);
+            }
+            let newest = (100..100 + kept).map(|number| format!("sha256-{number}-0"));
+            assert_eq!(Vec::from_iter(entries.into_keys()), Vec::from_iter(newest));
+            assert_eq!(order.split(',').count(), kept);
+        }
+    }
+}

@@ -243,13 +243,14 @@ async fn a_failing_service_gives_a_reason_and_holds_nothing_up() {
             &[
                 risk("A", Some("a")),
                 risk("B", Some("b")),
-                risk("C", Some("c")),
+                risk("C", Some("c{_id=\"\"}")),
             ],
         ),
         ("1.0.3", &[risk("Bad-Name", None)]),
         ("1.0.4", &[risk("Silent", Some("silent"))]),
     ]);
-    let (service, prometheus) = (Server::new(Reply::json(&good)), Server::new(Reply::Hang));
+    let (service, (prometheus, ca)) =
+        (Server::new(Reply::json(&good)), Server::secure(Reply::Hang));
     // Only queries that are in flight together are answered.
     let together = Arc::new(Barrier::new(3));
     prometheus.script(move |request| {
@@ -260,9 +261,15 @@ async fn a_failing_service_gives_a_reason_and_holds_nothing_up() {
         Reply::json(&json!({"data": {"resultType": "vector", "result": [{"value": [1, "0"]}]}}))
     });
     release.write("token", "secret\n");
+    release.write("ca.crt", &ca);
     let flags = [
         "--update-interval=300ms",
         "--request-timeout=1s",
+        "--hypershift",
+        &format!(
+            "--metrics-ca-bundle-file={}/ca.crt",
+            release.path().display()
+        ),
         &format!("--metrics-url={}", prometheus.url),
         &format!("--metrics-token-file={}/token", release.path().display()),
     ];
@@ -288,6 +295,12 @@ async fn a_failing_service_gives_a_reason_and_holds_nothing_up() {
         assert!(asked.contains(text), "{asked}");
     }
     assert!(queried.starts_with("GET /api/v1/query?query=") && queried.contains("Bearer secret"));
+    assert!(
+        prometheus
+            .requests()
+            .concat()
+            .contains("query=c%7B_id%3D%220e5c8b62-")
+    );
 
     let mut bad_edge = good.clone();
     bad_edge["edges"] = json!([[0, 99]]);

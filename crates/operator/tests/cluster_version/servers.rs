@@ -2,14 +2,15 @@
 
 use std::{
     fs,
-    io::{self, BufRead, BufReader, Write},
-    net::{TcpListener, TcpStream},
+    io::{self, BufRead, BufReader, Read, Write},
+    net::TcpListener,
     process::Command,
     sync::{Arc, Mutex},
     thread,
 };
 
 use plimsoll_sandbox::{Process, Program, eventually};
+use rustls::{ServerConfig, ServerConnection, StreamOwned, pki_types::PrivateKeyDer};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -38,17 +39,39 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn new(reply: Reply) -> Self {
+        Self::start(reply, None)
+    }
+
+    /// An HTTPS server, and the certificate by which to trust it.
+    pub(crate) fn secure(reply: Reply) -> (Self, String) {
+        install_tls_provider();
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
+        #[expect(deprecated, reason = "the provider has just been installed")]
+        let config = ServerConfig::builder().with_no_client_auth();
+        let config = config.with_single_cert(vec![made.cert.der().clone()], key);
+        (
+            Self::start(reply, Some(config.unwrap().into())),
+            made.cert.pem(),
+        )
+    }
+
+    fn start(reply: Reply, tls: Option<Arc<ServerConfig>>) -> Self {
+        let scheme = if tls.is_some() { "https" } else { "http" };
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let script: Script = Arc::new(move |_| reply.clone());
         let server = Self {
-            url: format!("http://{}", listener.local_addr().unwrap()),
+            url: format!("{scheme}://{}", listener.local_addr().unwrap()),
             state: Arc::new(Mutex::new((script, Vec::new()))),
         };
         let state = server.state.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let state = state.clone();
-                thread::spawn(move || answer(stream, &state));
+                let (state, tls) = (state.clone(), tls.clone());
+                thread::spawn(move || match tls.map(ServerConnection::new) {
+                    Some(tls) => answer(StreamOwned::new(tls.unwrap(), stream), &state),
+                    None => answer(stream, &state),
+                });
             }
         });
         server
@@ -84,20 +107,28 @@ impl Server {
     }
 }
 
-fn answer(mut stream: TcpStream, state: &Mutex<(Script, Vec<String>)>) -> io::Result<()> {
-    let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+fn answer(mut stream: impl Read + Write, state: &Mutex<(Script, Vec<String>)>) -> io::Result<()> {
+    let lines = BufReader::new(&mut stream).lines().map_while(Result::ok);
     let head = Vec::from_iter(lines.take_while(|line| !line.is_empty())).join("\n");
     let script = {
         let mut state = state.lock().unwrap();
         state.1.push(head.clone());
         state.0.clone()
     };
-    let start = |status| format!("HTTP/1.1 {status} \r\nConnection: close\r\n\r\n");
+    let start = |status, length: Option<usize>| {
+        let length = length.map(|length| format!("Content-Length: {length}\r\n"));
+        format!(
+            "HTTP/1.1 {status} \r\nConnection: close\r\n{}\r\n",
+            length.unwrap_or_default()
+        )
+    };
     match script(&head) {
-        Reply::Body(body) => stream.write_all(&[start(200).as_bytes(), &body].concat()),
-        Reply::Status(status) => stream.write_all(start(status).as_bytes()),
+        Reply::Body(body) => {
+            stream.write_all(&[start(200, Some(body.len())).as_bytes(), &body].concat())
+        }
+        Reply::Status(status) => stream.write_all(start(status, Some(0)).as_bytes()),
         Reply::Flood(megabytes) => {
-            stream.write_all(start(200).as_bytes())?;
+            stream.write_all(start(200, None).as_bytes())?;
             let spaces = vec![b' '; 1 << 20];
             (0..megabytes).try_for_each(|_| stream.write_all(&spaces))
         }
@@ -105,9 +136,13 @@ fn answer(mut stream: TcpStream, state: &Mutex<(Script, Vec<String>)>) -> io::Re
     }
 }
 
-pub(crate) async fn get(url: &str) -> Option<String> {
+fn install_tls_provider() {
     #[expect(deprecated, reason = "ring is the one provider of the workspace")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+pub(crate) async fn get(url: &str) -> Option<String> {
+    install_tls_provider();
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
     let reply = client.build().unwrap().get(url).send().await.ok()?;
     reply.text().await.ok()

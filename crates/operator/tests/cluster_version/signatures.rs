@@ -98,12 +98,24 @@ async fn only_a_good_openpgp_signature_starts_an_update() {
         ],
     );
     let custom = |stores: Value| site.edit_spec(json!({"signatureStores": stores}));
+    // OpenShift's default CRD lacks the field.
     if plimsoll_sandbox::real_inputs().is_none() {
         custom(json!([{"url": store.url, "ca": {"name": "absent"}}])).await;
         is_refused(
             &site,
             &image,
             "no ca.crt in ConfigMap openshift-config/absent",
+        )
+        .await;
+        let (secure, ca) = Server::secure(Reply::Body(stranger.sign(&image)));
+        site.apply(&object("v1", "Namespace", "openshift-config"))
+            .await;
+        let map = object("v1", "ConfigMap", "openshift-config/store");
+        site.apply(&with(map, "data", json!({"ca.crt": ca}))).await;
+        custom(json!([{"url": secure.url, "ca": {"name": "store"}}])).await;
+        explains(
+            &site,
+            &format!("{}/: the signature was not made", secure.url),
         )
         .await;
         custom(json!([])).await;

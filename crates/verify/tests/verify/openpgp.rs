@@ -1,5 +1,6 @@
-use std::{collections::BTreeMap, fs};
+use std::{collections::BTreeMap, fs, io::Write};
 
+use flate2::{Compression, write::DeflateEncoder};
 use jiff::{SignedDuration, Timestamp};
 use plimsoll_sandbox::{Gpg, damaged, data_or_skip};
 use plimsoll_verify::{Rejected, Signature, Trust};
@@ -117,6 +118,12 @@ fn a_claim_is_read_strictly_and_a_key_must_be_fit_to_sign() {
         assert!(judge(&trust, &image, &cut).is_err(), "{length}");
     }
     let bomb = Signature::OpenPgp(gpg.sign_text(&" ".repeat(5 << 20), &[]));
+    assert_eq!(judge(&trust, &image, &bomb), Err(Rejected::TooLarge));
+    // A ZIP packet that holds the message's first packet, of 15 bytes, many times over.
+    let mut packets = DeflateEncoder::new(vec![0xa3, 1], Compression::best());
+    (packets.write_all(&gpg.sign_text("{}", &["-z0"])[..15].repeat(100_000))).unwrap();
+    let bomb = Signature::OpenPgp(packets.finish().unwrap());
+    assert!(bomb.to_bytes().len() < 10_000);
     assert_eq!(judge(&trust, &image, &bomb), Err(Rejected::TooLarge));
     for mode in ["--detach-sign", "--store"] {
         let unsigned = Signature::OpenPgp(gpg.run(&["--output=-", mode, "message"]));
