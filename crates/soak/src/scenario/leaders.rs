@@ -36,7 +36,7 @@ pub(super) async fn freeze(lane: &mut Lane, random: &mut Rng) -> Result<(), Viol
     let wire = round.lane.spare_wire().await;
     let successor = round.lane.spawn(&wire);
     let (old, old_wire) = replace(round.lane, successor, wire)?;
-    (round.wait_until(|round| !round.lane.wire.take_writes().is_empty())).await?;
+    (round.wait_until(|round| round.lane.wire.has_begun())).await?;
     round.drive().await?;
 
     old_wire.take_writes();
