@@ -56,6 +56,8 @@ pub struct Case<'a> {
     pub signing: Signing,
     /// The target's payload.
     pub contents: Contents,
+    /// What is amiss in that payload, and does not stop the update.
+    pub warnings: Vec<String>,
     /// Whether that status can be relied on and left: what it depends on has been read, and the
     /// server holds the history of the release that is being left.
     pub settled: bool,
@@ -69,6 +71,7 @@ impl<'a> Case<'a> {
             target,
             signing: Signing::Pending,
             contents: Contents::Pending,
+            warnings: Vec::new(),
             settled: true,
         }
     }
@@ -211,6 +214,15 @@ impl<'a> Hearing<'a> {
         if request::asks_for_multi(&case.cluster_version.spec) && !is_multi {
             let error = "Multi was asked for, and the release image is for one architecture";
             return Err(refused(Refusal::Version, error.into()));
+        }
+        for warning in &case.warnings {
+            let lead = "Warning for payload loaded";
+            self.tell(
+                true,
+                "LoadPayloadWarning",
+                format!("{lead} {target}: {warning}"),
+            );
+            self.risks.push(warning.clone());
         }
         Ok(version)
     }

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use plimsoll_manifest::{Manifest, ObjectId};
+use plimsoll_payload::Deferred;
 
 /// How long something that usually passes is waited for before it counts as a failure.
 pub(crate) const GRACE: SignedDuration =
@@ -53,6 +54,8 @@ pub enum Cause {
     WorkloadRollingOut,
     /// An object that the update must change is suspended.
     Suspended,
+    /// A file is left to the release's own operator.
+    Deferred,
 }
 
 impl Cause {
@@ -67,6 +70,7 @@ impl Cause {
             Self::WorkloadNotProgressing => "WorkloadNotProgressing",
             Self::WorkloadRollingOut => "WorkloadRollingOut",
             Self::Suspended => "UpdatePayloadResourceSuspended",
+            Self::Deferred => "UpdatePayloadFileDeferred",
             Self::NotFound => "UpdatePayloadResourceNotFound",
             Self::Conflict => "UpdatePayloadResourceConflict",
             Self::ClusterDown => "UpdatePayloadClusterDown",
@@ -131,6 +135,7 @@ impl Cause {
             }
             Self::WorkloadNotProgressing => return format!("the workload {name} cannot roll out"),
             Self::Suspended => return format!("{name} is suspended"),
+            Self::Deferred => return format!("{name} needs the release's own operator"),
             Self::NotFound | Self::Conflict => "some resources could not be updated",
             Self::ClusterDown => "the control plane is down or not responding",
             Self::ClusterError => "the control plane is reporting an internal error",
@@ -201,6 +206,20 @@ impl Issue {
             tells_detail: false,
             source: None,
             since,
+        }
+    }
+
+    /// The wait for another process to apply a file that this one cannot.
+    pub(crate) fn deferred(file: &Deferred, since: Timestamp) -> Self {
+        let name = format!("file {:?}", file.file());
+        let message = format!("Could not fill in the template of {name}");
+        Self {
+            detail: format!(
+                "it is left to the release's own operator: {}",
+                file.error().cause()
+            ),
+            tells_detail: true,
+            ..Self::new(Cause::Deferred, Effect::Wait, name, message, since)
         }
     }
 

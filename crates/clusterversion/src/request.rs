@@ -171,7 +171,16 @@ pub fn resumed(
         && (is_requested(&accepted.image)
             || is_requested(&own.image)
             || (came_by_request && own_is_past));
-    resumes.then(|| match status.desired.image == accepted.image {
+    recorded(status).filter(|_| resumes)
+}
+
+/// The release that the history names as the accepted one, if it gives its image.
+pub(crate) fn recorded(status: &ClusterVersionStatus) -> Option<Release> {
+    let accepted = status
+        .history
+        .first()
+        .filter(|entry| !entry.image.is_empty())?;
+    Some(match status.desired.image == accepted.image {
         true => status.desired.clone(),
         false => Release::new(&accepted.version, &accepted.image),
     })

@@ -68,6 +68,18 @@ impl Capabilities {
         }
     }
 
+    /// Knows exactly `names`, less those that a gate rules out. Call it before asking for any.
+    #[must_use]
+    pub fn with_known(mut self, names: &[&'static str]) -> Self {
+        let is_gated = |name: &str| !self.is_known(name) && Self::all().any(|ours| ours == name);
+        self.known = names
+            .iter()
+            .copied()
+            .filter(|name| !is_gated(name))
+            .collect();
+        self
+    }
+
     /// The names of the baselines, from `None` to `vCurrent`.
     pub fn baselines() -> impl Iterator<Item = &'static str> {
         BASELINES.iter().map(|(name, _)| *name)
@@ -81,11 +93,10 @@ impl Capabilities {
     /// Asks for a `baselineCapabilitySet`. Empty means `vCurrent`, and an unknown one adds nothing.
     #[must_use]
     pub fn with_baseline(self, baseline: &str) -> Self {
-        let baseline = if baseline.is_empty() {
-            CURRENT
-        } else {
-            baseline
-        };
+        if baseline.is_empty() || baseline == CURRENT {
+            let known = self.known.clone();
+            return self.with_requested(known);
+        }
         let count = (Self::baselines().position(|name| name == baseline)).map_or(0, |at| at + 1);
         self.with_requested(BASELINES.iter().take(count).flat_map(|(_, adds)| *adds))
     }

@@ -2,10 +2,12 @@
 
 pub mod annotation;
 mod capabilities;
+mod deferred;
 mod entry;
 mod error;
 mod exclusion;
 mod hash;
+mod known;
 pub mod layout;
 mod load;
 mod order;
@@ -17,9 +19,11 @@ mod source;
 mod warning;
 
 pub use capabilities::Capabilities;
+pub use deferred::Deferred;
 pub use entry::Entry;
 pub use error::LoadError;
 pub use exclusion::Exclusion;
+pub use known::capabilities_in_crd;
 pub use order::{Node, Order, Stage};
 pub use payload::Payload;
 pub use release::Release;

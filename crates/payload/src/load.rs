@@ -7,7 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 use plimsoll_manifest::{Error, Errors, Manifest, limits, template};
 use serde_json::Value;
 
-use crate::{Entry, LoadError, Release, Source, layout, source};
+use crate::{Deferred, Entry, LoadError, Release, Source, known, layout, source};
 
 /// A file this large keeps the other thread from starting one, so two never take memory at once.
 const LARGE_FILE: usize = 2 << 20;
@@ -24,6 +24,16 @@ pub(crate) struct Loaded {
     pub(crate) ignored_files: Vec<String>,
     /// Those of no bytes at all, as a failed export leaves them.
     pub(crate) empty_files: Vec<String>,
+    pub(crate) deferred: Vec<Deferred>,
+    /// The place of each ClusterVersion CRD among the entries, and the capabilities that it lists.
+    pub(crate) capabilities: Vec<(usize, Vec<&'static str>)>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Options {
+    pub(crate) parallel: bool,
+    /// Whether a template may use names that we do not know.
+    pub(crate) defer: bool,
 }
 
 /// The files that are still to be read, and what the others came to.
@@ -32,6 +42,7 @@ struct Work<'a> {
     paths: vec::IntoIter<String>,
     done: Vec<(String, Result<Vec<Manifest>, Errors>)>,
     empty_files: Vec<String>,
+    deferred: Vec<Deferred>,
     bytes: usize,
     manifests: usize,
     problems: usize,
@@ -42,13 +53,18 @@ pub(crate) fn load(
     mut source: Source,
     image: &str,
     profile: &str,
-    parallel: bool,
+    options: Options,
 ) -> Result<Loaded, LoadError> {
-    read(&mut source, image, profile, parallel)
+    read(&mut source, image, profile, options)
         .map_err(|errors| LoadError::new(source.location(), errors))
 }
 
-fn read(source: &mut Source, image: &str, profile: &str, parallel: bool) -> Result<Loaded, Errors> {
+fn read(
+    source: &mut Source,
+    image: &str,
+    profile: &str,
+    options: Options,
+) -> Result<Loaded, Errors> {
     let (mut paths, mut ignored_files): (Vec<_>, Vec<_>) =
         (source.list()?.into_iter()).partition(|path| layout::holds_manifests(path));
     ignored_files
@@ -65,20 +81,22 @@ fn read(source: &mut Source, image: &str, profile: &str, parallel: bool) -> Resu
         paths: paths.into_iter(),
         done: Vec::new(),
         empty_files: Vec::new(),
+        deferred: Vec::new(),
         bytes: 0,
         manifests: 0,
         problems: 0,
         refusal: None,
     });
+    let drain = || drain(&work, &data, options.defer);
     thread::scope(|scope| {
         // If no thread can be had, this one does it all.
-        let _helper =
-            parallel.then(|| thread::Builder::new().spawn_scoped(scope, || drain(&work, &data)));
-        drain(&work, &data);
+        let _helper = (options.parallel).then(|| thread::Builder::new().spawn_scoped(scope, drain));
+        drain();
     });
     let Work {
         mut done,
         mut empty_files,
+        mut deferred,
         refusal,
         ..
     } = work.into_inner();
@@ -90,6 +108,7 @@ fn read(source: &mut Source, image: &str, profile: &str, parallel: bool) -> Resu
     let mut entries = Vec::new();
     for (path, result) in done {
         match result {
+            Ok(_) if deferred.iter().any(|deferred| deferred.file() == path) => {}
             Ok(manifests) if manifests.is_empty() => ignored_files.push(path),
             Ok(manifests) => {
                 errors.extend(duplicates(&manifests));
@@ -100,6 +119,7 @@ fn read(source: &mut Source, image: &str, profile: &str, parallel: bool) -> Resu
     }
     ignored_files.sort();
     empty_files.sort();
+    deferred.sort_by(|a, b| a.file().cmp(b.file()));
     if errors.is_empty() && entries.is_empty() {
         let cause = "holds no manifest; only .yaml, .yml and .json files are read";
         errors.push(Error::new(layout::RELEASE_MANIFESTS, cause));
@@ -109,26 +129,41 @@ fn read(source: &mut Source, image: &str, profile: &str, parallel: bool) -> Resu
         release: release?,
         image: image.into(),
         profile: profile.into(),
+        capabilities: known::lists(&entries),
         entries,
         ignored_files,
         empty_files,
+        deferred,
     })
 }
 
-fn drain(work: &Mutex<Work<'_>>, data: &Value) {
+fn drain(work: &Mutex<Work<'_>>, data: &Value, defer: bool) {
     let mut work = work.lock();
     while let Some(path) = work.paths.next().filter(|_| work.refusal.is_none()) {
         let result = (work.source.take(&path).map_err(Errors::from)).and_then(|bytes| {
             if bytes.is_empty() {
                 work.empty_files.push(path.clone());
             }
-            let parse = || match path.starts_with(layout::MANIFESTS) {
+            let is_template = path.starts_with(layout::MANIFESTS);
+            let parse = || match is_template {
                 true => template::parse(&path, &bytes, data),
                 false => plimsoll_manifest::parse(&path, &bytes),
             };
-            match bytes.len() > LARGE_FILE {
+            let parsed = match bytes.len() > LARGE_FILE {
                 true => parse(),
                 false => MutexGuard::unlocked(&mut work, parse),
+            };
+            match parsed
+                .as_ref()
+                .err()
+                .and_then(|errors| errors.iter().next())
+            {
+                Some(error) if defer && is_template && template::lacks_a_name(&bytes, data) => {
+                    work.deferred
+                        .push(Deferred::new(&path, &bytes, error.clone()));
+                    Ok(Vec::new())
+                }
+                _ => parsed,
             }
         });
         work.add(path, result);

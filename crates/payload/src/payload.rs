@@ -5,8 +5,10 @@ use std::sync::Arc;
 use plimsoll_featuregates::{FeatureGate, Gates};
 use plimsoll_manifest::{Error, Manifest};
 
-use crate::load::{Loaded, load};
-use crate::{Entry, LoadError, Release, Selection, Selector, Source, annotation, layout, selector};
+use crate::load::{Loaded, Options, load};
+use crate::{
+    Deferred, Entry, LoadError, Release, Selection, Selector, Source, annotation, layout, selector,
+};
 
 /// A loaded release, templated for one image and cluster profile. It is cheap to clone.
 #[derive(Clone, Debug)]
@@ -17,7 +19,21 @@ impl Payload {
     ///
     /// This reads files and takes a while, so asynchronous code should run it on a blocking thread.
     pub fn load(source: Source, release_image: &str, profile: &str) -> Result<Self, LoadError> {
-        load(source, release_image, profile, false).map(|loaded| Self(Arc::new(loaded)))
+        Self::new(source, release_image, profile, Options::default())
+    }
+
+    /// Like [`load`](Self::load), for a release that another operator than its own is to start
+    /// applying. A template that uses an unknown field or function is [deferred](Self::deferred).
+    pub fn load_target(
+        source: Source,
+        release_image: &str,
+        profile: &str,
+    ) -> Result<Self, LoadError> {
+        let options = Options {
+            defer: true,
+            ..Options::default()
+        };
+        Self::new(source, release_image, profile, options)
     }
 
     /// Like [`load`](Self::load), on two threads: sooner, for a little more memory.
@@ -26,7 +42,46 @@ impl Payload {
         release_image: &str,
         profile: &str,
     ) -> Result<Self, LoadError> {
-        load(source, release_image, profile, true).map(|loaded| Self(Arc::new(loaded)))
+        let options = Options {
+            parallel: true,
+            ..Options::default()
+        };
+        Self::new(source, release_image, profile, options)
+    }
+
+    /// Like [`load_target`](Self::load_target), on two threads.
+    pub fn load_target_in_parallel(
+        source: Source,
+        release_image: &str,
+        profile: &str,
+    ) -> Result<Self, LoadError> {
+        let options = Options {
+            parallel: true,
+            defer: true,
+        };
+        Self::new(source, release_image, profile, options)
+    }
+
+    fn new(
+        source: Source,
+        image: &str,
+        profile: &str,
+        options: Options,
+    ) -> Result<Self, LoadError> {
+        load(source, image, profile, options).map(|loaded| Self(Arc::new(loaded)))
+    }
+
+    /// The files that are left to the release's own operator. They are not among the entries.
+    pub fn deferred(&self) -> &[Deferred] {
+        &self.0.deferred
+    }
+
+    /// The capabilities in the ClusterVersion CRD that a cluster gets from this release, if it
+    /// gets one that lists them.
+    pub fn known_capabilities(&self, selector: &Selector) -> Option<&[&'static str]> {
+        let mut lists = self.0.capabilities.iter();
+        let list = lists.rfind(|(at, _)| selector.judge(self, &self.0.entries[*at]).is_ok());
+        list.map(|(_, names)| &**names)
     }
 
     /// The version, metadata and images.

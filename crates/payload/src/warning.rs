@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use plimsoll_manifest::{ObjectId, Origin};
+use plimsoll_manifest::{Error, ObjectId, Origin};
 
 use crate::{Capabilities, Exclusion, Payload, Selected, Selector};
 
@@ -33,6 +33,8 @@ pub enum Warning {
     UnmatchedOverride(ObjectId),
     /// This file has no bytes at all, as a failed export leaves one.
     EmptyFile(Origin),
+    /// A file is [deferred](Payload::deferred), for this cause.
+    Deferred(Error),
 }
 
 impl fmt::Display for Warning {
@@ -48,6 +50,9 @@ impl fmt::Display for Warning {
                 applied,
                 deleted,
             } => write!(f, "{id} is applied by {applied} and deleted by {deleted}"),
+            Self::Deferred(error) => {
+                write!(f, "{error}; the file is left to the release's own operator")
+            }
             Self::EmptyFile(origin) => write!(f, "{origin} is empty"),
             Self::UnmatchedOverride(id) => write!(f, "the override for {id} matches no manifest"),
         }
@@ -94,5 +99,6 @@ pub(crate) fn find(
         .chain(conflicts)
         .chain(unmatched)
         .chain(empty)
+        .chain((payload.deferred().iter()).map(|file| Warning::Deferred(file.error().clone())))
         .collect()
 }

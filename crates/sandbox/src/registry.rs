@@ -1,9 +1,12 @@
 //! A real image registry on loopback.
 
-use std::{path::Path, process::Command};
+use std::{path::Path, process::Command, sync::Arc};
 
 use bytes::Bytes;
+use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 use serde_json::{Value, json};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
 
 use crate::{
     Image, Process, Program,
@@ -65,6 +68,34 @@ impl Registry {
     /// Pushes an image as `REPOSITORY:TAG`, and returns its pull spec by digest.
     pub async fn push(&self, name: &str, image: &Image) -> String {
         self.pusher.push(name, image).await
+    }
+
+    /// The same, for an image that says it is for `architecture`.
+    pub async fn push_for(&self, name: &str, image: &Image, architecture: &str) -> String {
+        let manifest = self.pusher.push_blobs(name, image, architecture).await;
+        self.push_manifest(name, &manifest).await
+    }
+
+    /// Also serves over TLS, until the test ends. It returns that address, and the PEM of a
+    /// self-signed certificate that nobody trusts yet.
+    pub async fn serve_tls(&self) -> (String, String) {
+        let issued = must(rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]));
+        let key = PrivatePkcs8KeyDer::from(issued.signing_key.serialize_der());
+        let builder = ServerConfig::builder_with_provider(crate::identity::tls_provider().into());
+        let config = (must(builder.with_safe_default_protocol_versions()).with_no_client_auth())
+            .with_single_cert(vec![issued.cert.der().clone()], key.into());
+        let tls = TlsAcceptor::from(Arc::new(must(config)));
+        let listener = must(TcpListener::bind("127.0.0.1:0").await);
+        let (address, backend) = (must(listener.local_addr()), self.address().to_owned());
+        tokio::spawn(async move {
+            while let Ok((socket, _)) = listener.accept().await {
+                let (client, backend) = (tls.accept(socket), TcpStream::connect(backend.clone()));
+                tokio::spawn(async move {
+                    tokio::io::copy_bidirectional(&mut client.await?, &mut backend.await?).await
+                });
+            }
+        });
+        (address.to_string(), issued.cert.pem())
     }
 
     /// Pushes an index of an image for each architecture, and returns its pull spec by digest.

@@ -9,6 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -32,6 +33,9 @@ rules:
   - {level: None, users: ['system:apiserver', 'system:kube-scheduler', 'system:kubelet']}
   - {level: Metadata}
 ";
+
+/// The folder of a copy of etcd's data.
+const BACKUP: &str = "etcd-backup";
 
 /// An etcd and a kube-apiserver of one's own, stopped on drop. It dereferences to its [`Cluster`].
 #[derive(Debug)]
@@ -70,6 +74,39 @@ impl Sandbox {
         self.stop_api_server();
         self.servers.start_api().await
     }
+
+    /// Copies etcd's data, in place of any earlier copy. The servers keep running.
+    pub fn back_up(&self) -> Result<(), Error> {
+        let (dir, etcd) = (
+            self.servers.dir.path(),
+            Pid::from_child(&self.servers.etcd.child),
+        );
+        let _ = fs::remove_dir_all(dir.join(BACKUP));
+        // Frozen, it leaves its files as a crash would, which it recovers from.
+        let _ = kill_process(etcd, Signal::STOP);
+        let copied = Command::new("cp")
+            .args(["-R", "etcd", BACKUP])
+            .current_dir(dir)
+            .status();
+        let _ = kill_process(etcd, Signal::CONT);
+        match copied.map_err(Error::file("cp"))?.success() {
+            true => Ok(()),
+            false => Err(Error::start("etcd's data cannot be copied")),
+        }
+    }
+
+    /// Restarts both servers on the data that [`back_up`](Self::back_up) copied, which is used up.
+    pub async fn restore(&mut self) -> Result<(), Error> {
+        self.stop_api_server();
+        let servers = &mut self.servers;
+        let _ = servers.etcd.child.kill();
+        let _ = servers.etcd.child.wait();
+        let (dir, data) = (servers.dir.path(), servers.dir.path().join("etcd"));
+        (fs::remove_dir_all(&data).and_then(|()| fs::rename(dir.join(BACKUP), &data)))
+            .map_err(Error::file(&data))?;
+        servers.etcd = spawn(&servers.etcd_command, &dir.join("etcd.log"))?;
+        servers.start_api().await
+    }
 }
 
 impl Deref for Sandbox {
@@ -85,6 +122,7 @@ impl Deref for Sandbox {
 pub(crate) struct Servers {
     api: Option<Leashed>,
     etcd: Leashed,
+    etcd_command: Command,
     api_command: Command,
     dir: Scratch,
 }
@@ -178,6 +216,7 @@ impl Servers {
         let mut servers = Self {
             api: None,
             etcd,
+            etcd_command: command,
             api_command,
             dir,
         };

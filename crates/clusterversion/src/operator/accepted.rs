@@ -11,7 +11,7 @@ use crate::{
     Cause, Effect, Issue,
     admission::Event,
     flags::{self, Flag},
-    prepare, request,
+    prepare,
     rollout::{Report, Rollout},
     status::{self, Acceptance, Mode, Pass, Target},
     upgradeable::ADMIN_GATES,
@@ -48,14 +48,13 @@ struct Loaded {
 }
 
 impl Accepted {
-    /// The release that a process takes up when it first sees the ClusterVersion.
+    /// Takes up `resumed`, or else the process's own release.
     pub(super) fn at_start(
         context: &Context,
         cluster_version: &ClusterVersion,
-        request: Option<&Target>,
+        resumed: Option<Release>,
         now: Timestamp,
     ) -> Self {
-        let resumed = request::resumed(cluster_version, request, &context.own);
         let release = resumed.unwrap_or_else(|| context.own.clone());
         let fetch = Fetch::start(context, &Target::new(&release.version, &release.image));
         let since = Waits::read(cluster_version, &release.image).take(&image_id(&release));
@@ -80,7 +79,7 @@ impl Accepted {
             State::Loaded(now) => {
                 policy.selector_for_update(cluster_version, gates, &now.selection, &payload)
             }
-            State::Fetching(..) => policy.selector(cluster_version, gates),
+            State::Fetching(..) => policy.selector_for(cluster_version, gates, &payload),
         };
         (self.risks, self.verified) = (admitted.risks, admitted.verified);
         self.load(context, cluster_version, payload, selector, Mode::Updating);
@@ -93,15 +92,19 @@ impl Accepted {
         cluster_version: &ClusterVersion,
         gates: &Gates,
     ) {
-        let selector = context.policy.selector(cluster_version, gates);
+        let selector_for =
+            |payload: &Payload| context.policy.selector_for(cluster_version, gates, payload);
         match &mut self.state {
             State::Fetching(fetch, _) => {
                 if let Some(Ok(payload)) = fetch.latest() {
                     let mode = Mode::at_start(&cluster_version.status, &self.release);
+                    let selector = selector_for(&payload);
                     self.load(context, cluster_version, payload, selector, mode);
                 }
             }
-            State::Loaded(loaded) => loaded.reselect(context, cluster_version, selector),
+            State::Loaded(loaded) => {
+                loaded.reselect(context, cluster_version, selector_for(&loaded.payload))
+            }
         }
     }
 

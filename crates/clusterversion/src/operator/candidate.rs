@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use plimsoll_api::ClusterVersion;
-use plimsoll_payload::Payload;
+use plimsoll_payload::{Payload, Warning};
 use plimsoll_tasks::Backoff;
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
@@ -75,6 +75,9 @@ impl Candidate {
                 multi_architecture: payload.release().is_multi_architecture(),
             },
         };
+        let deferred = fetched.iter().flatten().flat_map(Payload::deferred);
+        case.warnings =
+            (deferred.map(|file| Warning::Deferred(file.error().clone()).to_string())).collect();
         let ruling = admit(&case, now);
         if ruling.may_fetch && self.fetch.is_none() {
             self.fetch = Some(Fetch::start(context, &self.target));

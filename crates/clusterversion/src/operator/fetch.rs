@@ -78,7 +78,8 @@ async fn attempt(client: &Client, args: &StartArgs, target: &Target) -> Fetched 
         (pulled.map_err(|error| (Refusal::Retrieval, error.to_string()))?).into_source()
     };
     let (image, profile) = (target.image.clone(), args.payload.profile.clone());
-    match tokio::task::spawn_blocking(move || Payload::load(source, &image, &profile)).await {
+    match tokio::task::spawn_blocking(move || Payload::load_target(source, &image, &profile)).await
+    {
         Ok(Ok(payload)) => match check_awaiting(payload) {
             Ok(payload) => check_version(payload, target),
             Err(errors) => Err((Refusal::Loading, errors.to_string())),

@@ -3,6 +3,7 @@
 mod accepted;
 mod advisor;
 mod candidate;
+mod continuity;
 mod evaluation;
 mod fetch;
 mod inputs;
@@ -25,6 +26,7 @@ use self::{
     accepted::{Accepted, Admitted},
     advisor::Advisor,
     candidate::Candidate,
+    continuity::{History, Memory},
     inputs::Inputs,
     writer::Writer,
 };
@@ -83,6 +85,9 @@ pub(crate) struct Operator<'a> {
     writer: Writer,
     tally: Tally,
     session: Option<Session>,
+    memory: Memory,
+    /// Whether the next session takes up what the history names, whatever this process came in.
+    follows_history: bool,
     /// Why nothing can be done, as last logged.
     idle: String,
 }
@@ -110,7 +115,13 @@ impl<'a> Operator<'a> {
             .with_always_enabled(&args.always_enable_capabilities);
         let context = Context {
             recorder: process.recorder().clone().in_namespace(&args.namespace),
-            tools: Tools::new(&client, &args, &inputs.operators, &signals),
+            tools: Tools::new(
+                &client,
+                &args,
+                &inputs.cluster_version,
+                &inputs.operators,
+                &signals,
+            ),
             own: accepted::release_of(&own, false),
             own_architecture: own.release().architecture(),
             own_payload: Some(own),
@@ -130,6 +141,8 @@ impl<'a> Operator<'a> {
             inputs,
             tally,
             session: None,
+            memory: Memory::default(),
+            follows_history: false,
             idle: String::new(),
         }
     }
@@ -166,13 +179,22 @@ impl<'a> Operator<'a> {
         };
         let now = Timestamp::now();
         let stopping = self.process.is_stopping();
+        if let Some(again) = self.mend_history(&live).await {
+            return (false, Some(again));
+        }
         let context = &self.context;
         let request = request::requested(&live, context.accept_risks);
         self.session
             .take_if(|session| session.uid != live.metadata.uid);
         let session = self.session.get_or_insert_with(|| Session {
             uid: live.metadata.uid.clone(),
-            accepted: Accepted::at_start(context, &live, request.as_ref(), now),
+            accepted: {
+                let resumed = match std::mem::take(&mut self.follows_history) {
+                    true => request::recorded(&live.status),
+                    false => request::resumed(&live, request.as_ref(), &context.own),
+                };
+                Accepted::at_start(context, &live, resumed, now)
+            },
             candidate: None,
             recheck: None,
             advisor: Advisor::new(context.args.graph.update_interval),
@@ -242,6 +264,29 @@ impl<'a> Operator<'a> {
                 + Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default()
         });
         (retry.is_none(), retry.into_iter().chain(deadline).min())
+    }
+
+    /// Starts over from a history that has gone back, and writes one that is lost. After a write, it says when to take
+    /// the next turn.
+    async fn mend_history(&mut self, live: &Arc<ClusterVersion>) -> Option<Instant> {
+        let lost = match self.memory.observe(live, &self.context.own) {
+            History::Continues => return None,
+            History::Rewound => None,
+            History::Lost(seen) => Some(seen),
+        };
+        (self.session, self.follows_history) = (None, true);
+        let Some(seen) = lost else {
+            tracing::warn!(
+                "the history has gone back, as after a restore of etcd; going on from there"
+            );
+            return None;
+        };
+        tracing::warn!("the ClusterVersion has lost its history; writing it back");
+        let mut status = seen.status.clone();
+        status.observed_generation = 0;
+        let waits = Waits::read(&seen, &status.desired.image);
+        let written = self.writer.write(live.clone(), status, &waits, false).await;
+        Some(written.err().unwrap_or_else(Instant::now))
     }
 
     /// The ClusterVersion and the gates, unless there is nothing to go on.

@@ -2,8 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use plimsoll_api::{ClusterVersion, ClusterVersionStatus};
-use plimsoll_runtime::{ApiError, Client, ErrorKind, Watch};
+use plimsoll_api::{CapabilitiesStatus, ClusterVersion, ClusterVersionStatus};
+use plimsoll_payload::capabilities_in_crd;
+use plimsoll_runtime::{ApiError, Client, ErrorKind, Request, Resource, Watch};
 use plimsoll_tasks::Backoff;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -131,16 +132,43 @@ impl Writer {
                 if error.kind() == ErrorKind::Invalid
                     && status.capabilities != live.status.capabilities =>
             {
-                object.status.capabilities = live.status.capabilities.clone();
+                let allowed = self.allowed(&status.capabilities).await;
+                // A CRD that allows them all has only just been stored, and will soon take effect.
+                let allowed = allowed.filter(|allowed| *allowed != status.capabilities);
+                let is_final = allowed.is_some();
+                object.status.capabilities = allowed.unwrap_or(live.status.capabilities.clone());
                 let stored = self.keep(self.client.replace_status(&object).await?);
-                log_changes(&live.status, &stored.status);
-                return Err(error);
+                if !is_final {
+                    log_changes(&live.status, &stored.status);
+                    return Err(error);
+                }
+                stored
             }
             stored => self.keep(stored?),
         };
         log_changes(&live.status, &stored.status);
         self.pruned = (stored.status != status).then(|| (status, stored.status.clone()));
         Ok(())
+    }
+
+    /// Those of `wanted` that the cluster's CRD lists, if it can be read.
+    async fn allowed(&self, wanted: &CapabilitiesStatus) -> Option<CapabilitiesStatus> {
+        let path = Resource::crds().path("", &Resource::of::<ClusterVersion>().to_string());
+        let crd = self
+            .client
+            .send(&Request::get(path))
+            .await
+            .ok()?
+            .json()
+            .ok()?;
+        let (listed, mut allowed) = (capabilities_in_crd(&crd)?, wanted.clone());
+        for names in [
+            &mut allowed.known_capabilities,
+            &mut allowed.enabled_capabilities,
+        ] {
+            names.retain(|name| listed.contains(&name.as_str()));
+        }
+        Some(allowed)
     }
 
     fn keep(&self, object: ClusterVersion) -> Arc<ClusterVersion> {

@@ -13,7 +13,7 @@ use plimsoll_api::{ApiServer, Infrastructure, Proxy};
 use plimsoll_manifest::Manifest;
 
 pub use select::Policy;
-pub use steps::{Action, Step, contents, pruning, steps};
+pub use steps::{Action, Step, check_deferred, contents, pruning, steps};
 pub(crate) use steps::{awaiting, check_awaiting};
 
 /// Lists the containers that get the cluster's proxy settings.

@@ -27,11 +27,39 @@ impl Policy {
         self
     }
 
-    /// The selector for the release being applied. A capability that the status lists stays on.
+    /// The selector for a release that knows the built-in capabilities. A capability that the
+    /// status lists stays on.
     pub fn selector(&self, cluster_version: &ClusterVersion, gates: &Gates) -> Selector {
+        self.selector_knowing(Capabilities::new(gates), cluster_version, gates)
+    }
+
+    /// The same for `payload`, which knows the capabilities that its ClusterVersion CRD lists.
+    pub fn selector_for(
+        &self,
+        cluster_version: &ClusterVersion,
+        gates: &Gates,
+        payload: &Payload,
+    ) -> Selector {
+        let selector = self.selector(cluster_version, gates);
+        let Some(names) = payload.known_capabilities(&selector) else {
+            return selector;
+        };
+        self.selector_knowing(
+            Capabilities::new(gates).with_known(names),
+            cluster_version,
+            gates,
+        )
+    }
+
+    fn selector_knowing(
+        &self,
+        known: Capabilities,
+        cluster_version: &ClusterVersion,
+        gates: &Gates,
+    ) -> Selector {
         let spec = &cluster_version.spec;
         let asked = spec.capabilities.clone().unwrap_or_default();
-        let capabilities = Capabilities::new(gates)
+        let capabilities = known
             .with_baseline(&asked.baseline_capability_set)
             .with_requested(&asked.additional_enabled_capabilities)
             .with_implicit(&cluster_version.status.capabilities.enabled_capabilities)
@@ -54,7 +82,7 @@ impl Policy {
         current: &Selection,
         target: &Payload,
     ) -> Selector {
-        let selector = self.selector(cluster_version, gates);
+        let selector = self.selector_for(cluster_version, gates, target);
         let attached = target
             .select(&selector)
             .capabilities_attached_since(current);

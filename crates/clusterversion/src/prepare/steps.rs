@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use plimsoll_health::Awaiting;
 use plimsoll_inventory::{Contents, Pruning};
-use plimsoll_manifest::{Errors, Manifest, ObjectId};
+use plimsoll_manifest::{Error, Errors, Manifest, ObjectId};
 use plimsoll_payload::{Payload, Selected, Selection, annotation::DELETE};
 use serde_json::Value;
 
@@ -121,12 +121,26 @@ pub(crate) fn awaiting(manifest: &Manifest) -> Result<Awaiting, String> {
 /// applied.
 pub(crate) fn check_awaiting(payload: Payload) -> Result<Payload, Errors> {
     let mut errors = Errors::from_iter(payload.check_profile().err());
+    errors.extend(check_deferred(&payload).err());
     for manifest in payload.entries().iter().map(|entry| entry.manifest()) {
         if let Err(cause) = awaiting(manifest) {
             errors.push(manifest.origin().error(cause));
         }
     }
     errors.into_result(payload)
+}
+
+/// Fails if the operator's own Deployment is deferred, since the operator that could apply it would never start.
+pub fn check_deferred(payload: &Payload) -> Result<(), Error> {
+    let own = ObjectId::new("apps", "Deployment", crate::NAMESPACE, crate::NAME);
+    let Some(file) = payload.deferred().iter().find(|file| file.may_hold(&own)) else {
+        return Ok(());
+    };
+    let (cause, line) = (file.error().cause(), file.error().line());
+    let cause = format!(
+        "{cause} (the file holds the operator's own Deployment, so it cannot be left to that operator)"
+    );
+    Err(Error::new(file.file(), cause).at_line(line.unwrap_or_default()))
 }
 
 fn unite(steps: &mut [Step], indices: &[usize]) {

@@ -78,6 +78,8 @@ pub(super) struct Board {
     remarks: BTreeMap<usize, String>,
     /// What has left the release and is still there.
     pub(super) left_behind: Vec<String>,
+    /// The files that only the release's own operator can apply. They hold nothing but the end.
+    pub(super) deferred: Vec<Issue>,
     /// The workloads that have been ready in this rollout.
     pub(super) rolled_out: BTreeSet<usize>,
     /// The Jobs with a TTL that have completed, and whether the server holds that fact.
@@ -96,6 +98,7 @@ impl Board {
             awaited: BTreeSet::new(),
             remarks: BTreeMap::new(),
             left_behind: Vec::new(),
+            deferred: Vec::new(),
             rolled_out: BTreeSet::new(),
             finished: ((0..steps.len()).filter(has_finished).map(|at| (at, true))).collect(),
             places: vec![Place::Ahead; steps.len()],
@@ -232,7 +235,9 @@ impl Board {
 
     /// Whether every manifest is done, and still is.
     pub(super) fn is_rolled_out(&self) -> bool {
-        self.done == self.included && !self.issues.values().any(Issue::blocks)
+        self.done == self.included
+            && self.deferred.is_empty()
+            && !self.issues.values().any(Issue::blocks)
     }
 
     pub(super) fn is_about_to_complete(&self) -> bool {
@@ -273,13 +278,18 @@ impl Board {
                 remarks: (self.remarks.values().chain(&self.left_behind))
                     .cloned()
                     .collect(),
-                total: self.places.len(),
-                issues: self.issues.values().cloned().collect(),
+                total: self.places.len() + self.deferred.len(),
+                issues: self
+                    .issues
+                    .values()
+                    .chain(&self.deferred)
+                    .cloned()
+                    .collect(),
                 catching_up: self.catching_up,
             },
             deleting: self.deleting.iter().cloned().collect(),
             carried: self.carried.clone(),
-            pending: self.included - done,
+            pending: self.included - done + self.deferred.len(),
             errors: self.errors,
         }
     }

@@ -205,6 +205,7 @@ async fn run_node(work: &Work, lanes: &Semaphore, name: &str, node: &Node) -> Ou
 async fn visit(work: &Work, at: usize) -> bool {
     let step = &work.steps[at];
     loop {
+        work.await_mandate().await;
         work.board.lock().enter(at);
         // Boxed, so that a node at rest holds no room for a request.
         let visit = match step.action {

@@ -16,6 +16,7 @@ const SAVE_INTERVAL: Duration = Duration::from_secs(10);
 impl Work {
     /// Records what has been applied, and prunes if that is everything. It says whether the release may be completed.
     pub(super) async fn keep_inventory(&self, saved: &mut Instant) -> bool {
+        self.await_mandate().await;
         let (is_rolled_out, mode) = {
             let board = self.board.lock();
             (board.is_rolled_out(), board.mode())

@@ -8,6 +8,7 @@ mod driver;
 mod duty;
 mod index;
 mod inventory;
+mod mandate;
 mod objects;
 mod operators;
 mod retries;
@@ -17,6 +18,7 @@ mod verdict;
 
 use std::sync::{Arc, OnceLock};
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use parking_lot::Mutex;
 use plimsoll_api::{ClusterOperator, ClusterVersion, Release};
@@ -34,7 +36,7 @@ pub(crate) use self::{
     signals::{Signals, Topic},
 };
 use crate::{
-    StartArgs, cluster,
+    Issue, StartArgs, cluster,
     prepare::{self, Step},
     status::{self, Mode},
     waits::Waits,
@@ -44,6 +46,9 @@ use crate::{
 #[derive(Clone)]
 pub(crate) struct Tools {
     client: Client,
+    cluster_version: Watch<ClusterVersion>,
+    /// That of the ClusterVersion.
+    name: String,
     operators: Watch<ClusterOperator>,
     /// Bounds the writes to ClusterOperators that are in flight, each of which takes a connection.
     operator_writes: Arc<Semaphore>,
@@ -59,6 +64,7 @@ impl Tools {
     pub(crate) fn new(
         client: &Client,
         args: &StartArgs,
+        cluster_version: &Watch<ClusterVersion>,
         operators: &Watch<ClusterOperator>,
         signals: &Signals,
     ) -> Self {
@@ -76,6 +82,8 @@ impl Tools {
         .with_operator_uids(move |name| reports.get("", name).ok()??.metadata.uid.clone());
         Self {
             client: client.clone(),
+            cluster_version: cluster_version.clone(),
+            name: args.name.clone(),
             operators: operators.clone(),
             operator_writes: Arc::new(Semaphore::new(8)),
             signals: signals.clone(),
@@ -90,6 +98,7 @@ impl Tools {
 /// What the nodes and repairs of one rollout share.
 struct Work {
     tools: Tools,
+    release: Release,
     steps: Vec<Step>,
     /// Until the keeper takes them.
     contents: Mutex<Contents>,
@@ -131,7 +140,13 @@ impl Rollout {
         let waits = Waits::read(cluster_version, &release.image);
         let resumed = status::is_recorded(&cluster_version.status, release);
         let owner = Some(cluster_version).filter(|_| selection.sets_owner_references());
+        let mut board = Board::new(&steps, mode, waits, resumed);
+        let deferred = payload.deferred().iter();
+        board.deferred = deferred
+            .map(|file| Issue::deferred(file, Timestamp::now()))
+            .collect();
         let work = Work {
+            release: release.clone(),
             duties: duty::duties(selection, &steps, &tools.own_deployment),
             contents: Mutex::new(prepare::contents(payload, &steps)),
             pruning: prepare::pruning(payload),
@@ -139,7 +154,7 @@ impl Rollout {
                 &cluster_version.status.conditions,
                 status::condition::FAILING,
             ),
-            board: Mutex::new(Board::new(&steps, mode, waits, resumed)),
+            board: Mutex::new(board),
             settings: SettingsWatch::new(&tools.client, &steps, &tools.signals),
             index: Index::new(&steps),
             stages: selection.stages(order),

@@ -62,9 +62,15 @@ pub fn trust_of(payload: &Payload, selector: &Selector) -> Result<Option<Trust>,
 pub struct NotVerified {
     error: Unverified,
     details: Vec<String>,
+    inconclusive: bool,
 }
 
 impl NotVerified {
+    /// Whether the search was cut short by something in the cluster that could not be read.
+    pub fn is_inconclusive(&self) -> bool {
+        self.inconclusive
+    }
+
     /// What each place that was searched gave.
     pub fn details(&self) -> &[String] {
         &self.details
@@ -79,6 +85,7 @@ impl From<Unverified> for NotVerified {
         Self {
             error,
             details: Vec::from_iter(details),
+            inconclusive: false,
         }
     }
 }
@@ -139,11 +146,14 @@ impl Verifier {
             digest: verification.digest().into(),
             verification: Mutex::new(verification),
             details: Mutex::default(),
+            inconclusive: Mutex::default(),
         };
         let everywhere = async {
             match search.config_maps(&self.namespace).await {
                 Ok(()) => _ = tokio::join!(search.stores(spec, trust), search.registry(image)),
-                Err(error) => search.note(format!("cannot list the signature ConfigMaps: {error}")),
+                Err(error) => {
+                    search.give_up(format!("cannot list the signature ConfigMaps: {error}"))
+                }
             }
         };
         if (tokio::time::timeout(self.time_limit, everywhere).await).is_err() {
@@ -155,7 +165,11 @@ impl Verifier {
         details.truncate(MAX_DETAILS);
         match search.verification.into_inner().finish() {
             Ok(signatures) => Ok(Verified { digest, signatures }),
-            Err(error) => Err(NotVerified { error, details }),
+            Err(error) => Err(NotVerified {
+                error,
+                details,
+                inconclusive: search.inconclusive.into_inner(),
+            }),
         }
     }
 
@@ -170,6 +184,7 @@ struct Search<'a> {
     digest: String,
     verification: Mutex<Verification>,
     details: Mutex<Vec<String>>,
+    inconclusive: Mutex<bool>,
 }
 
 impl Search<'_> {
@@ -180,6 +195,11 @@ impl Search<'_> {
         if !details.contains(&detail) {
             details.push(detail);
         }
+    }
+
+    fn give_up(&self, detail: String) {
+        *self.inconclusive.lock() = true;
+        self.note(detail);
     }
 
     fn offer(&self, signature: Signature) -> Result<(), String> {
@@ -207,7 +227,7 @@ impl Search<'_> {
         }
         let http = match cluster::http(self.client).await {
             Ok(http) => http,
-            Err(error) => return self.note(error.to_string()),
+            Err(error) => return self.give_up(error.to_string()),
         };
         let stores = stores::to_search(spec, trust);
         if stores.is_empty() {
@@ -230,7 +250,7 @@ impl Search<'_> {
         }
         let puller = match cluster::puller(self.client).await {
             Ok(puller) => puller,
-            Err(error) => return self.note(error.to_string()),
+            Err(error) => return self.give_up(error.to_string()),
         };
         let offer = |found: &CosignSignature| {
             self.offer(match found.clone() {

@@ -71,7 +71,7 @@ impl Choice {
         let cluster = what_if(args, &snapshot);
         let policy = Policy::default().with_exclude(args.exclude.as_deref().unwrap_or_default());
         let gates = gates(args, &snapshot, &payload, &mut notes);
-        let mut selector = policy.selector(&cluster, &gates);
+        let mut selector = policy.selector_for(&cluster, &gates, &payload);
         // Only the release that the cluster leaves can show that this one turns a capability on.
         if let (Some(from), None) = (&from, &current)
             && from.image != payload.image()
@@ -87,7 +87,7 @@ impl Choice {
         }
         let before = current.map(|current| {
             let gates = self::gates(args, &snapshot, &current, &mut Vec::new());
-            current.select(&policy.selector(&cluster, &gates))
+            current.select(&policy.selector_for(&cluster, &gates, &current))
         });
         if let Some(before) = &before {
             let next = policy.selector_for_update(&cluster, &gates, before, &payload);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use plimsoll_clusterversion::cluster;
+use plimsoll_clusterversion::{cluster, prepare::check_deferred};
 use plimsoll_payload::{LoadError, Payload, Release, Source, annotation::INCLUDE_PREFIX};
 use plimsoll_registry::{ErrorKind, PullSecret, Puller, Reference};
 use plimsoll_runtime::Client;
@@ -51,6 +51,12 @@ impl Fetcher<'_> {
         self.read(pulled.into_source(), image)
     }
 
+    /// The pull spec by digest.
+    pub(super) async fn pin(&self, image: &str) -> Result<String, Error> {
+        let pinned = self.puller().await?.resolve(image).await;
+        pinned.map_err(|error| Error::Cluster(error.to_string()))
+    }
+
     async fn puller(&self) -> Result<Puller, Error> {
         if let Some(file) = &self.args.registry_config {
             let secret = PullSecret::parse(&plimsoll_manifest::read_bytes(file)?)
@@ -73,8 +79,9 @@ impl Fetcher<'_> {
     fn read(&self, source: Source, image: &str) -> Result<(Payload, Vec<Loaded>), Error> {
         let profile = &self.args.profile;
         let components = Loaded::all_in(&source)?;
-        let payload =
-            Payload::load_in_parallel(source, image, profile).map_err(|error| locate(&error))?;
+        let payload = Payload::load_target_in_parallel(source, image, profile)
+            .map_err(|error| locate(&error))?;
+        check_deferred(&payload)?;
         let annotations = (payload.entries().iter()).flat_map(|e| e.manifest().annotations());
         let profiles = annotations.filter_map(|(key, _)| key.strip_prefix(INCLUDE_PREFIX));
         let profiles = std::collections::BTreeSet::from_iter(profiles);

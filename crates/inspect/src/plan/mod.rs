@@ -2,6 +2,7 @@
 //!
 //! What is selected, in what order, and what is sent all come from the operator's own functions.
 
+mod admission;
 mod args;
 mod choose;
 mod compare;
@@ -20,6 +21,7 @@ mod view;
 
 use plimsoll_clusterversion::{NAMESPACE, cluster, preconditions, prepare};
 
+pub use admission::{Advice, AdviceState, Signature, SignatureState};
 pub use args::Args;
 pub use component::{Component, Task};
 pub use diff::FieldChange;
@@ -56,7 +58,7 @@ pub async fn run(args: Args) -> Result<Answer, Error> {
         })?;
         return Ok(Answer::Yes);
     }
-    print(&args, &report(&choice).await)
+    print(&args, &report(&args, &choice).await)
 }
 
 fn print(args: &Args, report: &Report) -> Result<Answer, Error> {
@@ -70,10 +72,10 @@ pub async fn plan(args: &Args) -> Result<Report, Error> {
     if folder::is_component(&args.payload) {
         return folder::report(args).await;
     }
-    Ok(report(&Choice::make(args).await?).await)
+    Ok(report(args, &Choice::make(args).await?).await)
 }
 
-async fn report(choice: &Choice) -> Report {
+async fn report(args: &Args, choice: &Choice) -> Report {
     let steps = prepare::steps(&choice.selection);
     let cluster_version = choice.cluster_version.as_ref();
     let next = Successor {
@@ -117,5 +119,6 @@ async fn report(choice: &Choice) -> Report {
         .map(|cluster| preconditions::check(cluster, choice.payload.release().version()));
     let mut report = Report::new(choice, effects, findings.unwrap_or_default(), leftovers);
     report.basis.notes.extend(notes);
+    report.add_admission(args, choice).await;
     report.with_components(components)
 }

@@ -7,7 +7,9 @@ use plimsoll_manifest::ObjectId;
 use plimsoll_payload::{Payload, Selected, Selection};
 use serde::Serialize;
 
-use super::{Action, Component, Effect, Leftovers, choose::Choice};
+use super::{
+    Action, Advice, Component, Effect, Leftovers, Signature, SignatureState, choose::Choice,
+};
 use crate::source::Missing;
 
 /// What an update would do.
@@ -20,6 +22,10 @@ pub struct Report {
     pub basis: Basis,
     /// What the operator's checks have against the update.
     pub preconditions: Vec<Precondition>,
+    /// Its signature, where an image is held against a cluster.
+    pub signature: Option<Signature>,
+    /// The update graph's advice, where the cluster has a channel.
+    pub advice: Option<Advice>,
     /// How many manifests there are of each action that occurs.
     pub summary: BTreeMap<Action, usize>,
     /// Every manifest, in order.
@@ -218,6 +224,8 @@ impl Report {
         Self {
             basis: choice.basis.clone(),
             preconditions: preconditions.collect(),
+            signature: None,
+            advice: None,
             summary,
             run_levels,
             abandoned: leftovers.abandoned,
@@ -230,6 +238,8 @@ impl Report {
         let empty = Self {
             basis,
             preconditions: Vec::new(),
+            signature: None,
+            advice: None,
             summary: BTreeMap::new(),
             run_levels: Vec::new(),
             abandoned: Vec::new(),
@@ -257,9 +267,10 @@ impl Report {
         own.chain(tasks.flat_map(|task| &task.manifests))
     }
 
-    /// Whether a precondition would refuse the update.
+    /// Whether a precondition or the signature would refuse the update.
     pub fn is_refused(&self) -> bool {
         self.preconditions.iter().any(|check| check.blocks)
+            || (self.signature.as_ref()).is_some_and(|s| s.state == SignatureState::Refused)
     }
 
     /// Whether a live cluster kept something from us.

@@ -129,7 +129,7 @@ impl Report {
     }
 
     fn remarks(&self) -> Vec<Vec<Line>> {
-        let mut rows = Vec::new();
+        let mut rows = self.admission_rows();
         for check in &self.preconditions {
             let mut label = match check.blocks {
                 true => Line::styled(Style::Bad, "Refused"),

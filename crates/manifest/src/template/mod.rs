@@ -51,14 +51,29 @@ pub fn parse(file: &str, bytes: &[u8], data: &Value) -> Result<Vec<Manifest>, Er
     })
 }
 
-fn execute(file: &str, text: &str, data: &Value) -> Result<Output, Error> {
-    if bounds::action_bytes(text) > limits::TEMPLATE_ACTION_BYTES {
-        let limit = limits::TEMPLATE_ACTION_BYTES >> 10;
-        let cause = format!("the template's actions pass the limit of {limit} KiB");
-        return Err(Error::new(file, cause));
+/// Whether a template fails only for want of a function, or of a key at the top of `data`. Another
+/// program, which has more of them, may be able to fill it in.
+pub fn lacks_a_name(bytes: &[u8], data: &Value) -> bool {
+    let text = decode_text("", bytes).unwrap_or_default();
+    if bounds::action_bytes(&text) > limits::TEMPLATE_ACTION_BYTES {
+        return false;
     }
-    let mut output = Output::default();
-    let run = Parser::new(text, "{{", "}}")
+    let failure = |data: &Value| run(&text, data, &mut Output::default()).err();
+    match (failure(data), data.as_object()) {
+        (Some(TemplateError::UndefinedFunction(_)), _) => true,
+        (Some(TemplateError::MissingKey { key }), Some(top)) => {
+            // If it is still missed once the top has it, it is looked for further down.
+            let mut wider = top.clone();
+            wider.entry(&*key).or_insert("".into());
+            let again = failure(&wider.into());
+            !matches!(again, Some(TemplateError::MissingKey { key: again }) if again == key)
+        }
+        _ => false,
+    }
+}
+
+fn run(text: &str, data: &Value, output: &mut Output) -> Result<(), TemplateError> {
+    Parser::new(text, "{{", "}}")
         .and_then(Parser::parse)
         .and_then(|(main, defines)| {
             let mut template = bounds::bounded(Template::new(MAIN))
@@ -71,9 +86,18 @@ fn execute(file: &str, text: &str, data: &Value) -> Result<Output, Error> {
                 output::mark(&mut tree, text);
                 template = template.add_parse_tree(&name, tree);
             }
-            template.execute_template_fmt(&mut output, MAIN, &convert(data))
-        });
-    let cause = match run {
+            template.execute_template_fmt(output, MAIN, &convert(data))
+        })
+}
+
+fn execute(file: &str, text: &str, data: &Value) -> Result<Output, Error> {
+    if bounds::action_bytes(text) > limits::TEMPLATE_ACTION_BYTES {
+        let limit = limits::TEMPLATE_ACTION_BYTES >> 10;
+        let cause = format!("the template's actions pass the limit of {limit} KiB");
+        return Err(Error::new(file, cause));
+    }
+    let mut output = Output::default();
+    let cause = match run(text, data, &mut output) {
         Ok(()) => return Ok(output),
         Err(
             TemplateError::Parse {

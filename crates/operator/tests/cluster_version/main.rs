@@ -7,10 +7,13 @@
 mod applying;
 mod awaiting;
 mod commands;
+mod continuity;
 mod crashes;
 mod gates;
 mod graph;
+mod other_releases;
 mod pruning;
+mod pulling;
 mod real_payload;
 mod refusals;
 mod release;

@@ -22,6 +22,12 @@ impl std::ops::Deref for Site {
     }
 }
 
+impl std::ops::DerefMut for Site {
+    fn deref_mut(&mut self) -> &mut Sandbox {
+        &mut self.0
+    }
+}
+
 impl Site {
     pub(crate) async fn new() -> Self {
         let site = Self(Sandbox::start().await.unwrap());

@@ -2,11 +2,11 @@
 
 use std::process::Command;
 
-use plimsoll_sandbox::{Process, Registry, data_or_skip};
+use plimsoll_sandbox::{Cosign, Process, Registry, data_or_skip};
 use serde_json::{Value, json};
 
 use crate::{
-    release::Release,
+    release::{Release, annotated, object, with},
     site::{Site, history},
 };
 
@@ -107,6 +107,24 @@ async fn each_option_writes_a_whole_request_and_nothing_of_the_one_before() {
         "3 conditional updates, 2 not recommended",
     )
     .await;
+
+    for (version, advice) in [
+        ("1.1.10", "recommended in stable\n"),
+        ("1.2.0", "not recommended in stable; known risks: Disk, Net"),
+        ("1.2.1", "not known to be recommended"),
+        ("1.1.3", "not listed as a next step"),
+    ] {
+        let release = Release::new(version);
+        let plan = prints(
+            &site,
+            &["plan", release.path().to_str().unwrap()],
+            0,
+            "Graph",
+        )
+        .await;
+        let (_, row) = plan.split_once("\nGraph").unwrap();
+        assert!(row.trim_start().starts_with(advice), "{plan}");
+    }
 
     let written = async || {
         let mut version = site.version().await;
@@ -233,6 +251,71 @@ async fn waiting_ends_with_the_update_or_with_its_cause() {
         .wait_for_log("is failing: ClusterOperatorNotAvailable")
         .await;
     assert_eq!(waiting.wait().await.code(), Some(1));
+}
+
+#[tokio::test]
+async fn a_signed_update_is_planned_held_waived_and_completed_without_force() {
+    let (site, registry, key) = tokio::join!(Site::new(), Registry::start(), Cosign::generate());
+    let trust = object("v1", "ConfigMap", "shop/trust");
+    let trust = with(
+        trust,
+        "data",
+        json!({"cosign-public-key-a": key.public_key()}),
+    );
+    let trust = annotated(trust, "release.openshift.io/verification-config-map", "");
+    let (mut old, new) = (
+        Release::new("1.0.0").with("10_trust", trust),
+        Release::new("1.2.0"),
+    );
+    old.image = registry.push_release("release:1.0.0", old.path()).await;
+    let pinned = registry.push_release("release:1.2.0", new.path()).await;
+    let tag = registry.pull_spec("release:1.2.0");
+    let _operator = site.start(&old);
+    site.completes("1.0.0").await;
+
+    let to_tag = format!("--to-image {tag} --wait");
+    prints(
+        &site,
+        &["plan", &tag],
+        1,
+        "Signature  not verified: unable to verify",
+    )
+    .await;
+    update(&site, &to_tag, 1, "ImageVerificationFailed").await;
+    key.sign(&pinned).await;
+    update(&site, &to_tag, 1, "ClusterVersionGiantHop").await;
+    prints(
+        &site,
+        &["plan", &tag],
+        1,
+        "Signature  verified: 1.0.0 trusts",
+    )
+    .await;
+
+    let hour = jiff::Timestamp::now().as_second() / 3600;
+    let closed = format!(
+        "--window {:02}:00-{:02}:30",
+        (hour + 6) % 24,
+        (hour + 6) % 24
+    );
+    update(&site, &closed, 0, "Set the maintenance window").await;
+    let waiting = Process::spawn(&command(
+        &site,
+        &["update", "--waive", "GiantHop", "--wait"],
+    ));
+    site.says("ReleaseAccepted", "WaitingForMaintenanceWindow")
+        .await;
+    prints(&site, &["status"], 0, "held for the maintenance window").await;
+    prints(&site, &["plan", &tag], 0, "(waived)").await;
+    assert_eq!(waiting.status(), None);
+
+    update(&site, "--window none", 0, "Removed").await;
+    assert!(waiting.wait().await.success());
+    assert_eq!(
+        site.version().await["status"]["history"][0]["verified"],
+        true
+    );
+    prints(&site, &["plan", &old.image], 1, "1.2.0 trusts no key").await;
 }
 
 #[tokio::test]

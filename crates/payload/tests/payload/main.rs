@@ -7,3 +7,4 @@ mod load;
 mod order;
 mod real;
 mod select;
+mod target;

@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 
 use super::target::Request;
 
-/// How long the operator gets to notice a withdrawal.
+/// How long the operator gets to react to a change.
 const OBSERVATION: Duration = Duration::from_secs(10);
 
 pub(super) struct Goal {
@@ -148,13 +148,16 @@ pub(super) async fn until_settled(
     })
 }
 
-/// Waits a little for the operator to answer this generation of the spec. It may not be running.
-pub(super) async fn until_observed(client: &Client, written: &ClusterVersion) {
-    let generation = written.metadata.generation.unwrap_or_default();
-    let observed = watch(client, written.name(), |cluster| {
-        (cluster.ok()??.status.observed_generation >= generation).then_some(())
+/// Waits a little for the ClusterVersion to pass `test`. The operator may not be running.
+pub(super) async fn briefly(
+    client: &Client,
+    name: &str,
+    test: impl Fn(&ClusterVersion) -> bool,
+) -> Option<ClusterVersion> {
+    let passed = watch(client, name, |cluster| {
+        cluster.ok()?.filter(|cluster| test(cluster)).cloned()
     });
-    let _ = timeout(OBSERVATION, observed).await;
+    timeout(OBSERVATION, passed).await.ok()
 }
 
 /// Shows `judge` each state of the ClusterVersion, until it gives an answer.

@@ -22,7 +22,7 @@ use self::{
     change::Change,
     follow::{Goal, Progress},
     list::Listing,
-    target::Request,
+    target::{Request, awaits_advice},
 };
 
 /// What the command did. This is the JSON output.
@@ -55,6 +55,12 @@ pub async fn run(args: Args) -> Result<Answer, Error> {
         }
     };
 
+    // A script asks for the latest release right after it has set the channel.
+    let mut advised = None;
+    if (args.to.is_some() || args.to_latest) && awaits_advice(before) {
+        advised = follow::briefly(client, before.name(), |cluster| !awaits_advice(cluster)).await;
+    }
+    let before = advised.as_ref().unwrap_or(before);
     let image = match &args.to_image {
         Some(image) => Some(resolve(&args, client, image).await?),
         None => None,
@@ -90,7 +96,10 @@ async fn write(
         written.map_err(|error| error.context("cannot change the ClusterVersion"))
     };
     if let Some(withdrawal) = &change.withdrawal {
-        follow::until_observed(client, &patch(withdrawal).await?).await;
+        let generation = patch(withdrawal).await?.metadata.generation;
+        let is_observed =
+            |cluster: &ClusterVersion| Some(cluster.status.observed_generation) >= generation;
+        follow::briefly(client, before.name(), is_observed).await;
     }
     match &change.patch {
         Some(change) => Ok(patch(change).await?),

@@ -1,6 +1,6 @@
 //! Which release the options ask for.
 
-use plimsoll_api::{ClusterVersion, ClusterVersionStatus, UpdateHistory};
+use plimsoll_api::{ClusterVersion, ClusterVersionStatus, Condition, UpdateHistory};
 use plimsoll_clusterversion::status::condition::RETRIEVED_UPDATES;
 use plimsoll_inspect::Error;
 use plimsoll_updates::{Check, NextStep, Waiver, next_steps, same_image};
@@ -154,13 +154,22 @@ fn unlisted(cluster: &ClusterVersion, steps: &[NextStep], version: &str) -> Erro
     ))
 }
 
+/// Whether there is a channel that the operator has yet to ask about for the first time.
+pub(super) fn awaits_advice(cluster: &ClusterVersion) -> bool {
+    let is_unasked = |c: &Condition| !c.is_true() && ["", "NoChannel"].contains(&&*c.reason);
+    !cluster.spec.channel.is_empty()
+        && (cluster.status.condition(RETRIEVED_UPDATES)).is_none_or(is_unasked)
+}
+
 /// Why the list of updates cannot be relied on, if it cannot.
 pub(super) fn no_advice(cluster: &ClusterVersion) -> Option<String> {
     let cause = match cluster.status.condition(RETRIEVED_UPDATES) {
         _ if cluster.spec.channel.is_empty() => "no channel is set; see --channel".into(),
-        Some(condition) if condition.is_true() => return None,
-        Some(condition) => format!("{}: {}", condition.reason, condition.message),
-        None => "the operator has not looked for them yet".into(),
+        Some(condition) if !awaits_advice(cluster) && condition.is_true() => return None,
+        Some(condition) if !awaits_advice(cluster) => {
+            format!("{}: {}", condition.reason, condition.message)
+        }
+        _ => "the operator has not looked for them yet".into(),
     };
     Some(format!("the updates are not known ({cause})"))
 }
