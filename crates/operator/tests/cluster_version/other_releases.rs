@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     release::{Release, annotated, config_map, deployment},
-    site::{NAMESPACE, Site, history, said, stop},
+    site::{NAMESPACE, Site, USER, history, said, stop},
 };
 
 const CRD: &str = "clusterversions.config.openshift.io";
@@ -86,10 +86,28 @@ async fn the_capabilities_are_those_that_the_crd_lists() {
     // The cluster's CRD is older than the built-in list, and the release brings none.
     let older = json!({"spec": listing(json!(["Build", "Console"]))["spec"]});
     site.patch("CustomResourceDefinition", CRD, older).await;
-    let old = Release::new("1.0.0");
+    let old = Release::new("1.0.0").with("10_a_map", config_map("a", "1"));
     let operator = site.start(&old);
     site.completes("1.0.0").await;
     knows(json!(["Build", "Console"])).await;
+
+    // Each of these changes makes it decide the status again.
+    let mut audit = site.audit(USER).await;
+    for _ in 0..3 {
+        let edit = json!({"data": {"value": "edited"}});
+        site.patch("ConfigMap", "shop/a", edit).await;
+        site.gets_value("a", "1").await;
+        let touch = json!({"metadata": {"labels": {"at": site.version().await["metadata"]["resourceVersion"]}}});
+        site.patch("ClusterVersion", "version", touch).await;
+    }
+    site.edit_spec(json!({"overrides": []})).await;
+    site.completes("1.0.0").await;
+    let requests = audit.take().await;
+    let writes = requests
+        .iter()
+        .filter(|r| r.resource == "clusterversions" && r.is_write());
+    // Only the new generation is written: once refused, and once with the names that are allowed.
+    assert_eq!(Vec::from_iter(writes.map(|r| r.code)), [422, 200]);
 
     let novel = annotated(
         config_map("novel", "on"),
