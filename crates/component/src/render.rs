@@ -88,7 +88,7 @@ impl RenderArgs {
             layer.file(path, text);
         }
         let mut image = Image::base(self.image.as_deref(), &self.registry).await?;
-        image.add(layer, "plimsoll component render")?;
+        image.add(layer)?;
         let version = &bundle.source.version;
         let pushed = image.push(destination, version, &self.registry).await?;
         objects(&bundle, &pushed, Files::InImage(MOUNT), &[]).map_err(Error::usage)

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use crate::{Archive, gzip};
 
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+/// What the history says of a layer that [`Image::add`] made.
+const ADDED: &str = "plimsoll: add files";
 
 /// An OCI image in memory.
 #[derive(Clone, Debug)]
@@ -38,6 +40,9 @@ impl Image {
         if !config["config"]["Labels"].is_object() {
             config["config"]["Labels"] = json!({});
         }
+        if config["history"].as_array().is_none_or(Vec::is_empty) {
+            config["history"] = vec![json!({}); count].into();
+        }
         Some(Self { config, layers })
     }
 
@@ -51,8 +56,19 @@ impl Image {
         self.settings()["Labels"][key] = value.into();
     }
 
-    /// Adds a layer on top. `created_by` goes into the image's history.
-    pub fn add(&mut self, layer: Archive, created_by: &str) -> Result<(), Error> {
+    /// Adds a layer on top, in place of one that this added before. So a release can be the base of the next, and none
+    /// of its files is left. Whiteouts would not do: a rootless container runtime may fail on them.
+    pub fn add(&mut self, layer: Archive) -> Result<(), Error> {
+        let history = self.config["history"].as_array_mut();
+        let is_ours = |entry: &mut Value| entry["created_by"] == ADDED;
+        if history.is_some_and(|entries| entries.pop_if(is_ours).is_some()) {
+            self.layers.pop();
+            (self.config["rootfs"]["diff_ids"].as_array_mut()).and_then(Vec::pop);
+        }
+        self.add_layer(layer, ADDED)
+    }
+
+    pub(crate) fn add_layer(&mut self, layer: Archive, created_by: &str) -> Result<(), Error> {
         let failed = |error| Error::failed(format!("cannot make a layer: {error}"));
         let tar = layer.finish().map_err(failed)?;
         let packed = gzip(&tar).map_err(failed)?;
@@ -61,7 +77,7 @@ impl Image {
             ids.push(Digest::of(&tar).as_str().into());
         }
         let entry = json!({"created": self.config["created"], "created_by": created_by});
-        if let Some(history) = self.config.get_mut("history").and_then(Value::as_array_mut) {
+        if let Some(history) = self.config["history"].as_array_mut() {
             history.push(entry);
         }
         Ok(())

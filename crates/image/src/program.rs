@@ -14,6 +14,7 @@ use crate::{Archive, Image};
 pub const PROGRAM: &str = "/usr/bin/plimsoll";
 /// A number, since a kubelet cannot tell whether a name is root's.
 pub(crate) const USER: u32 = 65532;
+pub(crate) const VERSION_LABEL: &str = "org.opencontainers.image.version";
 
 impl Image {
     /// The image of the program that is running.
@@ -70,6 +71,7 @@ impl Image {
                 "Labels": {
                     "org.opencontainers.image.title": "plimsoll",
                     "org.opencontainers.image.licenses": "Apache-2.0",
+                    VERSION_LABEL: env!("CARGO_PKG_VERSION"),
                 },
             },
             "rootfs": {"type": "layers", "diff_ids": []},
@@ -77,7 +79,7 @@ impl Image {
         });
         let mut image = Self::new(config, Vec::new())
             .ok_or_else(|| Error::failed("the image's configuration is not valid"))?;
-        image.add(files, "plimsoll")?;
+        image.add_layer(files, "plimsoll")?;
         Ok(image)
     }
 }

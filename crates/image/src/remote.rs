@@ -11,7 +11,10 @@ use plimsoll_registry::{ErrorKind, PullSecret, Puller, Reference};
 use plimsoll_runtime::Error;
 use serde_json::json;
 
-use crate::{Image, PROGRAM, program::USER};
+use crate::{
+    Image, PROGRAM,
+    program::{USER, VERSION_LABEL},
+};
 
 /// A registry answers an upload only once it has all of it.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -107,6 +110,14 @@ impl Image {
         if settings["Entrypoint"] != json!([PROGRAM]) {
             let cause = format!("it is not a Plimsoll image, whose entry point is {PROGRAM}");
             return Err(refuse(&cause));
+        }
+        let ours = env!("CARGO_PKG_VERSION");
+        if let Some(theirs) = settings["Labels"][VERSION_LABEL].as_str()
+            && theirs != ours
+        {
+            progress(&format!(
+                "warning: {reference} holds Plimsoll {theirs:?}, which may not understand what {ours} writes"
+            ));
         }
         // The pods say runAsNonRoot, which a kubelet can check only for a number.
         let user = settings["User"].as_str().unwrap_or_default();

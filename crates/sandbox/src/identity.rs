@@ -43,16 +43,9 @@ impl Authority<'_> {
 
     /// A new certificate for a server on loopback, or in a node's network.
     pub(crate) fn serving(&self) -> Result<(rcgen::Certificate, KeyPair), Error> {
-        let mut params = CertificateParams::new(
-            [
-                "127.0.0.1",
-                "localhost",
-                node::ADDRESS,
-                node::private_registry::HOST,
-            ]
-            .map(str::to_owned),
-        )
-        .map_err(Error::start)?;
+        let mut params =
+            CertificateParams::new(["127.0.0.1", "localhost", node::ADDRESS].map(str::to_owned))
+                .map_err(Error::start)?;
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         self.issue(&params)
     }

@@ -1,47 +1,58 @@
 //! The main story: a release is shipped in real pods, broken in three ways, and recovered.
 //!
-//! A heading says what the demo does. Every other line is read from the cluster.
+//! A heading says what the demo does, and a line with a prompt is a command that it runs. Every other line is read
+//! from the cluster.
 
 use std::{
     collections::BTreeMap,
+    fs,
     path::Path,
+    process::Command,
     time::{Duration, Instant},
 };
 
-use anyhow::{Error, bail, ensure};
-use plimsoll_sandbox::{Node, Workload, condition, workspace_root};
+use anyhow::{bail, ensure};
+use plimsoll_sandbox::{Cosign, Image, Layer, Node, Workload, condition, workspace_root};
 use plimsoll_soak::{Flaw, Shop, Witness};
 use serde_json::Value;
 
 const STEP_LIMIT: Duration = Duration::from_secs(240);
 const WIDTH: usize = 100;
 const RELEASE: &str = "version";
+/// Only a pod in the node's network can reach the node's registry.
+const RELEASE_YAML: &str = "\
+components: [{path: database, runLevel: 20}, {path: storefront}]
+trust: [cosign.pub]
+operator: {hostNetwork: true}
+";
 
 pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
+    // The witness must be able to watch the reports before there are any.
     node.install_crds(workspace_root().join("deploy/crds"))
         .await;
-    let shop = Shop::new(node, plimsoll);
     let mut story = Story {
         node,
         plimsoll,
+        shop: Shop::new(node, plimsoll),
+        key: Cosign::generate().await,
         witness: Witness::new(node).await,
         shown: BTreeMap::new(),
         start: Instant::now(),
     };
-    let ship = async |version, flaw| {
-        shop.publish(version, flaw).await.map_err(Error::msg)?;
-        shop.request(version).await;
-        anyhow::Ok(())
-    };
 
     println!("\nInstalling 1.0.0: the cluster-version operator, a database and a storefront.");
-    shop.install("1.0.0").await.map_err(Error::msg)?;
+    let first = story.publish("1.0.0", None, &[]).await?;
+    story.command(&["install", &first]).await?;
+    // This spares packing the program again.
+    let on_first = ["--base", &first];
     story.until_completed("1.0.0").await?;
     story.show_pods();
     let check = node.check(plimsoll, &[]).await;
 
     println!("\nUpdating to 1.1.0, without having pushed the image of the database's migration.");
-    ship("1.1.0", Some(Flaw::MissingImage("migrate"))).await?;
+    story
+        .ship("1.1.0", Some(Flaw::MissingImage("migrate")), &on_first)
+        .await?;
     story
         .until_says("database", &["ErrImagePull", "ImagePullBackOff"])
         .await?;
@@ -49,12 +60,16 @@ pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
     story.expect_versions(["1.0.0", "1.0.0", "1.0.0"])?;
 
     println!("\nPushing that image. The kubelet will try again.");
-    shop.push_operand("migrate", "1.1.0", Workload::Exit(0))
+    story
+        .shop
+        .push_operand("migrate", "1.1.0", Workload::Exit(0))
         .await;
     story.until_completed("1.1.0").await?;
 
     println!("\nUpdating to 1.2.0, in which the storefront's web server exits at start.");
-    ship("1.2.0", Some(Flaw::Exits("web", 3))).await?;
+    story
+        .ship("1.2.0", Some(Flaw::Exits("web", 3)), &on_first)
+        .await?;
     story
         .until_says("storefront", &["CrashLoopBackOff"])
         .await?;
@@ -62,16 +77,21 @@ pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
     story.expect_versions(["1.1.0", "1.2.0", "1.1.0"])?;
 
     println!("\nUpdating to 1.2.1, which fixes it.");
-    ship("1.2.1", None).await?;
+    story.ship("1.2.1", None, &on_first).await?;
     story.until_completed("1.2.1").await?;
 
-    println!("\nUpdating to 1.2.2, whose own operator is given a flag that does not exist.");
-    ship("1.2.2", Some(Flaw::OperatorCannotStart)).await?;
+    println!("\nUpdating to 1.2.2, which is built on an image whose program is damaged.");
+    let damaged = Image::new().layer(Layer::new().executable("usr/bin/plimsoll", "damaged"));
+    node.push("damaged:1", &damaged.entrypoint(&["/usr/bin/plimsoll"]))
+        .await;
+    story
+        .ship("1.2.2", None, &["--base", &node.pull_spec("damaged:1")])
+        .await?;
     story.until_says(RELEASE, &["CrashLoopBackOff"]).await?;
     story.expect_versions(["1.2.1", "1.2.1", "1.2.1"])?;
 
-    println!("\nAsking for 1.2.1 again.");
-    shop.request("1.2.1").await;
+    println!("\nGoing back to 1.2.1.");
+    story.command(&["update", "--rollback"]).await?;
     story.until_completed("1.2.1").await?;
     story.show_pods();
     story.show_status().await?;
@@ -82,8 +102,20 @@ pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
         "plimsoll check failed: {report:#}"
     );
     story.catch_up().await?;
+    let history = node.get("ClusterVersion", RELEASE).await["status"]["history"].take();
+    // The rollback needed no signature, since it was to the release that the operator came in.
+    let verified = (items(&history).iter().rev()).filter(|entry| entry["verified"] == true);
+    let verified = Vec::from_iter(verified.map(|entry| text(&entry["version"])));
     println!(
-        "\nThe reports named a new version {} times, each time after its pods had run it.\n\
+        "\nThe history says that these updates were verified: {}.",
+        verified.join(", ")
+    );
+    ensure!(
+        verified == ["1.1.0", "1.2.0", "1.2.1", "1.2.2"],
+        "each was signed"
+    );
+    println!(
+        "The reports named a new version {} times, each time after its pods had run it.\n\
          `plimsoll check --watch` followed every update, and found no violation.",
         story.witness.versions_reported()
     );
@@ -94,6 +126,8 @@ pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
 struct Story<'a> {
     node: &'a Node,
     plimsoll: &'a Path,
+    shop: Shop<'a>,
+    key: Cosign,
     witness: Witness,
     /// The last line of each report.
     shown: BTreeMap<String, String>,
@@ -101,6 +135,60 @@ struct Story<'a> {
 }
 
 impl Story<'_> {
+    /// Runs `plimsoll`, and returns its standard output.
+    async fn command(&self, args: &[&str]) -> anyhow::Result<String> {
+        println!("  $ plimsoll {}", args.join(" "));
+        let (mut command, dir) = (Command::new(self.plimsoll), self.node.dir());
+        // With none of the user's credentials.
+        command
+            .args(args)
+            .current_dir(dir)
+            .env("DOCKER_CONFIG", dir);
+        let output = self.node.run(&mut command).await;
+        let said = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "{said}");
+        Ok(String::from_utf8(output.stdout)?.trim_end().to_owned())
+    }
+
+    /// Builds a release and signs it. Returns its pull spec by tag.
+    async fn publish(
+        &mut self,
+        version: &str,
+        flaw: Option<Flaw>,
+        flags: &[&str],
+    ) -> anyhow::Result<String> {
+        let platform = self.shop.write_platform(version, flaw).await;
+        fs::write(platform.join("release.yaml"), RELEASE_YAML)?;
+        fs::write(platform.join("cosign.pub"), self.key.public_key())?;
+        let tag = self.shop.image(version);
+        let build = [
+            "release",
+            "build",
+            "shop",
+            "--version",
+            version,
+            "--push",
+            &tag,
+        ];
+        let image = self.command(&[&build, flags].concat()).await?;
+        println!("  $ cosign sign ... {image}");
+        self.key.sign(&image).await;
+        self.witness.name_release(&image, version);
+        Ok(tag)
+    }
+
+    async fn ship(
+        &mut self,
+        version: &str,
+        flaw: Option<Flaw>,
+        flags: &[&str],
+    ) -> anyhow::Result<()> {
+        let tag = self.publish(version, flaw, flags).await?;
+        self.command(&["update", "--to-image", &tag])
+            .await
+            .map(drop)
+    }
+
     /// Fails if a version was reported that its pods did not run.
     async fn catch_up(&mut self) -> anyhow::Result<()> {
         for entry in self.witness.judge().await? {
@@ -199,7 +287,10 @@ impl Story<'_> {
                 .find_map(Value::as_str)
                 .unwrap_or_default();
             let image = text(&pod["spec"]["containers"][0]["image"]);
-            let image = image.rsplit('/').next().unwrap_or_default();
+            let image = match self.witness.release(image) {
+                Some(version) => format!("release {version}"),
+                None => image.rsplit('/').next().unwrap_or_default().to_owned(),
+            };
             println!("  {:44}{image:18}{state}", text(&pod["metadata"]["name"]));
         }
     }

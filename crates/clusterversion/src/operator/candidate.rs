@@ -5,16 +5,20 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use plimsoll_api::ClusterVersion;
-use plimsoll_payload::{Payload, Warning};
+use plimsoll_featuregates::Gates;
+use plimsoll_payload::{Payload, Selector, Warning};
 use plimsoll_tasks::Backoff;
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Context, fetch::Fetch};
+use super::{
+    Context,
+    fetch::{Fetch, Fetched},
+};
 use crate::{
     admission::{Case, Contents, Event, Ruling, Signing, admit},
     signatures::custom_stores,
-    status::Target,
+    status::{Refusal, Target},
 };
 
 pub(super) struct Candidate {
@@ -61,10 +65,13 @@ impl Candidate {
         &mut self,
         context: &Context,
         cluster_version: &ClusterVersion,
+        gates: &Gates,
         settled: bool,
         now: Timestamp,
     ) -> (Ruling, Option<Payload>) {
-        let fetched = self.fetch.as_ref().and_then(Fetch::latest);
+        let selector = context.policy.selector(cluster_version, gates);
+        let fetched = (self.fetch.as_ref().and_then(Fetch::latest))
+            .map(|fetched| fetched.and_then(|payload| check_selection(payload, &selector)));
         let mut case = Case::new(cluster_version, &self.target);
         (case.signing, case.settled) = (self.signing.lock().clone(), settled);
         case.contents = match &fetched {
@@ -82,13 +89,28 @@ impl Candidate {
         if ruling.may_fetch && self.fetch.is_none() {
             self.fetch = Some(Fetch::start(context, &self.target));
             // The operator's own payload is there at once.
-            return self.judge(context, cluster_version, settled, now);
+            return self.judge(context, cluster_version, gates, settled, now);
         }
         for event in ruling.events.iter().filter(|e| !self.told.contains(e)) {
             record(context, cluster_version, event);
         }
         self.told.clone_from(&ruling.events);
         (ruling, fetched.and_then(Result::ok))
+    }
+}
+
+/// A release with no manifest for this cluster would be complete at once.
+fn check_selection(payload: Payload, selector: &Selector) -> Fetched {
+    let selection = payload.select(selector);
+    let first = (selection.excluded().first()).filter(|_| selection.manifests().is_empty());
+    match first.and_then(|first| Some((first.id(), first.exclusion()?))) {
+        None => Ok(payload),
+        Some((id, why)) => Err((
+            Refusal::Loading,
+            format!(
+                "the release would apply nothing to this cluster: {id}, for one, is left out because {why}"
+            ),
+        )),
     }
 }
 

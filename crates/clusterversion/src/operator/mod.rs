@@ -219,7 +219,8 @@ impl<'a> Operator<'a> {
             let architecture = session.accepted.architecture(context);
             (session.advisor).advise(context, &live.spec, architecture, &mut pass);
             self.tally.observe(&pass, &report);
-            if let Some(admitted) = session.admit(context, &live, &request, &mut pass, now) {
+            if let Some(admitted) = session.admit(context, &live, &gates, &request, &mut pass, now)
+            {
                 if stopping {
                     // The next process judges the request for itself.
                     pass.acceptance = None;
@@ -339,6 +340,7 @@ impl Session {
         &mut self,
         context: &Context,
         live: &ClusterVersion,
+        gates: &Gates,
         request: &Option<Target>,
         pass: &mut Pass,
         now: Timestamp,
@@ -364,7 +366,7 @@ impl Session {
         // The release that is left must first have its entry, and its completion, on the server.
         let settled = current.status.history == live.status.history
             && (target.force || pass.risks.is_known());
-        let (ruling, payload) = candidate.judge(context, &current, settled, now);
+        let (ruling, payload) = candidate.judge(context, &current, gates, settled, now);
         self.recheck = ruling.recheck;
         match ruling.decision {
             Decision::Hold(acceptance) => {

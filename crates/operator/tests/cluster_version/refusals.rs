@@ -4,7 +4,7 @@ use plimsoll_sandbox::Registry;
 use serde_json::{Value, json};
 
 use crate::{
-    release::{Release, create_only, object, with},
+    release::{Release, annotated, create_only, object, with},
     site::{Site, history, said, stop},
 };
 
@@ -24,6 +24,13 @@ async fn a_release_that_cannot_be_had_is_refused_and_the_running_one_is_untouche
     let unmarked = registry
         .push_release("release:unmarked", unmarked.path())
         .await;
+    let gated = annotated(
+        object("v1", "Namespace", "shop"),
+        "release.openshift.io/feature-gate",
+        "Off",
+    );
+    let gated = Release::new("1.0.3").with("00_base_namespace", gated);
+    let gated = registry.push_release("release:gated", gated.path()).await;
     let no_such_digest = registry.pull_spec(&format!("release@sha256:{}", "0".repeat(64)));
     let operator = site.start(&old);
     site.completes("1.0.0").await;
@@ -38,22 +45,28 @@ async fn a_release_that_cannot_be_had_is_refused_and_the_running_one_is_untouche
             "LoadPayloadFailed",
         ),
         (
-            forced(&unmarked),
-            "LoadPayload",
-            "the release would apply nothing",
-            "LoadPayloadFailed",
-        ),
-        (
             forced("127.0.0.1:1/release:1.1.0"),
             "RetrievePayload",
             "refused",
             "RetrievePayloadFailed",
         ),
         (
+            forced(&gated),
+            "LoadPayload",
+            "nothing to this cluster: Namespace shop, for one, is left out because the feature gate Off is off",
+            "LoadPayloadFailed",
+        ),
+        (
             forced(&no_such_digest),
             "RetrievePayload",
             "sha256:0000",
             "RetrievePayloadFailed",
+        ),
+        (
+            forced(&unmarked),
+            "LoadPayload",
+            "the release would apply nothing",
+            "LoadPayloadFailed",
         ),
         (
             json!({"image": image, "version": "1.2.0"}),

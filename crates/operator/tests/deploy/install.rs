@@ -70,9 +70,25 @@ async fn it_can_be_run_twice_and_refuses_a_cluster_that_is_taken() {
     refuses(&tag, 1, "other, which holds the Lease").await;
     cluster.apply(&lease(jiff::Timestamp::UNIX_EPOCH)).await;
 
-    // With no operator running, the wait can only time out.
-    let output = install(&[&tag, "--wait", "--timeout=1s"]).await;
+    // With no operator running, the wait can only time out, and say why.
+    let container = json!({"name": "operator", "image": first});
+    let labels = json!({"app.kubernetes.io/name": "cluster-version-operator"});
+    let metadata =
+        json!({"namespace": "openshift-cluster-version", "name": "pod", "labels": labels});
+    cluster.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}})).await;
+    let status = json!({"name": "operator", "state": {"waiting": {"reason": "ImagePullBackOff"}}});
+    cluster
+        .patch_status(
+            "Pod",
+            "openshift-cluster-version/pod",
+            json!({"containerStatuses": [status]}),
+        )
+        .await;
+    let output = install(&[&tag, "--wait", "--timeout=3s"]).await;
     assert!(said(&output, 1).contains(&format!("Installing 1.0.0 from {first}")));
+    assert!(
+        said(&output, 1).contains("does not run: pod pod: container operator: ImagePullBackOff")
+    );
     for object in &printed {
         let metadata = &object["metadata"];
         let name = [&metadata["namespace"], &metadata["name"]].map(|part| part.as_str());

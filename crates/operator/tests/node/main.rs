@@ -9,3 +9,4 @@ mod reporting;
 mod shop;
 mod soak;
 mod standin;
+mod tutorial;

@@ -10,6 +10,10 @@ async fn bad_input_is_named_and_exits_2() {
     let broken = first()
         .raw("a.yaml", "a:\n\tb")
         .raw("b.json", "{\"kind\": \"Secret\"}");
+    let unmarked = Release::new("1.0.0").raw(
+        "a.yaml",
+        "{apiVersion: v1, kind: Namespace, metadata: {name: a}}",
+    );
     let file = format!("{}/release-manifests/release-metadata", good.path());
     let both = format!(
         " {}/release-manifests/b.json:1:1: apiVersion is missing",
@@ -22,6 +26,7 @@ async fn bad_input_is_named_and_exits_2() {
             &[empty.path().to_str().unwrap()],
             "not the root of a release payload",
         ),
+        (&[unmarked.path()], "the release would apply nothing"),
         (&[&file], "is a file; give the folder"),
         (&["/absent/payload"], "neither a folder nor an image"),
         (&["./absent/payload:1"], "neither a folder nor an image"),

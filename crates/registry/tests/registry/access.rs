@@ -1,7 +1,7 @@
 //! Logins, TLS, proxies and redirects.
 
 use plimsoll_registry::ErrorKind::{Denied, InvalidInput, Unavailable, Untrusted};
-use plimsoll_registry::{PullSecret, Puller};
+use plimsoll_registry::{Digest, PullSecret, Puller};
 use plimsoll_sandbox::Registry;
 use serde_json::json;
 
@@ -210,4 +210,45 @@ async fn a_remote_registry_may_not_send_us_to_plain_http() {
         assert!(!message.contains("secret"), "{message}");
     }
     assert!(plain.requests().is_empty());
+}
+
+#[tokio::test]
+async fn a_push_asks_for_a_token_that_may_push_and_gives_it_to_no_other_host() {
+    let registry = Registry::start().await;
+    let token =
+        |request: &Request, _| needs_login(request, Reply::new(200, "", r#"{"token": "t"}"#));
+    let tokens = Front::start(&registry, token).await;
+    let storage = Front::start(&registry, |_: &Request, _| Reply::new(201, "", "")).await;
+    let challenge = format!(
+        "www-authenticate: Bearer realm=\"http://{}/\"",
+        tokens.address
+    );
+    let location = format!("location: http://{}/upload?state=1", storage.address);
+    let front = Front::start(&registry, move |request: &Request, _| {
+        match request.header("authorization") {
+            Some("Bearer t") => Reply::new(202, &location, ""),
+            _ => Reply::new(401, &challenge, ""),
+        }
+    })
+    .await;
+
+    let (image, digest) = (
+        front.pull_spec("shop:1").parse().unwrap(),
+        Digest::of(b"layer"),
+    );
+    let mut pusher = logged_in(&front.address, GOOD).pusher(&image).unwrap();
+    pusher.push_blob(&digest, "layer".into()).await.unwrap();
+    assert_eq!(
+        tokens.requests()[0].path(),
+        "/?scope=repository%3Ashop%3Apull%2Cpush"
+    );
+    let upload = &storage.requests()[0];
+    let path = format!(
+        "/upload?state=1&digest={}",
+        digest.as_str().replace(':', "%3A")
+    );
+    assert_eq!(
+        (upload.path(), upload.body(), upload.header("authorization")),
+        (&*path, "layer", None)
+    );
 }

@@ -154,7 +154,10 @@ async fn answer(
     rule: &mut impl Rule,
 ) -> io::Result<()> {
     let mut request = Request(read_head(&mut stream).await?);
-    if !request.0.starts_with("GET ") && !request.0.starts_with("POST ") {
+    if !["GET ", "POST ", "PUT "]
+        .iter()
+        .any(|verb| request.0.starts_with(verb))
+    {
         return bad_request(stream).await;
     }
     for _ in 0..(request.header("content-length")).map_or(0, |length| length.parse().unwrap()) {

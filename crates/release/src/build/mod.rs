@@ -14,7 +14,6 @@ pub use operator::{RELEASE_IMAGE, operator};
 use platform::Platform;
 use plimsoll_image::{Archive, Destination, Image, RegistryArgs, check_layout};
 use plimsoll_inspect::term::{count, inert, note};
-use plimsoll_payload::layout::FOLDERS;
 use plimsoll_runtime::Error;
 
 /// The `release` command.
@@ -102,17 +101,11 @@ async fn build(args: BuildArgs) -> Result<Option<String>, Error> {
     }
 
     let mut layer = Archive::new(0, "");
-    if args.base.is_some() {
-        // A base may be a release itself. These hide its payload.
-        for folder in FOLDERS {
-            layer.file(&format!("{folder}/.wh..wh..opq"), "");
-        }
-    }
     for (path, text) in files {
         layer.file(&path, text);
     }
     let mut image = Image::base(args.base.as_deref(), &args.registry).await?;
-    image.add(layer, "plimsoll release build")?;
+    image.add(layer)?;
     image.label("io.openshift.release", &version);
     if let Some(folder) = &args.output {
         image.write_layout(folder, &plimsoll_image::tag(&version))?;

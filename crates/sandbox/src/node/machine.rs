@@ -71,6 +71,8 @@ pub(super) async fn prepare() -> Result<(), Error> {
 /// Holds nothing of an async runtime, so that it can outlive the test that started it.
 #[derive(Debug)]
 pub(super) struct Machine {
+    /// Held for a [`PrivateRegistry`](super::PrivateRegistry), since containerd must know its port from the start.
+    pub(super) private_port: TcpListener,
     _forwards: [Forward; 2],
     daemons: Daemons,
     _servers: Servers,
@@ -109,12 +111,14 @@ impl Machine {
             dir: dir.clone(),
             running: Vec::new(),
         };
+        let (private_port, private_number) = listen()?;
         let containerd = runtime::start(
             &namespaces,
             &dir,
             &programs.runtime,
             &kubeconfig("system:kubelet")?,
             &pusher.pull_spec("pause:1"),
+            private_number,
         )?;
         let site = Site {
             runtime: containerd.child.id(),
@@ -164,6 +168,7 @@ impl Machine {
         daemons.until("kubelet", || takes_pods(&cluster)).await?;
         site.write(&dir)?;
         Ok(Self {
+            private_port,
             _forwards: forwards,
             daemons,
             _servers: servers,

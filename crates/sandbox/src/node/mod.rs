@@ -5,7 +5,7 @@ mod machine;
 mod namespaces;
 mod packages;
 mod pods;
-pub(crate) mod private_registry;
+mod private_registry;
 mod runtime;
 
 use std::{

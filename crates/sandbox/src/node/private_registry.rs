@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    net::TcpListener,
     path::{Path, PathBuf},
 };
 
@@ -12,8 +11,6 @@ use serde_json::json;
 use super::{Node, namespaces::Forward, packages};
 use crate::{Error, eventually, leash::Leashed, server::spawn};
 
-/// On loopback, but not where containerd and cosign would assume plain HTTP.
-pub(crate) const HOST: &str = "127.0.0.2";
 /// The bcrypt hash of [`PrivateRegistry::PASSWORD`], at the lowest cost.
 const HASH: &str = "$2b$04$XIFWrCjAqQsLchabq713G.5/TJskXWDP15fX9B19lMUu9u/MHQyRO";
 
@@ -51,12 +48,12 @@ impl PrivateRegistry {
 }
 
 impl Node {
-    /// Starts a private registry. The node must be this process's own, and not a shared one.
+    /// Starts the private registry. The node must be this process's own, and not a shared one.
     pub async fn private_registry(&self) -> Result<PrivateRegistry, Error> {
         let machine = (self.machine.as_ref()).ok_or_else(|| Error::start("the node is shared"))?;
         let locate = || packages::locate("docker-registry", "docker-registry");
         let program = (tokio::task::spawn_blocking(locate).await).map_err(Error::start)??;
-        let listener = TcpListener::bind((HOST, 0)).map_err(Error::start)?;
+        let listener = machine.private_port.try_clone().map_err(Error::start)?;
         let address = listener.local_addr().map_err(Error::start)?;
         let dir = self.dir();
         let config = json!({
@@ -80,7 +77,11 @@ impl Node {
         })
         .await;
         Ok(PrivateRegistry {
-            _forward: namespaces.forward(listener, &self.site.busybox, (HOST, address.port())),
+            _forward: namespaces.forward(
+                listener,
+                &self.site.busybox,
+                ("127.0.0.1", address.port()),
+            ),
             address: address.to_string(),
             dir: dir.to_owned(),
             _process: process,

@@ -43,6 +43,7 @@ pub(super) fn start(
     programs: &[PathBuf],
     kubeconfig: &Path,
     pause_image: &str,
+    tls_port: u16,
 ) -> Result<Leashed, Error> {
     let archive = dir.join("node.tar");
     let authority = dir.join("ca.crt");
@@ -51,7 +52,7 @@ pub(super) fn start(
             "ca.crt",
             fs::read_to_string(&authority).map_err(Error::file(&authority))?,
         ),
-        ("containerd.toml", containerd_config(pause_image)),
+        ("containerd.toml", containerd_config(pause_image, tls_port)),
         ("kubelet.json", kubelet_config().to_string()),
         ("cni/10-pods.conflist", network_config().to_string()),
         (
@@ -116,7 +117,8 @@ fn pack(archive: &Path, programs: &[PathBuf], files: &[(&str, String)]) -> io::R
     tar.finish()
 }
 
-fn containerd_config(pause_image: &str) -> String {
+/// containerd speaks plain HTTP to a registry on loopback, unless it is told otherwise.
+fn containerd_config(pause_image: &str, tls_port: u16) -> String {
     format!(
         r#"version = 2
 [plugins."io.containerd.grpc.v1.cri"]
@@ -128,6 +130,8 @@ restrict_oom_score_adj = true
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "/opt/bin"
 conf_dir = "/opt/cni"
+[plugins."io.containerd.grpc.v1.cri".registry.mirrors."127.0.0.1:{tls_port}"]
+endpoint = ["https://127.0.0.1:{tls_port}"]
 "#
     )
 }

@@ -61,7 +61,7 @@ impl<'a> PodLane<'a> {
         self.updates += 1;
         let version = format!("1.0.{}", self.updates);
         attempt(async {
-            let published = self.shop.publish(&version, None).await;
+            let published = self.shop.publish(&version).await;
             published.map_err(|error| Promise::Converges.broken(error))?;
             let check = self.node.check(&self.binary, &[]).await;
             self.shop.request(&version).await;

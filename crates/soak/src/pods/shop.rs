@@ -53,8 +53,6 @@ pub enum Flaw {
     MissingImage(&'static str),
     /// The container of this operand exits at once with this code.
     Exits(&'static str, u8),
-    /// The cluster-version operator's Deployment passes a flag that does not exist.
-    OperatorCannotStart,
 }
 
 /// Publishes releases to a node's registry, and asks its cluster for them.
@@ -89,23 +87,17 @@ impl<'a> Shop<'a> {
         self.node.push_workload(&tag(name, version), workload).await;
     }
 
-    /// Pushes a release and its images. Returns the objects that run its operator.
-    pub async fn publish(&self, version: &str, flaw: Option<Flaw>) -> Result<Vec<Value>, String> {
-        let program = Image::program(&self.binary);
-        self.node.push("shop/plimsoll:dev", &program).await;
-        let metadata = json!({"kind": "cincinnati-metadata-v0", "version": version});
-        let references = json!({
-            "apiVersion": "image.openshift.io/v1", "kind": "ImageStream",
-            "metadata": {"name": version}, "spec": {"tags": []},
-        });
-        // The operator's own manifests are templates, because an image cannot know its pull spec.
-        let operator = self.operator("{{.ReleaseImage}}", flaw)?;
-        let mut payload = Layer::new()
-            .file("manifests/0000_00_operator_all.yaml", included(operator))
-            .file("release-manifests/release-metadata", metadata.to_string())
-            .file("release-manifests/image-references", references.to_string());
-        for (level, (name, operands)) in (1..).zip(&COMPONENTS) {
+    /// Pushes the operands' images, and writes a folder for each component. Returns the folder that holds those.
+    pub async fn write_platform(&self, version: &str, flaw: Option<Flaw>) -> PathBuf {
+        let platform = self.node.dir().join("shop");
+        for (name, operands) in &COMPONENTS {
+            let (folder, mut tasks) = (platform.join(name), Vec::new());
             for operand in operands {
+                let file = format!("{}.json", operand.name);
+                let image = self.node.pull_spec(&tag(operand.name, version));
+                write(&folder.join(&file), &[operand.manifest(&image)]);
+                let task = operand.name[..1].to_uppercase() + &operand.name[1..];
+                tasks.push(json!({"name": task, "manifests": [file]}));
                 let workload = match flaw {
                     Some(Flaw::MissingImage(name)) if name == operand.name => continue,
                     Some(Flaw::Exits(name, code)) if name == operand.name => Workload::Exit(code),
@@ -114,20 +106,43 @@ impl<'a> Shop<'a> {
                 };
                 self.push_operand(operand.name, version, workload).await;
             }
-            let objects = self.component(name, operands, version).await?;
+            let config = json!({"name": name, "tasks": tasks});
+            write(&folder.join("component.yaml"), &[config]);
+        }
+        platform
+    }
+
+    /// Pushes a release and its images. Returns the objects that run its operator.
+    pub async fn publish(&self, version: &str) -> Result<Vec<Value>, String> {
+        let program = Image::program(&self.binary);
+        self.node.push("shop/plimsoll:dev", &program).await;
+        let metadata = json!({"kind": "cincinnati-metadata-v0", "version": version});
+        let references = json!({
+            "apiVersion": "image.openshift.io/v1", "kind": "ImageStream",
+            "metadata": {"name": version}, "spec": {"tags": []},
+        });
+        // The operator's own manifests are templates, because an image cannot know its pull spec.
+        let operator = self.operator("{{.ReleaseImage}}")?;
+        let mut payload = Layer::new()
+            .file("manifests/0000_00_operator_all.yaml", included(operator))
+            .file("release-manifests/release-metadata", metadata.to_string())
+            .file("release-manifests/image-references", references.to_string());
+        let platform = self.write_platform(version, None).await;
+        for (level, (name, _)) in (1..).zip(&COMPONENTS) {
+            let objects = self.component(&platform, name, version).await?;
             let file = format!("release-manifests/0000_{level}0_{name}_all.yaml");
             payload = payload.file(&file, included(objects));
         }
         let release = program.layer(payload);
         self.node.push(&tag(RELEASE, version), &release).await;
-        let operator = self.operator(&self.image(version), flaw);
+        let operator = self.operator(&self.image(version));
         self.published.update(|count| count + 1);
         operator
     }
 
     /// Publishes a release, and starts its operator on an empty cluster.
     pub async fn install(&self, version: &str) -> Result<(), String> {
-        for object in self.publish(version, None).await? {
+        for object in self.publish(version).await? {
             self.node.apply(&object).await;
         }
         self.node
@@ -148,7 +163,7 @@ impl<'a> Shop<'a> {
     }
 
     /// `deploy/cluster-version`, in the node's network, where it can reach the registry.
-    fn operator(&self, image: &str, flaw: Option<Flaw>) -> Result<Vec<Value>, String> {
+    fn operator(&self, image: &str) -> Result<Vec<Value>, String> {
         let path = workspace_root().join("deploy/cluster-version/operator.yaml");
         let text = fs::read_to_string(&path).map_err(|e| format!("{}: {e}", path.display()))?;
         // Two releases' pods run side by side, and there they cannot share a port.
@@ -164,11 +179,6 @@ impl<'a> Shop<'a> {
             for probe in ["livenessProbe", "readinessProbe"] {
                 container[probe]["httpGet"]["port"] = port.into();
             }
-            if let (Some(Flaw::OperatorCannotStart), Some(args)) =
-                (flaw, container["args"].as_array_mut())
-            {
-                args.push("--no-such-flag".into());
-            }
         }
         Ok(objects)
     }
@@ -176,27 +186,16 @@ impl<'a> Shop<'a> {
     /// What runs a component's operator, and the ClusterOperator that the release waits for.
     async fn component(
         &self,
+        platform: &Path,
         name: &str,
-        operands: &[Operand],
         version: &str,
     ) -> Result<Vec<Value>, String> {
-        let folder = self.node.dir().join("shop").join(name);
-        let mut tasks = Vec::new();
-        for operand in operands {
-            let file = format!("{}.json", operand.name);
-            let image = self.node.pull_spec(&tag(operand.name, version));
-            write(&folder.join(&file), &[operand.manifest(&image)]);
-            let task = operand.name[..1].to_uppercase() + &operand.name[1..];
-            tasks.push(json!({"name": task, "manifests": [file]}));
-        }
-        write(
-            &folder.join("component.yaml"),
-            &[json!({"name": name, "tasks": tasks})],
-        );
         let mut render = Command::new(&self.binary);
-        (render.args(["component", "render"]).arg(&folder))
-            .args(["--release-version", version, "--image"])
-            .arg(self.node.pull_spec("shop/plimsoll:dev"));
+        (render
+            .args(["component", "render"])
+            .arg(platform.join(name)))
+        .args(["--release-version", version, "--image"])
+        .arg(self.node.pull_spec("shop/plimsoll:dev"));
         let output = self.node.run(&mut render).await;
         if !output.status.success() {
             return Err(String::from_utf8_lossy(&output.stderr).into_owned());

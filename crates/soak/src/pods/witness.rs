@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use plimsoll_sandbox::{Cluster, Entry, Journal, Objects, condition};
 use serde_json::Value;
 
-use super::shop::{COMPONENTS, RELEASE};
+use super::shop::{COMPONENTS, OPERATOR_NAMESPACE, RELEASE};
 use crate::{Promise, Violation};
 
 /// So many of the pods' last changes come with a violation.
@@ -29,6 +29,16 @@ impl Witness {
             record: Record::default(),
             trail: Vec::new(),
         }
+    }
+
+    /// Says which version a release image has, for one that pods name by its digest.
+    pub fn name_release(&mut self, image: &str, version: &str) {
+        self.record.releases.insert(image.into(), version.into());
+    }
+
+    /// The version that a release image was [named](Self::name_release) with.
+    pub fn release(&self, image: &str) -> Option<&str> {
+        self.record.releases.get(image).map(String::as_str)
     }
 
     /// Judges every change since the last call, and returns them.
@@ -89,6 +99,8 @@ struct Record {
     /// The version in each report, by its name.
     reported: BTreeMap<String, String>,
     versions_reported: usize,
+    /// The version of each release image, by its pull spec.
+    releases: BTreeMap<String, String>,
 }
 
 impl Record {
@@ -98,7 +110,8 @@ impl Record {
             object => self.now.insert(key, object),
         };
         let pods = self.now.iter().filter(|((kind, _), _)| kind == "Pod");
-        let pods = Vec::from_iter(pods.filter_map(|((_, name), pod)| Pod::of(name, pod)));
+        let pods =
+            Vec::from_iter(pods.filter_map(|((_, name), pod)| Pod::of(name, pod, &self.releases)));
         for (workload, wanted) in workloads("version") {
             let good = || (pods.iter()).filter(|pod| pod.workload == workload && pod.is_good);
             for pod in good() {
@@ -192,10 +205,15 @@ struct Pod<'a> {
 
 impl<'a> Pod<'a> {
     /// From the image that the container runtime reports, not the one that was asked for.
-    fn of(name: &'a str, pod: &'a Value) -> Option<Self> {
+    fn of(name: &'a str, pod: &'a Value, releases: &'a BTreeMap<String, String>) -> Option<Self> {
         let container = &pod["status"]["containerStatuses"][0];
-        let (_, image) = container["image"].as_str()?.rsplit_once('/')?;
-        let (workload, version) = image.split_once(':')?;
+        let release = (container["imageID"].as_str()).and_then(|image| releases.get(image));
+        let (workload, version) = match release {
+            Some(version) if name.starts_with(OPERATOR_NAMESPACE) => (RELEASE, version.as_str()),
+            // The components' operators run the release's image too.
+            Some(_) => return None,
+            None => (container["image"].as_str()?.rsplit_once('/')?.1).split_once(':')?,
+        };
         let stays = pod["metadata"]["deletionTimestamp"].is_null();
         let is_running = !container["state"]["running"].is_null();
         let is_ready = is_running && condition(pod, "Ready")["status"] == "True";
