@@ -13,6 +13,7 @@
 //! # Ok::<(), plimsoll_manifest::Error>(())
 //! ```
 
+mod balance;
 mod bounds;
 mod output;
 
@@ -76,6 +77,7 @@ fn run(text: &str, data: &Value, output: &mut Output) -> Result<(), TemplateErro
     Parser::new(text, "{{", "}}")
         .and_then(Parser::parse)
         .and_then(|(main, defines)| {
+            balance::check(text, &main)?;
             let mut template = bounds::bounded(Template::new(MAIN))
                 .missing_key(MissingKey::Error)
                 .func("index", index);

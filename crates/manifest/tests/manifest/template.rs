@@ -46,6 +46,26 @@ fn a_failure_names_the_line_of_the_template() {
         ),
         ("{{ if true }}\n{{ nothing 1 }}{{ end }}", "t:2"),
         ("a\n{{ .Version", "t:2:"),
+        (
+            "a\n{{ if true }}\nb\n",
+            "t:2:1: not a valid template: a block has no `end`",
+        ),
+        (
+            "{{ range 2 }}{{ if true }}{{ end -}}\n",
+            "t:1:1: not a valid template: a block has",
+        ),
+        (
+            "a\n{{ define \"b\" }}\nc",
+            "t:3:1: not a valid template: a block has",
+        ),
+        (
+            "a\nb\n{{ end }}\nlost\n",
+            "t:3:1: not a valid template: an `end` or `else`",
+        ),
+        (
+            "{{ else }}lost",
+            "t:1:1: not a valid template: an `end` or `else`",
+        ),
     ] {
         let error = template::render("t", text, &data())
             .unwrap_err()
