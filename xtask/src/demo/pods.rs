@@ -41,7 +41,7 @@ pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
     };
 
     println!("\nInstalling 1.0.0: the cluster-version operator, a database and a storefront.");
-    let first = story.publish("1.0.0", None, &[]).await?;
+    let first = story.publish("1.0.0", &[], &[]).await?;
     story.command(&["install", &first]).await?;
     // This spares packing the program again.
     let on_first = ["--base", &first];
@@ -49,9 +49,15 @@ pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
     story.show_pods();
     let check = node.check(plimsoll, &[]).await;
 
-    println!("\nUpdating to 1.1.0, without having pushed the image of the database's migration.");
+    println!(
+        "\nUpdating to 1.1.0, whose web server exits at start, without having pushed the migration's image."
+    );
     story
-        .ship("1.1.0", Some(Flaw::MissingImage("migrate")), &on_first)
+        .ship(
+            "1.1.0",
+            &[Flaw::MissingImage("migrate"), Flaw::Exits("web", 3)],
+            &on_first,
+        )
         .await?;
     story
         .until_says("database", &["ErrImagePull", "ImagePullBackOff"])
@@ -64,35 +70,29 @@ pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
         .shop
         .push_operand("migrate", "1.1.0", Workload::Exit(0))
         .await;
-    story.until_completed("1.1.0").await?;
-
-    println!("\nUpdating to 1.2.0, in which the storefront's web server exits at start.");
-    story
-        .ship("1.2.0", Some(Flaw::Exits("web", 3)), &on_first)
-        .await?;
     story
         .until_says("storefront", &["CrashLoopBackOff"])
         .await?;
     story.show_status().await?;
-    story.expect_versions(["1.1.0", "1.2.0", "1.1.0"])?;
+    story.expect_versions(["1.0.0", "1.1.0", "1.0.0"])?;
 
-    println!("\nUpdating to 1.2.1, which fixes it.");
-    story.ship("1.2.1", None, &on_first).await?;
-    story.until_completed("1.2.1").await?;
+    println!("\nUpdating to 1.1.1, which fixes the web server.");
+    story.ship("1.1.1", &[], &on_first).await?;
+    story.until_completed("1.1.1").await?;
 
-    println!("\nUpdating to 1.2.2, which is built on an image whose program is damaged.");
+    println!("\nUpdating to 1.1.2, which is built on an image whose program is damaged.");
     let damaged = Image::new().layer(Layer::new().executable("usr/bin/plimsoll", "damaged"));
     node.push("damaged:1", &damaged.entrypoint(&["/usr/bin/plimsoll"]))
         .await;
     story
-        .ship("1.2.2", None, &["--base", &node.pull_spec("damaged:1")])
+        .ship("1.1.2", &[], &["--base", &node.pull_spec("damaged:1")])
         .await?;
     story.until_says(RELEASE, &["CrashLoopBackOff"]).await?;
-    story.expect_versions(["1.2.1", "1.2.1", "1.2.1"])?;
+    story.expect_versions(["1.1.1", "1.1.1", "1.1.1"])?;
 
-    println!("\nGoing back to 1.2.1.");
+    println!("\nGoing back to 1.1.1.");
     story.command(&["update", "--rollback"]).await?;
-    story.until_completed("1.2.1").await?;
+    story.until_completed("1.1.1").await?;
     story.show_pods();
     story.show_status().await?;
 
@@ -110,10 +110,7 @@ pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
         "\nThe history says that these updates were verified: {}.",
         verified.join(", ")
     );
-    ensure!(
-        verified == ["1.1.0", "1.2.0", "1.2.1", "1.2.2"],
-        "each was signed"
-    );
+    ensure!(verified == ["1.1.0", "1.1.1", "1.1.2"], "each was signed");
     println!(
         "The reports named a new version {} times, each time after its pods had run it.\n\
          `plimsoll check --watch` followed every update, and found no violation.",
@@ -154,10 +151,10 @@ impl Story<'_> {
     async fn publish(
         &mut self,
         version: &str,
-        flaw: Option<Flaw>,
+        flaws: &[Flaw],
         flags: &[&str],
     ) -> anyhow::Result<String> {
-        let platform = self.shop.write_platform(version, flaw).await;
+        let platform = self.shop.write_platform(version, flaws).await;
         fs::write(platform.join("release.yaml"), RELEASE_YAML)?;
         fs::write(platform.join("cosign.pub"), self.key.public_key())?;
         let tag = self.shop.image(version);
@@ -177,13 +174,8 @@ impl Story<'_> {
         Ok(tag)
     }
 
-    async fn ship(
-        &mut self,
-        version: &str,
-        flaw: Option<Flaw>,
-        flags: &[&str],
-    ) -> anyhow::Result<()> {
-        let tag = self.publish(version, flaw, flags).await?;
+    async fn ship(&mut self, version: &str, flaws: &[Flaw], flags: &[&str]) -> anyhow::Result<()> {
+        let tag = self.publish(version, flaws, flags).await?;
         self.command(&["update", "--to-image", &tag])
             .await
             .map(drop)

@@ -88,7 +88,7 @@ impl<'a> Shop<'a> {
     }
 
     /// Pushes the operands' images, and writes a folder for each component. Returns the folder that holds those.
-    pub async fn write_platform(&self, version: &str, flaw: Option<Flaw>) -> PathBuf {
+    pub async fn write_platform(&self, version: &str, flaws: &[Flaw]) -> PathBuf {
         let platform = self.node.dir().join("shop");
         for (name, operands) in &COMPONENTS {
             let (folder, mut tasks) = (platform.join(name), Vec::new());
@@ -98,9 +98,12 @@ impl<'a> Shop<'a> {
                 write(&folder.join(&file), &[operand.manifest(&image)]);
                 let task = operand.name[..1].to_uppercase() + &operand.name[1..];
                 tasks.push(json!({"name": task, "manifests": [file]}));
-                let workload = match flaw {
-                    Some(Flaw::MissingImage(name)) if name == operand.name => continue,
-                    Some(Flaw::Exits(name, code)) if name == operand.name => Workload::Exit(code),
+                let is_its = |flaw: &&Flaw| match flaw {
+                    Flaw::MissingImage(name) | Flaw::Exits(name, _) => *name == operand.name,
+                };
+                let workload = match flaws.iter().find(is_its) {
+                    Some(Flaw::MissingImage(_)) => continue,
+                    Some(Flaw::Exits(_, code)) => Workload::Exit(*code),
                     _ if operand.kind == "Job" => Workload::Exit(0),
                     _ => Workload::Serve,
                 };
@@ -127,7 +130,7 @@ impl<'a> Shop<'a> {
             .file("manifests/0000_00_operator_all.yaml", included(operator))
             .file("release-manifests/release-metadata", metadata.to_string())
             .file("release-manifests/image-references", references.to_string());
-        let platform = self.write_platform(version, None).await;
+        let platform = self.write_platform(version, &[]).await;
         for (level, (name, _)) in (1..).zip(&COMPONENTS) {
             let objects = self.component(&platform, name, version).await?;
             let file = format!("release-manifests/0000_{level}0_{name}_all.yaml");
