@@ -166,9 +166,11 @@ async fn run_pod(
     }
     let name = format!("{NAMESPACE}/guestbook-operator");
     let pod = cluster.get("Deployment", &name).await["spec"]["template"]["spec"].take();
+    let files = text(&pod["volumes"][0]["configMap"]["name"]);
+    let files = format!("{NAMESPACE}/{files}");
     let (container, data) = (
         &pod["containers"][0],
-        cluster.get("ConfigMap", &name).await["data"].take(),
+        cluster.get("ConfigMap", &files).await["data"].take(),
     );
     ensure!(
         text(&container["image"]).ends_with(digest),
