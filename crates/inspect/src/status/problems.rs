@@ -66,6 +66,14 @@ impl Problem {
         self
     }
 
+    /// The condition has not changed its status, so it does not tell since when.
+    fn remarks(self, condition: &Condition) -> Self {
+        Self {
+            since: None,
+            ..self.says(Some(condition))
+        }
+    }
+
     /// That nobody is reporting on `subject`, if its Lease shows so.
     fn unreported(kind: Kind, name: &str, subject: &str, lease: Option<&Lease>) -> Option<Self> {
         let lease = lease.filter(|lease| lease.is_vacant())?;
@@ -100,8 +108,9 @@ fn of_release(cluster: &ClusterVersion, release: &Release) -> Vec<Problem> {
     ));
     found.extend(match condition("Failing") {
         // OpenShift's operator leaves this message empty.
-        Some(c) if c.is_false() => (!c.message.is_empty())
-            .then(|| new(Info, None, "the release has a remark").says(Some(c))),
+        Some(c) if c.is_false() => {
+            (!c.message.is_empty()).then(|| new(Info, None, "the release has a remark").remarks(c))
+        }
         Some(c) if c.is_true() => {
             Some(new(Error, UpdateStalled, "the release is failing").says(Some(c)))
         }
@@ -220,7 +229,7 @@ fn of_operator(snapshot: &Snapshot, operator: &ClusterOperator) -> Vec<Problem> 
     if let Some(c) =
         condition("Degraded").filter(|c| is_ours && c.is_false() && !c.message.is_empty())
     {
-        found.push(new(Level::Info, Impact::None, "has a remark").says(Some(c)));
+        found.push(new(Level::Info, Impact::None, "has a remark").remarks(c));
     }
     if is_left_behind(operator) {
         let mut problem = new(Level::Info, Impact::None, "is left behind");
