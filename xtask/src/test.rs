@@ -77,7 +77,13 @@ impl Harness {
     /// Every test but those in docs.
     fn tests(&self) -> Command {
         match self.nextest {
-            true => self.cargo(&["nextest", "run"]),
+            true => {
+                // Many tests wait for a server or a pod.
+                let threads = std::thread::available_parallelism().map_or(2, usize::from) + 2;
+                let mut command = self.cargo(&["nextest", "run"]);
+                command.arg(format!("--test-threads={threads}"));
+                command
+            }
             false => self.cargo(&["test", "--tests"]),
         }
     }
