@@ -16,21 +16,99 @@ metadata:
   name: plimsoll:machine-config-operator
 rules:
 - apiGroups:
+  - ""
+  resources:
+  - nodes
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - validatingadmissionpolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - custom-machine-config-pool-selector
+  - internalreleaseimage-deletion-guard
+  - machine-configuration-guards
+  - machineconfigpool-osimagestream-reference-validation
+  - managed-bootimages-cpms-platform-check
+  - managed-bootimages-platform-check
+  - mcn-guards
+  - networkpolicy-prevent-deletion
+  - networkpolicy-prevent-update
+  - osimagestream-prevent-deletion
+  resources:
+  - validatingadmissionpolicies
+  verbs:
+  - create
+  - get
+  - patch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - validatingadmissionpolicybindings
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - custom-machine-config-pool-selector-binding
+  - internalreleaseimage-deletion-guard-binding
+  - machine-configuration-guards-binding
+  - machineconfigpool-osimagestream-reference-validation-binding
+  - managed-bootimages-cpms-platform-check-binding
+  - managed-bootimages-platform-check-binding
+  - mcn-guards-binding
+  - networkpolicy-prevent-deletion-binding
+  - networkpolicy-prevent-update-binding
+  - osimagestream-prevent-deletion-binding
+  resources:
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - get
+  - patch
+- apiGroups:
   - apiextensions.k8s.io
   resourceNames:
+  - apiservers.config.openshift.io
   - clusteroperators.config.openshift.io
   - clusterversions.config.openshift.io
+  - containerruntimeconfigs.machineconfiguration.openshift.io
   - controllerconfigs.machineconfiguration.openshift.io
   - dnses.config.openshift.io
+  - featuregates.config.openshift.io
   - images.config.openshift.io
   - infrastructures.config.openshift.io
+  - internalreleaseimages.machineconfiguration.openshift.io
+  - kubeletconfigs.machineconfiguration.openshift.io
+  - machineconfignodes.machineconfiguration.openshift.io
   - machineconfigpools.machineconfiguration.openshift.io
   - machineconfigs.machineconfiguration.openshift.io
+  - machineconfigurations.operator.openshift.io
+  - machineosconfigs.machineconfiguration.openshift.io
   - networks.config.openshift.io
+  - osimagestreams.machineconfiguration.openshift.io
+  - provisionings.metal3.io
   - proxies.config.openshift.io
   resources:
   - customresourcedefinitions
   verbs:
+  - watch
+- apiGroups:
+  - config.openshift.io
+  resourceNames:
+  - cluster
+  resources:
+  - apiservers
+  verbs:
+  - list
   - watch
 - apiGroups:
   - config.openshift.io
@@ -58,6 +136,12 @@ rules:
   - update
 - apiGroups:
   - config.openshift.io
+  resources:
+  - clusterversions
+  verbs:
+  - get
+- apiGroups:
+  - config.openshift.io
   resourceNames:
   - version
   resources:
@@ -79,10 +163,25 @@ rules:
   resourceNames:
   - cluster
   resources:
+  - featuregates
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - config.openshift.io
+  resourceNames:
+  - cluster
+  resources:
   - images
   verbs:
   - list
   - watch
+- apiGroups:
+  - config.openshift.io
+  resources:
+  - infrastructures
+  verbs:
+  - get
 - apiGroups:
   - config.openshift.io
   resourceNames:
@@ -113,6 +212,13 @@ rules:
 - apiGroups:
   - machineconfiguration.openshift.io
   resources:
+  - containerruntimeconfigs
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - machineconfiguration.openshift.io
+  resources:
   - controllerconfigs
   verbs:
   - create
@@ -128,6 +234,32 @@ rules:
   - watch
 - apiGroups:
   - machineconfiguration.openshift.io
+  resourceNames:
+  - cluster
+  resources:
+  - internalreleaseimages
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - machineconfiguration.openshift.io
+  resources:
+  - kubeletconfigs
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - machineconfiguration.openshift.io
+  resources:
+  - machineconfignodes
+  verbs:
+  - create
+  - delete
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - machineconfiguration.openshift.io
   resources:
   - machineconfigpools
   verbs:
@@ -137,6 +269,7 @@ rules:
 - apiGroups:
   - machineconfiguration.openshift.io
   resourceNames:
+  - arbiter
   - master
   - worker
   resources:
@@ -149,8 +282,67 @@ rules:
   resources:
   - machineconfigs
   verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - machineconfiguration.openshift.io
+  resources:
+  - machineosconfigs
+  verbs:
   - list
   - watch
+- apiGroups:
+  - machineconfiguration.openshift.io
+  resources:
+  - osimagestreams
+  verbs:
+  - get
+- apiGroups:
+  - machineconfiguration.openshift.io
+  resourceNames:
+  - cluster
+  resources:
+  - osimagestreams
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - metal3.io
+  resourceNames:
+  - provisioning-configuration
+  resources:
+  - provisionings
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - operator.openshift.io
+  resources:
+  - machineconfigurations
+  verbs:
+  - create
+- apiGroups:
+  - operator.openshift.io
+  resourceNames:
+  - cluster
+  resources:
+  - machineconfigurations
+  verbs:
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - operator.openshift.io
+  resourceNames:
+  - cluster
+  resources:
+  - machineconfigurations/status
+  verbs:
+  - update
 - apiGroups:
   - rbac.authorization.k8s.io
   resources:
@@ -165,6 +357,8 @@ rules:
   - machine-config-controller
   - machine-config-daemon
   - machine-config-server
+  - machine-os-builder
+  - machine-os-builder-anyuid
   - system-bootstrap-node-bootstrapper
   - system-bootstrap-node-renewal
   resources:
@@ -188,6 +382,8 @@ rules:
   - machine-config-daemon
   - machine-config-daemon-events
   - machine-config-server
+  - machine-os-builder
+  - machine-os-builder-events
   resources:
   - clusterroles
   verbs:
@@ -201,8 +397,10 @@ rules:
   - machine-config-controller
   - machine-config-daemon
   - machine-config-server
+  - machine-os-builder
   - system:certificates.k8s.io:certificatesigningrequests:selfnodeclient
   - system:node-bootstrapper
+  - system:openshift:scc:anyuid
   resources:
   - clusterroles
   verbs:
@@ -238,6 +436,7 @@ rules:
   resourceNames:
   - machine-config-controller-events
   - machine-config-daemon-events
+  - machine-os-builder-events
   resources:
   - clusterroles
   verbs:
@@ -255,6 +454,7 @@ rules:
   resourceNames:
   - machine-config-controller-events
   - machine-config-daemon-events
+  - machine-os-builder-events
   resources:
   - rolebindings
   verbs:
@@ -389,12 +589,27 @@ metadata:
 rules:
 - apiGroups:
   - ""
-  resourceNames:
-  - image-registry-ca
-  - kube-apiserver-client-ca
-  - kube-cloud-config
   resources:
   - configmaps
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resourceNames:
+  - merged-trusted-image-registry-ca
+  resources:
+  - configmaps
+  verbs:
+  - create
+  - get
+  - patch
+- apiGroups:
+  - ""
+  resourceNames:
+  - etc-pki-entitlement
+  resources:
+  - secrets
   verbs:
   - list
   - watch
@@ -447,6 +662,38 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: plimsoll:machine-config-operator
+  namespace: openshift-machine-api
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: plimsoll:machine-config-operator
+  namespace: openshift-machine-api
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: plimsoll:machine-config-operator
+subjects:
+- kind: ServiceAccount
+  name: machine-config-operator
+  namespace: openshift-machine-config-operator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: plimsoll:machine-config-operator
   namespace: openshift-machine-config-operator
 rules:
 - apiGroups:
@@ -454,6 +701,7 @@ rules:
   resources:
   - configmaps
   verbs:
+  - create
   - list
   - watch
 - apiGroups:
@@ -464,9 +712,16 @@ rules:
   resources:
   - configmaps
   verbs:
-  - create
   - get
   - patch
+- apiGroups:
+  - ""
+  resourceNames:
+  - kubeconfig-data
+  resources:
+  - configmaps
+  verbs:
+  - update
 - apiGroups:
   - ""
   resources:
@@ -486,18 +741,12 @@ rules:
   resources:
   - secrets
   verbs:
-  - list
-  - watch
-- apiGroups:
-  - ""
-  resourceNames:
-  - node-bootstrapper-token
-  resources:
-  - secrets
-  verbs:
   - create
+  - delete
   - get
+  - list
   - patch
+  - watch
 - apiGroups:
   - ""
   resources:
@@ -511,6 +760,7 @@ rules:
   - machine-config-controller
   - machine-config-daemon
   - machine-config-server
+  - machine-os-builder
   - machine-os-puller
   - node-bootstrapper
   resources:
@@ -550,6 +800,7 @@ rules:
   - apps
   resourceNames:
   - machine-config-controller
+  - machine-os-builder
   resources:
   - deployments
   verbs:
@@ -574,10 +825,32 @@ rules:
   - update
   - watch
 - apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - networking.k8s.io
+  resourceNames:
+  - allow-all-egress
+  - allow-machine-config-controller
+  - allow-machine-config-operator
+  - allow-machine-os-builder
+  - default-deny
+  resources:
+  - networkpolicies
+  verbs:
+  - create
+  - get
+  - patch
+- apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:
   - machine-config-controller-events
   - machine-config-daemon-events
+  - machine-os-builder-events
   - system:image-puller
   resources:
   - clusterroles
@@ -598,7 +871,10 @@ rules:
   - machine-config-controller-events
   - machine-config-daemon
   - machine-config-daemon-events
+  - machine-os-builder-events
   - machine-os-puller-binding
+  - mcc-prometheus-k8s
+  - mcd-prometheus-k8s
   resources:
   - rolebindings
   verbs:
@@ -617,6 +893,8 @@ rules:
   resourceNames:
   - machine-config-controller-configmaps
   - machine-config-daemon
+  - mcc-prometheus-k8s
+  - mcd-prometheus-k8s
   resources:
   - roles
   verbs:
@@ -664,13 +942,14 @@ spec:
       labels:
         app.kubernetes.io/name: machine-config-operator
         app.kubernetes.io/part-of: plimsoll
+        k8s-app: machine-config-operator
     spec:
       containers:
       - args:
         - machine-config
         - start
         - --images-json=/etc/mco/images/images.json
-        - --listen=:8080
+        - --listen=:9001
         env:
         - name: RELEASE_VERSION
           value: 0.0.1-snapshot
@@ -686,7 +965,7 @@ spec:
           timeoutSeconds: 5
         name: operator
         ports:
-        - containerPort: 8080
+        - containerPort: 9001
           name: metrics
         readinessProbe:
           httpGet:

@@ -9,7 +9,15 @@ use plimsoll_sandbox::{
 use serde_json::Value;
 
 /// OpenShift's own CRDs are not part of the repository, so these kinds get ones that accept anything.
-const KINDS: [(&str, &str); 6] = [
+const KINDS: [(&str, &str); 8] = [
+    (
+        "machineconfignodes.machineconfiguration.openshift.io",
+        "MachineConfigNode",
+    ),
+    (
+        "machineconfigurations.operator.openshift.io",
+        "MachineConfiguration",
+    ),
     ("dnses.config.openshift.io", "DNS"),
     ("infrastructures.config.openshift.io", "Infrastructure"),
     ("networks.config.openshift.io", "Network"),

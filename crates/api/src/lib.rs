@@ -8,6 +8,7 @@ mod controller_config;
 #[cfg(feature = "schema")]
 mod crd;
 mod machine_config;
+mod tls;
 mod wire;
 
 pub use cluster_operator::*;

@@ -46,6 +46,12 @@ impl Pass {
         self
     }
 
+    /// Replace the versions that the pass set out for with those that its tasks have found.
+    pub fn set_versions(&mut self, versions: Versions) -> &mut Self {
+        self.versions = versions;
+        self
+    }
+
     /// Record how a task ended.
     pub fn record(&mut self, task: impl Into<String>, outcome: Outcome) -> &mut Self {
         self.outcomes.push((task.into(), outcome));

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use plimsoll_apply::Settings;
-use plimsoll_rollout::Runner;
+use plimsoll_rollout::{Runner, Typed};
 use plimsoll_runtime::{Error, FileChanges, Process, ProcessArgs, Trigger};
 
 use crate::{
+    bootstrap,
     names::{NAME, NAMESPACE},
     operator::MachineConfigOperator,
     render::{Identity, Renderer},
@@ -45,7 +46,9 @@ struct Release {
 #[derive(Debug, clap::Subcommand)]
 enum Command {
     /// Deploy the machine-config controller, daemon and server, and report on them and their pools
-    Start(Start),
+    Start(Box<Start>),
+    /// Write the files from which an installer renders the first configuration
+    Bootstrap(Box<bootstrap::Args>),
 }
 
 #[derive(Debug, clap::Args)]
@@ -53,14 +56,14 @@ struct Start {
     /// The file that names the release's images; it is reread when it changes
     #[arg(long, value_name = "FILE")]
     images_json: PathBuf,
-    /// The controller's own build version, without which upstream's renders nothing [default: the ControllerConfig's]
+    /// The controller's own build version, without which upstream's renders nothing [default: what the controller reports]
     #[arg(long, value_name = "VERSION", value_parser = NonEmptyStringValueParser::new())]
     controller_version: Option<String>,
     #[command(flatten)]
     process: ProcessArgs,
 }
 
-/// Runs the operator until it is told to stop.
+/// Runs the operator until it is told to stop, or writes the files for an installer.
 ///
 /// # Errors
 ///
@@ -71,7 +74,6 @@ pub async fn run(
         command, release, ..
     }: Args,
 ) -> Result<(), Error> {
-    let Command::Start(start) = command;
     let given = |flag: Option<String>| {
         flag.map(|text| text.trim().to_owned())
             .filter(|text| !text.is_empty())
@@ -81,6 +83,10 @@ pub async fn run(
             "the release's version is missing: give --payload-version, or set RELEASE_VERSION",
         )
     })?;
+    let start = match command {
+        Command::Start(start) => *start,
+        Command::Bootstrap(args) => return bootstrap::run(&args, &version),
+    };
     let identity = Identity {
         version: version.clone(),
         image: given(release.operator_image),
@@ -93,14 +99,14 @@ pub async fn run(
     let process = Process::start(PROGRAM, &start.process).await?;
     let work = async {
         let settings = Settings::new(NAME).adopt_only(PROGRAM).always_running();
-        let mut operator = MachineConfigOperator::new(
+        let operator = MachineConfigOperator::new(
             process.client(),
             &trigger,
             renderer,
             start.controller_version,
         );
         Runner::new(&process, NAME, NAMESPACE, &version, settings, &trigger)
-            .run(&mut operator)
+            .run(&mut Typed::new(operator))
             .await;
     };
     process.lead(NAMESPACE, NAME, work).await.map(drop)

@@ -1,13 +1,21 @@
 //! The ControllerConfig: what to write, and when the controller is done with it.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use parking_lot::Mutex;
-use plimsoll_api::{ControllerConfig, ControllerConfigSpec};
+use plimsoll_api::{ControllerConfig, ControllerConfigSpec, MachineConfigPool as Pool};
 use plimsoll_runtime::{ApiError, Client, ErrorKind, Watch};
 use plimsoll_tasks::{Outcome, Wait};
+use serde_json::{Value, json};
 
 use crate::{
+    build_version,
     config::Config,
     names::{BUILD_VERSION, CONTROLLER_CONFIG, RELEASE_VERSION, SERVICE_CA_ROTATE},
 };
@@ -20,6 +28,8 @@ pub(crate) struct Writer {
     client: Client,
     watch: Watch<ControllerConfig>,
     build_version: Option<String>,
+    /// Whether we have made a generation, and not yet read which controller completed it.
+    awaits_signature: AtomicBool,
     /// The last spec that we sent, and as the server stored it, having pruned or defaulted fields.
     last: Mutex<Option<[ControllerConfigSpec; 2]>>,
 }
@@ -34,46 +44,113 @@ impl Writer {
             client: client.clone(),
             watch,
             build_version,
+            awaits_signature: AtomicBool::new(false),
             last: Mutex::default(),
         }
     }
 
-    /// Returns the live object, and calls `on_rollout` if this changed what nodes are to run.
+    /// Call it only once the controller has rolled out. Returns the live object, and calls `on_rollout` if this
+    /// changed what nodes are to run, with whether the release stayed the same.
     pub(crate) async fn write(
         &self,
         config: &Config,
-        on_rollout: impl FnOnce(),
+        pools: &[Arc<Pool>],
+        on_rollout: impl FnOnce(bool),
     ) -> Result<Arc<ControllerConfig>, ApiError> {
         let live = self.watch.get("", CONTROLLER_CONFIG)?;
-        let mut wanted = desired(live.as_deref(), config, self.build_version.as_deref());
+        let current = live
+            .as_ref()
+            .and_then(|live| live.annotation(BUILD_VERSION));
+        let completed = live.as_deref().filter(|live| completion(live).is_done());
+        let is_fresh = current.is_none() || self.awaits_signature.load(Relaxed);
+        let version = (self.build_version.as_deref())
+            .or_else(|| build_version::demanded(pools, current))
+            .or_else(|| build_version::signed(completed.filter(|_| is_fresh)?));
+        let mut wanted = desired(live.as_deref(), config, version);
         if let Some([sent, stored]) = &*self.last.lock()
             && *sent == config.spec
         {
             wanted.spec.clone_from(stored);
         }
-        let reply = match &live {
+        let stored = self.store(live.as_ref(), wanted).await?;
+        if live
+            .as_ref()
+            .is_none_or(|live| live.metadata.generation != stored.metadata.generation)
+        {
+            self.awaits_signature.store(true, Relaxed);
+        } else if completed.is_some() {
+            self.awaits_signature.store(false, Relaxed);
+        }
+        if live
+            .as_ref()
+            .is_none_or(|live| rolls_out(&live.spec, &stored.spec))
+        {
+            on_rollout(
+                live.as_ref()
+                    .is_some_and(|live| is_of_release(live, config)),
+            );
+        }
+        *self.last.lock() = Some([config.spec.clone(), stored.spec.clone()]);
+        Ok(stored)
+    }
+
+    /// Keeps certificates and credentials from going stale while a rollout holds the rest back.
+    pub(crate) async fn refresh(&self, config: &Config) -> Result<(), ApiError> {
+        let live = self.watch.get("", CONTROLLER_CONFIG)?;
+        let Some(live) = live.filter(|live| is_of_release(live, config)) else {
+            return Ok(());
+        };
+        let mut wanted = ControllerConfig::clone(&live);
+        copy_renewals(&config.spec, &mut wanted.spec);
+        self.store(Some(&live), wanted).await.map(drop)
+    }
+
+    /// Whether the daemons are being told to rewrite their kubeconfig; `None` while there is no ControllerConfig.
+    pub(crate) fn is_rotating(&self) -> Result<Option<bool>, ApiError> {
+        let live = self.watch.get("", CONTROLLER_CONFIG)?;
+        Ok(live.map(|live| live.annotation(SERVICE_CA_ROTATE) == Some("true")))
+    }
+
+    pub(crate) async fn set_rotating(&self, yes: bool) -> Result<(), ApiError> {
+        let Some(live) = self.watch.get("", CONTROLLER_CONFIG)? else {
+            return Ok(());
+        };
+        let mut wanted = ControllerConfig::clone(&live);
+        let annotations = wanted.metadata.annotations.get_or_insert_default();
+        annotations.insert(SERVICE_CA_ROTATE.to_owned(), yes.to_string());
+        self.store(Some(&live), wanted).await.map(drop)
+    }
+
+    async fn store(
+        &self,
+        live: Option<&Arc<ControllerConfig>>,
+        wanted: ControllerConfig,
+    ) -> Result<Arc<ControllerConfig>, ApiError> {
+        let reply = match live {
             Some(live) if **live == wanted => return Ok(live.clone()),
             Some(_) => self.client.replace(&wanted).await,
             None => self.client.create(&wanted).await,
         };
         let stored = reply.map_err(|error| {
-            let deleted = error.kind() == ErrorKind::NotFound;
-            let error = if deleted {
-                ApiError::new(ErrorKind::Conflict, error)
-            } else {
-                error
-            };
-            error.context(format_args!(
+            overtaken(error).context(format_args!(
                 "cannot write ControllerConfig {CONTROLLER_CONFIG}"
             ))
         })?;
-        if live.is_none_or(|live| rolls_out(&live.spec, &stored.spec)) {
-            on_rollout();
-        }
-        *self.last.lock() = Some([config.spec.clone(), stored.spec.clone()]);
         self.watch.record(stored.clone());
         Ok(Arc::new(stored))
     }
+}
+
+/// An object that was created or deleted since its watch last told of it is a conflict like any other.
+pub(crate) fn overtaken(error: ApiError) -> ApiError {
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::AlreadyExists => ApiError::new(ErrorKind::Conflict, error),
+        _ => error,
+    }
+}
+
+fn is_of_release(live: &ControllerConfig, config: &Config) -> bool {
+    live.annotation(RELEASE_VERSION) == Some(config.settings.version.as_str())
 }
 
 /// `live` with our spec and annotations. Without a `build_version`, the one that is there stays.
@@ -89,22 +166,56 @@ fn desired(
     let annotations = object.metadata.annotations.get_or_insert_default();
     annotations.insert(RELEASE_VERSION.to_owned(), config.settings.version.clone());
     annotations.extend(build_version.map(|version| (BUILD_VERSION.to_owned(), version.to_owned())));
-    // We never start a rotation, so we do not call one off either.
+    // The task `KubeconfigCA` starts and ends a rotation.
     annotations
         .entry(SERVICE_CA_ROTATE.to_owned())
         .or_insert_with(|| "false".to_owned());
     object
 }
 
+/// The fields that daemons put in place without a new configuration.
+fn copy_renewals(from: &ControllerConfigSpec, to: &mut ControllerConfigSpec) {
+    to.kube_api_server_serving_ca_data = from.kube_api_server_serving_ca_data.clone();
+    to.internal_registry_pull_secret = from.internal_registry_pull_secret.clone();
+    to.image_registry_bundle_data = from.image_registry_bundle_data.clone();
+    to.image_registry_bundle_user_data = from.image_registry_bundle_user_data.clone();
+}
+
 /// Whether going from one spec to the other is a rollout. The release's image changes long before
-/// our turn in an update, and registry tokens are renewed all the time.
+/// our turn in an update, and upstream's operator embeds metadata and zero values that we leave out.
 fn rolls_out(before: &ControllerConfigSpec, after: &ControllerConfigSpec) -> bool {
     let mut before = before.clone();
     before.release_image.clone_from(&after.release_image);
-    before
-        .internal_registry_pull_secret
-        .clone_from(&after.internal_registry_pull_secret);
-    before != *after
+    copy_renewals(after, &mut before);
+    if let (Some(before), Some(after)) = (&mut before.infra, &after.infra) {
+        before.metadata.clone_from(&after.metadata);
+    }
+    if let (Some(before), Some(after)) = (&mut before.dns, &after.dns) {
+        before.metadata.clone_from(&after.metadata);
+    }
+    without_zeros(json!(before)) != without_zeros(json!(after))
+}
+
+fn without_zeros(value: Value) -> Option<Value> {
+    let value = match value {
+        Value::Object(fields) => {
+            let fields = fields
+                .into_iter()
+                .filter_map(|(key, value)| Some((key, without_zeros(value)?)));
+            Value::Object(fields.collect())
+        }
+        Value::Array(items) => items.into_iter().map(without_zeros).collect(),
+        value => value,
+    };
+    let zeros = [
+        json!(null),
+        json!(false),
+        json!(0),
+        json!(""),
+        json!([]),
+        json!({}),
+    ];
+    (!zeros.contains(&value)).then_some(value)
 }
 
 pub(crate) fn completion(live: &ControllerConfig) -> Outcome {
@@ -140,9 +251,29 @@ pub(crate) fn completion(live: &ControllerConfig) -> Outcome {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+
+    #[test]
+    fn what_upstreams_operator_writes_differently_is_no_rollout() {
+        let spec = |domain: &str, platform: Value, metadata: Value| {
+            let dns =
+                json!({"metadata": metadata, "spec": {"baseDomain": domain, "platform": platform}});
+            serde_json::from_value(json!({"dns": dns})).unwrap()
+        };
+        let theirs = spec(
+            "a",
+            json!({"type": ""}),
+            json!({"name": "cluster", "uid": "1"}),
+        );
+        assert!(!rolls_out(
+            &theirs,
+            &spec("a", Value::Null, json!({"name": "cluster"}))
+        ));
+        assert!(rolls_out(
+            &theirs,
+            &spec("b", Value::Null, json!({"name": "cluster"}))
+        ));
+    }
 
     #[test]
     fn completion_needs_the_generation_and_all_three_conditions() {

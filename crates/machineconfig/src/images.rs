@@ -81,13 +81,17 @@ impl Images {
         Some(self.kube_rbac_proxy.as_str()).filter(|image| !image.is_empty())
     }
 
-    /// The ControllerConfig's `images`.
-    pub(crate) fn for_templates(&self) -> BTreeMap<String, String> {
-        // Nodes take the daemon's binary from this image at first boot.
-        let operator = match self.machine_config_operator.as_str() {
+    /// The image that holds all of upstream's programs. Nodes take the daemon's binary from it at first boot.
+    pub(crate) fn shared(&self) -> &str {
+        match self.machine_config_operator.as_str() {
             "" => self.of(Operand::Daemon),
             image => image,
-        };
+        }
+    }
+
+    /// The ControllerConfig's `images`.
+    pub(crate) fn for_templates(&self) -> BTreeMap<String, String> {
+        let operator = self.shared();
         let entries = [
             ("machineConfigOperator", operator),
             ("apiServerWatcherKey", operator),

@@ -1,16 +1,24 @@
 #![doc = include_str!("../README.md")]
 
+mod alarm;
+mod bootstrap;
+mod build_version;
 mod command;
 mod config;
 mod controller_config;
+mod gates;
 mod images;
 mod names;
 mod operand;
 mod operator;
 mod permissions;
+mod platform;
 mod pools;
 mod quote;
 mod render;
+mod status;
+mod task;
+mod upkeep;
 mod watches;
 
 pub use command::{Args, run};

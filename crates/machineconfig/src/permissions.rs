@@ -1,16 +1,22 @@
 //! The rights that the operator needs.
 
+use plimsoll_api::ControllerConfigSpec;
+use plimsoll_apply::is_custom;
 use plimsoll_manifest::Errors;
 use plimsoll_rollout::Permissions;
 
 use crate::{
-    config::sources::{CONFIG_MAPS, PULL_SECRET, Place, USER_NAMESPACE},
-    names::{CONTROLLER_CONFIG, GROUP, NAME, NAMESPACE},
-    operand::{Operand, Settings, built_in_pools},
+    config::sources::KUBECONFIG_DATA,
+    names::{BUILDER, CLUSTER, CONTROLLER_CONFIG, GROUP, MACHINE_API_NAMESPACE, NAME, NAMESPACE},
+    operand::{self, Operand, Settings, admission, built_in_pools, network},
+    task::manifests,
+    upkeep::published,
+    watches::Watches,
 };
 
-const CONFIG: &str = "config.openshift.io";
-const WATCH: &[&str] = &["list", "watch"];
+const OPERATOR: &str = "operator.openshift.io";
+/// For objects that are named after a pool or a node.
+const KEEP: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
 
 /// The least RBAC with which `plimsoll machine-config start` runs.
 ///
@@ -18,7 +24,7 @@ const WATCH: &[&str] = &["list", "watch"];
 ///
 /// ```
 /// let rules = plimsoll_machineconfig::permissions()?.rules();
-/// assert!(rules[""].iter().all(|rule| rule["resources"][0] != "nodes"));
+/// assert!(rules["kube-system"].iter().all(|rule| rule["resources"][0] != "secrets"));
 /// # Ok::<(), plimsoll_manifest::Errors>(())
 /// ```
 ///
@@ -26,46 +32,87 @@ const WATCH: &[&str] = &["list", "watch"];
 ///
 /// Only if this crate's own manifests are malformed.
 pub fn permissions() -> Result<Permissions, Errors> {
-    let mut manifests = built_in_pools()?;
-    for operand in Operand::ALL {
-        manifests.extend(operand.manifests(&Settings::default())?);
-    }
+    let settings = Settings::default();
+    let policies = admission::Optional {
+        control_plane_boot_images: true,
+        os_streams: true,
+        internal_release: true,
+    };
+    let objects = [
+        built_in_pools(true),
+        Operand::ALL
+            .map(|operand| operand.objects(&settings))
+            .concat(),
+        network::policies(),
+        admission::objects(policies),
+        operand::builder_access(),
+        vec![
+            operand::builder(&settings),
+            published::registry_cas(&ControllerConfigSpec::default()),
+        ],
+    ];
     let mut rights = Permissions::for_runner(NAME, NAMESPACE, NAME)
-        .allow_manifests(&manifests, NAMESPACE)
-        .allow("", GROUP, "machineconfigpools", "", &["create"])
-        .allow("", GROUP, "controllerconfigs", "", &["create"])
-        .allow(
+        .allow_manifests(&manifests(objects.concat())?, NAMESPACE);
+    let writes: [(_, _, _, _, &[_]); 15] = [
+        ("", GROUP, "controllerconfigs", "", &["create"]),
+        (
             "",
             GROUP,
             "controllerconfigs",
             CONTROLLER_CONFIG,
             &["update"],
-        )
-        .allow(USER_NAMESPACE, "", "configmaps", "", WATCH)
-        .allow(USER_NAMESPACE, "", "secrets", PULL_SECRET, WATCH);
-    for Place(namespace, name) in CONFIG_MAPS {
-        rights = rights.allow(namespace, "", "configmaps", name, WATCH);
-    }
-    for (group, resource, name) in [
-        (GROUP, "controllerconfigs", CONTROLLER_CONFIG),
-        (GROUP, "machineconfigpools", ""),
-        (GROUP, "machineconfigs", ""),
-        (CONFIG, "clusterversions", "version"),
-        (CONFIG, "dnses", "cluster"),
-        (CONFIG, "images", "cluster"),
-        (CONFIG, "infrastructures", "cluster"),
-        (CONFIG, "networks", "cluster"),
-        (CONFIG, "proxies", "cluster"),
-    ] {
-        // A kind that is absent is awaited through its CRD.
-        let crd = format!("{resource}.{group}");
-        rights = rights.allow("", group, resource, name, WATCH).allow(
+        ),
+        (
             "",
-            "apiextensions.k8s.io",
-            "customresourcedefinitions",
-            &crd,
-            &["watch"],
+            GROUP,
+            "machineconfignodes",
+            "",
+            &["create", "patch", "delete"],
+        ),
+        ("", GROUP, "machineconfigpools", "", &["create"]),
+        ("", GROUP, "machineconfigs", "", KEEP),
+        ("", OPERATOR, "machineconfigurations", "", &["create"]),
+        ("", OPERATOR, "machineconfigurations", CLUSTER, &["patch"]),
+        (
+            "",
+            OPERATOR,
+            "machineconfigurations/status",
+            CLUSTER,
+            &["update"],
+        ),
+        // Whoever binds an admission policy must be able to read its parameters.
+        ("", "config.openshift.io", "clusterversions", "", &["get"]),
+        ("", "config.openshift.io", "infrastructures", "", &["get"]),
+        ("", GROUP, "osimagestreams", "", &["get"]),
+        (MACHINE_API_NAMESPACE, "", "secrets", "", KEEP),
+        (NAMESPACE, "", "secrets", "", KEEP),
+        (NAMESPACE, "", "configmaps", KUBECONFIG_DATA.1, &["update"]),
+        (NAMESPACE, "apps", "deployments", BUILDER, &["delete"]),
+    ];
+    for (namespace, group, resource, name, verbs) in writes {
+        rights = rights.allow(namespace, group, resource, name, verbs);
+    }
+    rights = rights.allow(NAMESPACE, "", "configmaps", "", &["create"]);
+    for input in Watches::inputs() {
+        let resource = &input.resource;
+        rights = rights.allow(
+            input.namespace,
+            resource.group(),
+            resource.plural(),
+            input.name,
+            &["list", "watch"],
         );
+        // A kind that is absent is awaited through its CRD.
+        if is_custom(resource.group()) {
+            let crd = resource.to_string();
+            rights = rights.allow(
+                "",
+                "apiextensions.k8s.io",
+                "customresourcedefinitions",
+                &crd,
+                &["watch"],
+            );
+        }
     }
     Ok(rights)
 }

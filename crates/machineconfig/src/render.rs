@@ -62,7 +62,7 @@ impl Renderer {
         let images = self
             .read_images()
             .map_err(|errors| briefly(&errors, &self.identity.version))?;
-        let sources = watches.sources()?;
+        let sources = watches.sources(&self.identity.version)?;
         Config::render(
             &self.identity.version,
             &images,

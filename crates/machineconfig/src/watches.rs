@@ -1,135 +1,216 @@
-//! What the operator watches besides the objects that it applies. Nodes are not among them.
+//! What the operator watches besides the objects that it applies.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use k8s_openapi::api::{
     apps::v1::{DaemonSet, Deployment},
-    core::v1::{ConfigMap, Secret, ServiceAccount},
+    core::v1::{ConfigMap, Node, Secret, ServiceAccount},
 };
 use plimsoll_api::{
-    ClusterVersion, ControllerConfig, Dns, Image, Infrastructure, MachineConfig, MachineConfigPool,
-    Network, Proxy,
+    ApiServer, ClusterVersion, ControllerConfig, Dns, Image, Infrastructure, MachineConfig,
+    MachineConfigPool, Network, Proxy,
 };
+use plimsoll_featuregates::{FeatureGate, Gates};
 use plimsoll_manifest::ObjectId;
-use plimsoll_runtime::{ApiError, Client, Object, Query, Resource, Trigger, Watch};
-use serde::Deserialize;
+use plimsoll_runtime::{ApiError, Change, Client, Object, Query, Resource, Trigger, Watch};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use crate::{
-    config::sources::{CONFIG_MAPS, PULL_SECRET, Place, Release, Sources, USER_NAMESPACE},
-    names::{CONTROLLER_CONFIG, NAMESPACE, PULLER},
+    config::sources::{
+        API_SERVER_CA, CONFIG_MAPS, KUBECONFIG_DATA, MANAGED, PULL_SECRET, Place, Release, Sources,
+        USER_NAMESPACE,
+    },
+    gates::Gate,
+    names::{API_VERSION, CLUSTER, CONTROLLER_CONFIG, NAMESPACE, PULLER},
     operand::Running,
-    pools::Stamps,
+    pools::{Stamps, Streams},
+    upkeep::{
+        builder::ENTITLEMENT,
+        nodes::{Machine, Tracker},
+    },
 };
 
-const CLUSTER: &str = "cluster";
 const VERSION: &str = "version";
 
-pub(crate) struct Watches {
-    pub(crate) controller_config: Watch<ControllerConfig>,
-    pub(crate) pools: Watch<MachineConfigPool>,
-    pub(crate) machine_configs: Watch<Stamps>,
-    deployments: Watch<Running>,
-    daemon_sets: Watch<Running>,
-    infrastructure: Watch<Infrastructure>,
-    network: Watch<Network>,
-    dns: Watch<Dns>,
-    proxy: Watch<Proxy>,
-    image: Watch<Image>,
-    cluster_version: Watch<Desired>,
-    config_maps: Vec<Watch<ConfigMap>>,
-    puller: Watch<ServiceAccount>,
-    own_secrets: Watch<Secret>,
-    pull_secret: Watch<Secret>,
+/// Objects that are watched. An empty namespace or name means all.
+pub(crate) struct Input {
+    pub(crate) resource: Resource,
+    pub(crate) namespace: &'static str,
+    pub(crate) name: &'static str,
+    page_size: u32,
 }
 
-/// A ClusterVersion without its history.
-#[derive(Deserialize)]
-struct Desired {
-    status: Option<DesiredStatus>,
-}
-
-#[derive(Deserialize)]
-struct DesiredStatus {
-    desired: Option<Release>,
-}
-
-impl Watches {
-    pub(crate) fn start(client: &Client, trigger: &Trigger) -> Self {
-        fn one<K: Object>(
-            client: &Client,
-            trigger: &Trigger,
-            namespace: &str,
-            name: &str,
-        ) -> Watch<K> {
-            Watch::start(
-                client,
-                Query::of::<K>().namespace(namespace).name(name),
-                trigger,
-            )
-        }
-        let users = Watch::start(
-            client,
-            Query::of::<ConfigMap>().namespace(USER_NAMESPACE),
-            trigger,
-        );
-        let named = CONFIG_MAPS.map(|Place(namespace, name)| one(client, trigger, namespace, name));
+impl Input {
+    fn new(resource: Resource) -> Self {
         Self {
-            controller_config: one(client, trigger, "", CONTROLLER_CONFIG),
-            pools: Watch::start(client, Query::of::<MachineConfigPool>(), trigger),
-            // Rendered ones are large, and pile up with every change to a pool.
-            machine_configs: Watch::start(
-                client,
-                Query::of::<MachineConfig>().page_size(25),
-                trigger,
-            ),
-            deployments: Watch::start(
-                client,
-                Query::of::<Deployment>().namespace(NAMESPACE),
-                trigger,
-            ),
-            daemon_sets: Watch::start(
-                client,
-                Query::of::<DaemonSet>().namespace(NAMESPACE),
-                trigger,
-            ),
-            infrastructure: one(client, trigger, "", CLUSTER),
-            network: one(client, trigger, "", CLUSTER),
-            dns: one(client, trigger, "", CLUSTER),
-            proxy: one(client, trigger, "", CLUSTER),
-            image: one(client, trigger, "", CLUSTER),
-            cluster_version: Watch::start(
-                client,
-                Query::of::<ClusterVersion>().name(VERSION),
-                trigger,
-            ),
-            config_maps: named.into_iter().chain([users]).collect(),
-            puller: one(client, trigger, NAMESPACE, PULLER),
-            own_secrets: Watch::start(client, Query::of::<Secret>().namespace(NAMESPACE), trigger),
-            pull_secret: one(client, trigger, USER_NAMESPACE, PULL_SECRET),
+            resource,
+            namespace: "",
+            name: "",
+            page_size: 500,
         }
     }
 
-    /// Waits until each watch has listed its objects or failed to.
-    pub(crate) async fn settled(&self) {
-        tokio::join!(
-            self.controller_config.settled(),
-            self.pools.settled(),
-            self.machine_configs.settled(),
-            self.deployments.settled(),
-            self.daemon_sets.settled(),
-            self.infrastructure.settled(),
-            self.network.settled(),
-            self.dns.settled(),
-            self.proxy.settled(),
-            self.image.settled(),
-            self.cluster_version.settled(),
-            self.puller.settled(),
-            self.own_secrets.settled(),
-            self.pull_secret.settled(),
-        );
-        for watch in &self.config_maps {
-            watch.settled().await;
+    fn of<K: Object>() -> Self {
+        Self::new(Resource::of::<K>())
+    }
+
+    fn custom(api_version: &str, kind: &str) -> Self {
+        Self::new(Resource::new(
+            api_version,
+            kind,
+            format!("{}s", kind.to_lowercase()),
+        ))
+    }
+
+    fn config_map(Place(namespace, name): Place<'static>) -> Self {
+        Self::of::<ConfigMap>().within(namespace).named(name)
+    }
+
+    fn nodes() -> Self {
+        Self::of::<Node>().paged(50)
+    }
+
+    fn within(self, namespace: &'static str) -> Self {
+        Self { namespace, ..self }
+    }
+
+    fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+
+    /// A page is held whole, so large objects are listed a few at a time.
+    fn paged(self, page_size: u32) -> Self {
+        Self { page_size, ..self }
+    }
+
+    /// Only a change to the fields that `T` keeps starts a pass.
+    fn watch<T>(self, client: &Client, trigger: &Trigger) -> Watch<T>
+    where
+        T: DeserializeOwned + PartialEq + Send + Sync + 'static,
+    {
+        let mut query = Query::new(self.resource)
+            .namespace(self.namespace)
+            .page_size(self.page_size);
+        if !self.name.is_empty() {
+            query = query.name(self.name);
         }
+        let trigger = trigger.clone();
+        Watch::observe(client, query, move |change: Change<T>| match change {
+            Change::Object {
+                before: Some(before),
+                after: Some(after),
+                ..
+            } if before == after => {}
+            _ => trigger.fire(),
+        })
+    }
+}
+
+pub(crate) fn machine_configurations() -> Resource {
+    Input::custom("operator.openshift.io/v1", "MachineConfiguration").resource
+}
+
+pub(crate) fn machine_config_nodes() -> Resource {
+    Input::custom(API_VERSION, "MachineConfigNode").resource
+}
+
+/// Declares each input once: its cache, its watch and the permission to read it all come from that line.
+macro_rules! watches {
+    ($($field:ident: $kept:ty = $input:expr;)*) => {
+        pub(crate) struct Watches {
+            $(pub(crate) $field: Watch<$kept>,)*
+            config_maps: Vec<Watch<ConfigMap>>,
+            nodes: OnceLock<Watch<Machine>>,
+        }
+
+        impl Watches {
+            pub(crate) fn start(client: &Client, trigger: &Trigger) -> Self {
+                Self {
+                    $($field: $input.watch(client, trigger),)*
+                    config_maps: CONFIG_MAPS.map(|place| Input::config_map(place).watch(client, trigger)).into(),
+                    nodes: OnceLock::new(),
+                }
+            }
+
+            /// Waits until each watch has listed its objects or failed to.
+            pub(crate) async fn settled(&self) {
+                $(self.$field.settled().await;)*
+                for watch in &self.config_maps {
+                    watch.settled().await;
+                }
+            }
+
+            pub(crate) fn inputs() -> impl Iterator<Item = Input> {
+                [$($input,)* Input::nodes()].into_iter().chain(CONFIG_MAPS.map(Input::config_map))
+            }
+        }
+    };
+}
+
+watches! {
+    controller_config: ControllerConfig = Input::of::<ControllerConfig>().named(CONTROLLER_CONFIG);
+    pools: MachineConfigPool = Input::of::<MachineConfigPool>();
+    machine_configs: Stamps = Input::of::<MachineConfig>().paged(25);
+    deployments: Running = Input::of::<Deployment>().within(NAMESPACE);
+    daemon_sets: Running = Input::of::<DaemonSet>().within(NAMESPACE);
+    infrastructure: Infrastructure = Input::of::<Infrastructure>().named(CLUSTER);
+    network: Network = Input::of::<Network>().named(CLUSTER);
+    dns: Dns = Input::of::<Dns>().named(CLUSTER);
+    proxy: Proxy = Input::of::<Proxy>().named(CLUSTER);
+    image: Image = Input::of::<Image>().named(CLUSTER);
+    api_server: ApiServer = Input::of::<ApiServer>().named(CLUSTER);
+    feature_gate: FeatureGate = Input::custom("config.openshift.io/v1", "FeatureGate").named(CLUSTER);
+    cluster_version: Versions = Input::of::<ClusterVersion>().named(VERSION);
+    puller: ServiceAccount = Input::of::<ServiceAccount>().within(NAMESPACE).named(PULLER);
+    own_secrets: Secret = Input::of::<Secret>().within(NAMESPACE);
+    pull_secret: Secret = Input::of::<Secret>().within(USER_NAMESPACE).named(PULL_SECRET);
+    entitlement: Secret = Input::of::<Secret>().within(MANAGED).named(ENTITLEMENT);
+    api_server_ca: ConfigMap = Input::config_map(API_SERVER_CA);
+    kubeconfig_data: ConfigMap = Input::config_map(KUBECONFIG_DATA);
+    configuration: Value = Input::new(machine_configurations()).named(CLUSTER);
+    trackers: Tracker = Input::new(machine_config_nodes()).paged(100);
+    streams: Streams = Input::custom(API_VERSION, "OSImageStream").named(CLUSTER);
+    os_configs: Value = Input::custom(API_VERSION, "MachineOSConfig");
+    internal_release: Value = Input::custom(API_VERSION, "InternalReleaseImage").named(CLUSTER);
+    kubelet_configs: Value = Input::custom(API_VERSION, "KubeletConfig");
+    runtime_configs: Value = Input::custom(API_VERSION, "ContainerRuntimeConfig");
+    provisioning: Value = Input::custom("metal3.io/v1alpha1", "Provisioning").named("provisioning-configuration");
+}
+
+/// The little that is needed of the ClusterVersion, whose status changes all through an update.
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct Versions {
+    status: VersionsStatus,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct VersionsStatus {
+    desired: Option<Release>,
+    history: Option<Vec<HistoryEntry>>,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct HistoryEntry {
+    state: String,
+    version: String,
+}
+
+impl Watches {
+    /// Nodes are many, so they are watched only from when a task first needs them.
+    pub(crate) async fn nodes(
+        &self,
+        client: &Client,
+        trigger: &Trigger,
+    ) -> Result<Vec<Arc<Machine>>, ApiError> {
+        let watch = self
+            .nodes
+            .get_or_init(|| Input::nodes().watch(client, trigger));
+        watch.settled().await;
+        all(watch)
     }
 
     /// The machine-config kinds that the release has yet to define.
@@ -161,34 +242,54 @@ impl Watches {
         watch.get(id.namespace(), id.name())
     }
 
+    pub(crate) fn gates(&self, version: &str) -> Result<Gates, ApiError> {
+        Ok(Gates::resolve(
+            self.feature_gate.get("", CLUSTER)?.as_deref(),
+            version,
+        ))
+    }
+
+    /// The version at which the cluster was installed, as far as its history tells.
+    pub(crate) fn first_version(&self) -> Result<String, ApiError> {
+        let versions = self.cluster_version.get("", VERSION)?.unwrap_or_default();
+        let oldest_first = || versions.status.history.iter().flatten().rev();
+        let completed = oldest_first().find(|entry| entry.state == "Completed");
+        let entry = completed.or_else(|| oldest_first().next());
+        Ok(entry.map(|entry| entry.version.clone()).unwrap_or_default())
+    }
+
     /// A source that cannot be read is an error, never an absence.
-    pub(crate) fn sources(&self) -> Result<Sources, ApiError> {
+    pub(crate) fn sources(&self, version: &str) -> Result<Sources, ApiError> {
         let config_maps: Vec<_> = self.config_maps.iter().map(all).collect::<Result<_, _>>()?;
-        let cluster_version = self.cluster_version.get("", VERSION)?;
+        let versions = self.cluster_version.get("", VERSION)?;
+        let has_streams = self.streams.get("", CLUSTER)?.is_some();
         Ok(Sources {
             infrastructure: self.infrastructure.get("", CLUSTER)?,
             network: self.network.get("", CLUSTER)?,
             dns: self.dns.get("", CLUSTER)?,
             proxy: self.proxy.get("", CLUSTER)?,
             image: self.image.get("", CLUSTER)?,
-            release: cluster_version
-                .and_then(|object| object.status.as_ref()?.desired.clone())
+            api_server: self.api_server.get("", CLUSTER)?,
+            configuration: self.configuration.get("", CLUSTER)?,
+            previous: self.controller_config.get("", CONTROLLER_CONFIG)?,
+            os_streams: self.streams.is_served()
+                && Gate::OsStreams.is_on(&self.gates(version)?, has_streams),
+            release: versions
+                .and_then(|versions| versions.status.desired.clone())
                 .unwrap_or_default(),
             config_maps: config_maps.concat(),
-            pull_secrets: self.pull_secrets()?,
+            puller_secrets: self.puller_secrets()?,
+            pull_secret: self.pull_secret.get(USER_NAMESPACE, PULL_SECRET)?,
         })
     }
 
-    fn pull_secrets(&self) -> Result<Vec<Arc<Secret>>, ApiError> {
+    fn puller_secrets(&self) -> Result<Vec<Arc<Secret>>, ApiError> {
         let puller = self.puller.get(NAMESPACE, PULLER)?;
         let linked = puller
             .iter()
             .flat_map(|account| account.image_pull_secrets.iter().flatten());
         let linked = linked.map(|secret| self.own_secrets.get(NAMESPACE, &secret.name));
-        linked
-            .chain([self.pull_secret.get(USER_NAMESPACE, PULL_SECRET)])
-            .filter_map(Result::transpose)
-            .collect()
+        linked.filter_map(Result::transpose).collect()
     }
 }
 
@@ -199,4 +300,13 @@ pub(crate) fn all<T>(watch: &Watch<T>) -> Result<Vec<Arc<T>>, ApiError> {
         .into_iter()
         .next()
         .map_or_else(|| watch.list(), |(_, error)| Err(error))
+}
+
+/// The items of a list in an object that has no Rust type.
+pub(crate) fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
 }

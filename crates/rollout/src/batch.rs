@@ -73,6 +73,8 @@ pub(crate) fn wave(manifest: &Manifest) -> u8 {
         _ if is_deletion(manifest) => 3,
         "Namespace" | "CustomResourceDefinition" => 0,
         "RoleBinding" | "ClusterRoleBinding" => 2,
+        // Without its policy, the server cannot tell which parameters the writer must be able to read.
+        "ValidatingAdmissionPolicyBinding" | "MutatingAdmissionPolicyBinding" => 2,
         "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet" | "Job" | "CronJob" | "Pod" => 3,
         // A webhook that is registered before its pods exist could refuse them.
         "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" | "APIService" => 4,

@@ -4,6 +4,7 @@ use parking_lot::Mutex;
 use plimsoll_api::{ClusterOperatorStatus, RelatedObject};
 use plimsoll_apply::{Applier, Target};
 use plimsoll_clusteroperator::{Pass, State};
+use plimsoll_versionstore::VersionStore;
 use serde_json::{Map, Value};
 
 use crate::batch::join;
@@ -18,6 +19,7 @@ const LEFT_BEHIND: &str = "leftBehind";
 /// One pass's access to the cluster, and its memory.
 pub struct Context {
     applier: Applier,
+    versions: VersionStore,
     reported: ClusterOperatorStatus,
     /// The notes that the cluster is known to hold.
     stored: Map<String, Value>,
@@ -37,6 +39,7 @@ struct Found {
 impl Context {
     pub(crate) fn new(
         applier: &Applier,
+        versions: &VersionStore,
         reported: ClusterOperatorStatus,
         stored: Map<String, Value>,
     ) -> Self {
@@ -46,6 +49,7 @@ impl Context {
         };
         Self {
             applier: applier.clone(),
+            versions: versions.clone(),
             reported,
             stored,
             changing_version: false,
@@ -57,6 +61,12 @@ impl Context {
     /// The applier, for what [`roll_out`](Self::roll_out) does not cover.
     pub fn applier(&self) -> &Applier {
         &self.applier
+    }
+
+    /// Where a task records each operand that has rolled out. It outlasts the pass, and the status reports it once
+    /// every task is done.
+    pub fn versions(&self) -> &VersionStore {
+        &self.versions
     }
 
     /// The status as the pass began. It has no versions while installing.

@@ -9,6 +9,7 @@ mod operator;
 mod permissions;
 mod pod;
 mod runner;
+mod typed;
 mod verdict;
 
 pub use batch::{Batch, DEFAULT_TIMEOUT};
@@ -19,3 +20,4 @@ pub use operator::{Operator, Plan, RENDER_CONFIG};
 pub use permissions::Permissions;
 pub use pod::Packaging;
 pub use runner::Runner;
+pub use typed::{Task, Typed, TypedOperator, TypedPlan};

@@ -4,8 +4,8 @@ use plimsoll_apply::IgnoreRule;
 use plimsoll_clusteroperator::Pass;
 use plimsoll_inventory::{Owner, Pruning};
 use plimsoll_manifest::Manifest;
-use plimsoll_tasks::Outcome;
-use plimsoll_versionstore::VersionStore;
+use plimsoll_tasks::{Failure, Outcome};
+use plimsoll_versionstore::{VersionStore, Versions};
 
 use crate::Context;
 
@@ -40,7 +40,10 @@ pub trait Operator: Sync {
 #[must_use]
 pub struct Plan {
     operands: Vec<(String, String)>,
-    pub(crate) tasks: Vec<String>,
+    /// The operands whose versions a task records.
+    recorded: Vec<String>,
+    tasks: Vec<String>,
+    independent: Vec<String>,
     pub(crate) manifests: Vec<Manifest>,
     /// Where each task's manifests end.
     ends: Vec<usize>,
@@ -61,6 +64,12 @@ impl Plan {
         self
     }
 
+    /// Like [`operand`](Self::operand), but a task must first record this version in [`Context::versions`].
+    pub fn recorded_operand(mut self, name: &str, version: impl Into<String>) -> Self {
+        self.recorded.push(name.to_owned());
+        self.operand(name, version)
+    }
+
     /// Add a task, with every manifest that it may apply. Drift in any other object is no longer repaired.
     pub fn task<'m>(
         mut self,
@@ -71,6 +80,18 @@ impl Plan {
         self.manifests.extend(manifests.into_iter().cloned());
         self.ends.push(self.manifests.len());
         self
+    }
+
+    /// Add a task that runs on every pass, after the others and however they stand. It holds up no task, but the
+    /// versions are not reported until it is done.
+    pub fn independent_task<'m>(
+        mut self,
+        name: impl Into<String>,
+        manifests: impl IntoIterator<Item = &'m Manifest>,
+    ) -> Self {
+        let name = name.into();
+        self.independent.push(name.clone());
+        self.task(name, manifests)
     }
 
     /// Name the manifests of a task that is switched off. Their objects are neither applied nor pruned.
@@ -96,10 +117,56 @@ impl Plan {
         self.ends.partition_point(|end| *end <= manifest)
     }
 
-    pub(crate) fn versions(&self, operator: &str) -> plimsoll_versionstore::Versions {
+    pub(crate) fn has_tasks(&self) -> bool {
+        !self.tasks.is_empty()
+    }
+
+    /// The tasks, in runs that each end at the first task that is not done.
+    pub(crate) fn sequences(&self) -> Vec<Vec<String>> {
+        let ordered = (self.tasks.iter()).filter(|task| !self.independent.contains(task));
+        let alone = self.independent.iter().map(|task| vec![task.clone()]);
+        std::iter::once(ordered.cloned().collect())
+            .chain(alone)
+            .collect()
+    }
+
+    /// The versions that the plan sets out for.
+    pub(crate) fn versions(&self, operator: &str) -> Versions {
+        let operands = (self.operands.iter()).map(|(name, version)| (&**name, &**version));
+        operands.chain([("operator", operator)]).collect()
+    }
+
+    /// Once every task is done, adds what no task records to `store`, and drops what has left the plan.
+    pub(crate) fn complete(&self, operator: &str, store: &VersionStore) -> Result<(), Failure> {
+        let wanted = self.versions(operator);
+        for (name, version) in wanted.iter() {
+            let is_recorded = self.recorded.iter().any(|recorded| recorded == name);
+            if is_recorded && store.get(name).as_deref() != Some(version) {
+                return Err(Failure::new(format!(
+                    "no task has rolled out {name} {version}"
+                )));
+            }
+        }
+        store.replace(wanted.iter());
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recorded_operand_is_reported_only_once_a_task_has_recorded_it() {
+        let plan = Plan::new()
+            .operand("plain", "1")
+            .recorded_operand("web", "2");
         let store = VersionStore::new();
-        store.replace(self.operands.iter().cloned());
-        store.set("operator", operator);
-        store.snapshot()
+        store.replace([("web", "1"), ("gone", "1")]);
+        let refusal = Failure::new("no task has rolled out web 2");
+        assert_eq!(plan.complete("3", &store), Err(refusal));
+        store.set("web", "2");
+        assert_eq!(plan.complete("3", &store), Ok(()));
+        assert_eq!(store.snapshot(), plan.versions("3"));
     }
 }

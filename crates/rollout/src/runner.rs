@@ -1,7 +1,7 @@
 //! The loop: a pass on each event or deadline, and none otherwise.
 
 use std::{
-    collections::HashSet,
+    collections::{HashSet, VecDeque},
     time::{Duration, Instant},
 };
 
@@ -12,6 +12,7 @@ use plimsoll_clusteroperator::{Pass, Reporter, State};
 use plimsoll_inventory::Keeper;
 use plimsoll_runtime::{Process, Trigger};
 use plimsoll_tasks::{Backoff, Outcome, Sequence, Wait};
+use plimsoll_versionstore::VersionStore;
 use serde_json::{Map, Value};
 use tokio::time::{sleep, timeout};
 
@@ -29,6 +30,7 @@ pub struct Runner<'p> {
     trigger: Trigger,
     applier: Applier,
     reporter: Reporter,
+    versions: VersionStore,
     /// The last plan that could be made.
     plan: Plan,
     /// The notes that the cluster is known to hold; `None` until the status has been read.
@@ -70,6 +72,7 @@ impl<'p> Runner<'p> {
                 trigger,
             ),
             reporter: Reporter::new(process.client(), name, process.recorder(), trigger),
+            versions: VersionStore::new(),
             plan: Plan::new(),
             stored: None,
             said: Default::default(),
@@ -135,7 +138,12 @@ impl<'p> Runner<'p> {
         let mut context = match self.reporter.status().await {
             Ok(status) => {
                 let stored = (self.stored).get_or_insert_with(|| State::of(status).notes().clone());
-                Context::new(&self.applier, status.clone(), stored.clone())
+                Context::new(
+                    &self.applier,
+                    &self.versions,
+                    status.clone(),
+                    stored.clone(),
+                )
             }
             // Without the stored status, an update would read as an install.
             Err(error) if error.is_transient() => return Retry::Soon,
@@ -152,8 +160,12 @@ impl<'p> Runner<'p> {
         let mut pass = Pass::new(self.plan.versions(&self.version));
         pass.relate([RelatedObject::new("", "namespaces", "", &self.namespace)]);
 
-        let (operator, context, names) = (&*operator, &context, self.plan.tasks.clone());
-        let mut tasks = Sequence::new();
+        let (operator, context) = (&*operator, &context);
+        let sequences = rendered
+            .as_ref()
+            .map(|()| self.plan.sequences())
+            .unwrap_or_default();
+        let names = sequences.concat();
         if rendered.is_ok() {
             books.begin(&self.plan).await;
             pass.set_tasks(
@@ -161,53 +173,60 @@ impl<'p> Runner<'p> {
                     .into_iter()
                     .chain(names.iter().map(String::as_str)),
             );
-            tasks = names.iter().fold(tasks, |tasks, name| {
-                tasks.task(name, operator.run(name, context))
-            });
         }
+        let sequence = |names: &'_ Vec<String>| {
+            names.iter().cloned().fold(Sequence::new(), |tasks, name| {
+                tasks.task(
+                    name.clone(),
+                    async move { operator.run(&name, context).await },
+                )
+            })
+        };
+        let mut sequences: VecDeque<_> = sequences.iter().map(sequence).collect();
         let mut step = Some((
             RENDER_CONFIG.to_owned(),
             rendered.err().unwrap_or(Outcome::Done),
             started,
         ));
-        let mut retry = Retry::No;
-        while let Some((task, mut outcome, started)) = step {
+        let (mut retry, mut again) = (Retry::No, Retry::No);
+        while let Some((task, mut outcome, started)) = step.take() {
             self.process.metrics().observe_task(
                 &task,
                 started.elapsed(),
                 matches!(outcome, Outcome::Failed(_)),
             );
             let is_last = task == names.last().map_or(RENDER_CONFIG, String::as_str);
-            if is_last && outcome.is_done() && !context.all_suspended {
-                match books.prune(&self.plan).await {
-                    Some(remarks) => context.set_left_behind(remarks),
-                    None => {
-                        outcome =
-                            Wait::new("what has left the manifests is yet to be pruned").into()
-                    }
-                }
+            if is_last && outcome.is_done() && pass.stop().is_none() {
+                outcome = self.finish(&mut pass, books, context).await;
             } else if task != RENDER_CONFIG && (is_last || !outcome.is_done()) {
                 books.save().await;
             }
+            again = again.max(match &outcome {
+                Outcome::Waiting(wait) if wait.is_transient() => Retry::Soon,
+                Outcome::Failed(_) => Retry::Rarely,
+                _ => Retry::No,
+            });
             pass.record(task, outcome);
-            retry = self.report(&mut pass, operator, context).await;
+            // Past a task that is not done, only the whole picture is reported, or each pass would write twice.
+            if pass.stop().is_none() {
+                retry = self.report(&mut pass, operator, context).await;
+            }
             let started = Instant::now();
-            step = tasks
-                .next()
-                .await
-                .map(|(task, outcome)| (task, outcome, started));
+            while step.is_none()
+                && let Some(tasks) = sequences.front_mut()
+            {
+                match tasks.next().await {
+                    Some((task, outcome)) => step = Some((task, outcome, started)),
+                    None => drop(sequences.pop_front()),
+                }
+            }
         }
-        let (wait, again) = match pass.stop() {
-            Some((task, Outcome::Waiting(wait))) => (
-                format!("{task} is waiting: {wait}"),
-                if wait.is_transient() {
-                    Retry::Soon
-                } else {
-                    Retry::No
-                },
-            ),
-            Some(_) => (String::new(), Retry::Rarely),
-            None => (String::new(), Retry::No),
+        if pass.stop().is_some() {
+            retry = self.report(&mut pass, operator, context).await;
+        }
+        let wait = match pass.stop() {
+            Some((task, Outcome::Waiting(wait))) => format!("{task} is waiting: {wait}"),
+            _ => String::new(),
         };
         if is_news(&mut self.said[0], wait) {
             tracing::info!("{}", self.said[0]);
@@ -220,6 +239,23 @@ impl<'p> Runner<'p> {
             true => retry.max(again).max(Retry::Rarely),
             false => retry.max(again),
         }
+    }
+
+    /// What follows once every task is done: the versions are gathered, and what has left is pruned.
+    async fn finish(&self, pass: &mut Pass, books: &mut Bookkeeping, context: &Context) -> Outcome {
+        if let Err(failure) = self.plan.complete(&self.version, &self.versions) {
+            return failure.into();
+        }
+        pass.set_versions(self.versions.snapshot());
+        if context.all_suspended {
+            books.save().await;
+            return Outcome::Done;
+        }
+        let Some(remarks) = books.prune(&self.plan).await else {
+            return Wait::new("what has left the manifests is yet to be pruned").into();
+        };
+        context.set_left_behind(remarks);
+        Outcome::Done
     }
 
     fn adopt(&mut self, plan: Plan, context: &mut Context) {
@@ -304,7 +340,7 @@ impl<'p> Runner<'p> {
                 );
             }
         }
-        (!self.plan.tasks.is_empty()).then_some(down)
+        self.plan.has_tasks().then_some(down)
     }
 }
 

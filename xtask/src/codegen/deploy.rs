@@ -77,7 +77,18 @@ fn machine_config() -> anyhow::Result<Vec<Value>> {
     .env(json!({"name": "RELEASE_VERSION", "value": "0.0.1-snapshot"}))
     .mount("/etc/mco/images", images)
     .memory("50Mi");
-    Ok(packaging.objects(&plimsoll_machineconfig::permissions()?, []))
+    let mut objects = packaging.objects(&plimsoll_machineconfig::permissions()?, []);
+    // By this label the controller updates the operator's node last, and a NetworkPolicy opens this port alone.
+    let pod = &mut objects.last_mut().context("no Deployment")?["spec"]["template"];
+    pod["metadata"]["labels"]["k8s-app"] = "machine-config-operator".into();
+    let container = &mut pod["spec"]["containers"][0];
+    container["ports"][0]["containerPort"] = 9001.into();
+    for arg in container["args"].as_array_mut().into_iter().flatten() {
+        if arg.as_str().is_some_and(|arg| arg.starts_with("--listen=")) {
+            *arg = "--listen=:9001".into();
+        }
+    }
+    Ok(objects)
 }
 
 /// For the Prometheus operator. The rules are those of `alerts.yaml`, which plain Prometheus reads.

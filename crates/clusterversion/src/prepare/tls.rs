@@ -3,34 +3,6 @@
 use plimsoll_api::TlsSecurityProfile;
 use serde_json::{Value, json};
 
-/// The suites that Go serves, by OpenSSL's name and IANA's. `Modern` has the first 3,
-/// `Intermediate` the first 9 and `Old` all but the last.
-#[rustfmt::skip]
-const SUITES: [(&str, &str); 22] = [
-    ("TLS_AES_128_GCM_SHA256", "TLS_AES_128_GCM_SHA256"),
-    ("TLS_AES_256_GCM_SHA384", "TLS_AES_256_GCM_SHA384"),
-    ("TLS_CHACHA20_POLY1305_SHA256", "TLS_CHACHA20_POLY1305_SHA256"),
-    ("ECDHE-ECDSA-AES128-GCM-SHA256", "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256"),
-    ("ECDHE-RSA-AES128-GCM-SHA256", "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"),
-    ("ECDHE-ECDSA-AES256-GCM-SHA384", "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384"),
-    ("ECDHE-RSA-AES256-GCM-SHA384", "TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384"),
-    ("ECDHE-ECDSA-CHACHA20-POLY1305", "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256"),
-    ("ECDHE-RSA-CHACHA20-POLY1305", "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256"),
-    ("ECDHE-ECDSA-AES128-SHA256", "TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA256"),
-    ("ECDHE-RSA-AES128-SHA256", "TLS_ECDHE_RSA_WITH_AES_128_CBC_SHA256"),
-    ("ECDHE-ECDSA-AES128-SHA", "TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA"),
-    ("ECDHE-RSA-AES128-SHA", "TLS_ECDHE_RSA_WITH_AES_128_CBC_SHA"),
-    ("ECDHE-ECDSA-AES256-SHA", "TLS_ECDHE_ECDSA_WITH_AES_256_CBC_SHA"),
-    ("ECDHE-RSA-AES256-SHA", "TLS_ECDHE_RSA_WITH_AES_256_CBC_SHA"),
-    ("AES128-GCM-SHA256", "TLS_RSA_WITH_AES_128_GCM_SHA256"),
-    ("AES256-GCM-SHA384", "TLS_RSA_WITH_AES_256_GCM_SHA384"),
-    ("AES128-SHA256", "TLS_RSA_WITH_AES_128_CBC_SHA256"),
-    ("AES128-SHA", "TLS_RSA_WITH_AES_128_CBC_SHA"),
-    ("AES256-SHA", "TLS_RSA_WITH_AES_256_CBC_SHA"),
-    ("DES-CBC3-SHA", "TLS_RSA_WITH_3DES_EDE_CBC_SHA"),
-    ("ECDHE-RSA-DES-CBC3-SHA", "TLS_ECDHE_RSA_WITH_3DES_EDE_CBC_SHA"),
-];
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Profile {
     min_version: String,
@@ -39,28 +11,15 @@ pub(super) struct Profile {
 
 impl Default for Profile {
     fn default() -> Self {
-        Self::named("VersionTLS12", 9)
+        Self::new(&TlsSecurityProfile::default())
     }
 }
 
 impl Profile {
-    fn named(min_version: &str, count: usize) -> Self {
-        Self {
-            min_version: min_version.into(),
-            suites: SUITES.iter().take(count).map(|(_, iana)| *iana).collect(),
-        }
-    }
-
     pub(super) fn new(profile: &TlsSecurityProfile) -> Self {
-        let iana = |name: &String| Some(SUITES.iter().find(|(openssl, _)| openssl == name)?.1);
-        match (profile.type_.as_str(), &profile.custom) {
-            ("Old", _) => Self::named("VersionTLS10", SUITES.len() - 1),
-            ("Modern", _) => Self::named("VersionTLS13", 3),
-            ("Custom", Some(custom)) => Self {
-                min_version: custom.min_tls_version.clone(),
-                suites: custom.ciphers.iter().filter_map(iana).collect(),
-            },
-            _ => Self::default(),
+        Self {
+            min_version: profile.min_version().to_owned(),
+            suites: profile.cipher_suites(),
         }
     }
 }

@@ -14,8 +14,14 @@ const INTERNAL_REGISTRY: &str = "image-registry.openshift-image-registry.svc:500
 type Auths = BTreeMap<String, Value>;
 
 pub(super) fn merged(sources: &Sources) -> Result<Option<ByteString>, String> {
+    // A pull secret that is being replaced takes no credentials from the nodes.
+    let previous = (sources.previous.as_ref())
+        .and_then(|config| config.spec.internal_registry_pull_secret.clone());
+    if sources.pull_secret.is_none() && previous.is_some() {
+        return Ok(previous);
+    }
     let mut merged = Auths::new();
-    for secret in &sources.pull_secrets {
+    for secret in sources.puller_secrets.iter().chain(&sources.pull_secret) {
         merged.extend(auths(secret)?);
     }
     let domain = sources
@@ -31,7 +37,7 @@ pub(super) fn merged(sources: &Sources) -> Result<Option<ByteString>, String> {
     Ok((!merged.is_empty()).then(|| ByteString(json!({"auths": merged}).to_string().into_bytes())))
 }
 
-fn auths(secret: &Secret) -> Result<Auths, String> {
+pub(crate) fn auths(secret: &Secret) -> Result<Auths, String> {
     #[derive(Deserialize)]
     struct Config {
         auths: Option<Auths>,

@@ -1,6 +1,6 @@
 //! `RenderConfig`: from `images.json` and the cluster's settings to what the operands need.
 
-mod credentials;
+pub(crate) mod credentials;
 mod network;
 pub(crate) mod sources;
 #[cfg(test)]
@@ -10,16 +10,18 @@ mod trust;
 use std::sync::Arc;
 
 use k8s_openapi::ByteString;
-use plimsoll_api::{ControllerConfigSpec, Dns, Infrastructure, ObjectReference};
+use plimsoll_api::{ControllerConfigSpec, Dns, Infrastructure, Network, ObjectReference, Proxy};
 
-use self::sources::{CLOUD, OS_IMAGES, PULL_SECRET, Place, REGISTRY_CA, Sources, USER_NAMESPACE};
-use crate::{images::Images, operand::Settings, quote::Quoted};
+use self::sources::{CLOUD, OS_IMAGES, PULL_SECRET, REGISTRY_CA, Sources, USER_NAMESPACE};
+use crate::{images::Images, operand::Settings, platform::Platform, quote::Quoted};
 
 /// What the later tasks of a pass work from.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Config {
     pub(crate) settings: Settings,
     pub(crate) spec: ControllerConfigSpec,
+    /// Whether the OS images come from the OSImageStream, and not from `spec`.
+    pub(crate) os_streams: bool,
 }
 
 /// Why there is no [`Config`].
@@ -59,9 +61,19 @@ impl Config {
         };
         check("images.json", images.release_version())?;
         if sources.config_map(OS_IMAGES).is_some() {
-            check("osImageURL", &sources.text(OS_IMAGES, "releaseVersion"))?;
+            check(
+                "osImageURL",
+                sources
+                    .text(OS_IMAGES, "releaseVersion")
+                    .unwrap_or_default(),
+            )?;
         }
         let mut spec = optional_fields(images, sources);
+        let platform = sources
+            .infrastructure
+            .as_deref()
+            .map(Platform::of)
+            .unwrap_or_default();
         let problems = [
             required("Infrastructure", &sources.infrastructure)
                 .map(|infrastructure| fill_platform(&mut spec, infrastructure)),
@@ -69,6 +81,7 @@ impl Config {
                 .and_then(|network| network::fill(&mut spec, network)),
             required("DNS", &sources.dns).map(|dns| spec.dns = Some(embedded_dns(dns))),
             fill_os_images(&mut spec, sources),
+            fill_cloud(&mut spec, sources, &platform),
             trust::root_ca(sources).map(|ca| spec.root_ca_data = ca),
             trust::api_server_ca(sources, installing)
                 .map(|ca| spec.kube_api_server_serving_ca_data = ca),
@@ -83,13 +96,17 @@ impl Config {
             version: version.to_owned(),
             images: images.clone(),
             proxy: spec.proxy.clone(),
-            api_server_url: spec
-                .infra
-                .as_ref()
-                .map(|infra| infra.status.api_server_internal_uri.clone())
+            platform,
+            tls: (sources.api_server.as_ref())
+                .and_then(|server| server.spec.tls_security_profile.clone())
                 .unwrap_or_default(),
+            log_level: log_level(sources),
         };
-        Ok(Self { settings, spec })
+        Ok(Self {
+            settings,
+            spec,
+            os_streams: sources.os_streams,
+        })
     }
 
     /// The operating system that rendered configurations should name.
@@ -98,6 +115,32 @@ impl Config {
             "" => &self.spec.os_image_url,
             image => image,
         }
+    }
+}
+
+/// The part of the spec that an installer's settings give, exactly as the running operator will compute it.
+pub(crate) fn discovered(
+    infrastructure: &Infrastructure,
+    network: &Network,
+    dns: &Dns,
+    proxy: &Proxy,
+) -> Result<ControllerConfigSpec, String> {
+    let mut spec = ControllerConfigSpec::default();
+    fill_platform(&mut spec, infrastructure);
+    network::fill(&mut spec, network)?;
+    spec.dns = Some(embedded_dns(dns));
+    spec.proxy = Some(proxy.status.clone()).filter(|status| !status.is_empty());
+    Ok(spec)
+}
+
+fn log_level(sources: &Sources) -> u8 {
+    let level = (sources.configuration.as_ref())
+        .and_then(|object| object["spec"]["operatorLogLevel"].as_str());
+    match level {
+        Some("Debug") => 4,
+        Some("Trace") => 6,
+        Some("TraceAll") => 8,
+        _ => 2,
     }
 }
 
@@ -117,25 +160,54 @@ fn optional_fields(images: &Images, sources: &Sources) -> ControllerConfigSpec {
         .map(|proxy| proxy.status.clone())
         .filter(|status| !status.is_empty());
     spec.pull_secret = Some(ObjectReference::new(USER_NAMESPACE, PULL_SECRET));
-    spec.cloud_provider_config = sources.text(CLOUD, "cloud.conf");
-    spec.cloud_provider_ca_data = sources
-        .value(CLOUD, "ca-bundle.pem")
-        .map(|ca| ByteString(ca.to_vec()));
     spec.image_registry_bundle_data = trust::registry_bundles(sources, REGISTRY_CA);
-    if let Some(image) = &sources.image {
-        let place = Place(USER_NAMESPACE, &image.spec.additional_trusted_ca.name);
-        spec.image_registry_bundle_user_data = trust::registry_bundles(sources, place);
-    }
+    spec.image_registry_bundle_user_data = trust::user_registry_bundles(sources);
     spec
 }
 
+/// Without this check, every node would reboot into an empty cloud configuration.
+fn fill_cloud(
+    spec: &mut ControllerConfigSpec,
+    sources: &Sources,
+    platform: &Platform,
+) -> Result<(), String> {
+    const KEY: &str = "cloud.conf";
+    let text = sources.text(CLOUD, KEY);
+    let had_one = (sources.previous.as_ref())
+        .is_some_and(|config| !config.spec.cloud_provider_config.trim().is_empty());
+    if platform.needs_cloud_config() && text.is_none_or(|text| had_one && text.trim().is_empty()) {
+        return Err(format!(
+            "{}, and nodes on {} need it",
+            sources.lacks(CLOUD, KEY),
+            platform.name
+        ));
+    }
+    if platform.cloud_config.is_some() && sources.config_map(CLOUD).is_none() {
+        return Err(format!(
+            "{CLOUD} is missing, though Infrastructure cluster names a cloud configuration"
+        ));
+    }
+    spec.cloud_provider_config = text.unwrap_or_default().to_owned();
+    spec.cloud_provider_ca_data = sources.bundle(CLOUD, "ca-bundle.pem").map(ByteString);
+    Ok(())
+}
+
 fn fill_os_images(spec: &mut ControllerConfigSpec, sources: &Sources) -> Result<(), String> {
-    let image = |key| sources.text(OS_IMAGES, key).trim().to_owned();
+    if sources.os_streams {
+        return Ok(());
+    }
+    let image = |key| {
+        sources
+            .text(OS_IMAGES, key)
+            .unwrap_or_default()
+            .trim()
+            .to_owned()
+    };
     spec.os_image_url = image("osImageURL");
     spec.base_os_container_image = image("baseOSContainerImage");
     spec.base_os_extensions_container_image = image("baseOSExtensionsContainerImage");
-    if spec.os_image_url.is_empty() {
-        sources.required(OS_IMAGES, "baseOSContainerImage")?;
+    if spec.os_image_url.is_empty() && spec.base_os_container_image.is_empty() {
+        return Err(sources.lacks(OS_IMAGES, "baseOSContainerImage"));
     }
     Ok(())
 }
@@ -145,14 +217,9 @@ fn fill_platform(spec: &mut ControllerConfigSpec, live: &Infrastructure) {
     let mut infra = Infrastructure::new(live.name());
     (infra.spec, infra.status) = (live.spec.clone(), live.status.clone());
     // The controller's templates rely on this field, which the oldest clusters lack.
-    let platform = &mut infra.status.platform_status.get_or_insert_default().type_;
-    if platform.is_empty() {
-        *platform = Some(live.status.platform.as_str())
-            .filter(|name| !name.is_empty())
-            .unwrap_or("None")
-            .to_owned();
-    }
-    spec.platform = platform.to_lowercase();
+    let name = Platform::of(live).name;
+    spec.platform = name.to_lowercase();
+    infra.status.platform_status.get_or_insert_default().type_ = name;
     spec.etcd_discovery_domain
         .clone_from(&live.status.etcd_discovery_domain);
     spec.infra = Some(infra);

@@ -2,14 +2,16 @@
 
 use std::{fmt, sync::Arc};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use plimsoll_api::{Dns, Image, Infrastructure, Network, Proxy};
+use plimsoll_api::{ApiServer, ControllerConfig, Dns, Image, Infrastructure, Network, Proxy};
+use serde_json::Value;
 
 use crate::names::NAMESPACE;
 
 /// Where administrators keep ConfigMaps, under names of their own choice.
 pub(crate) const USER_NAMESPACE: &str = "openshift-config";
-const MANAGED: &str = "openshift-config-managed";
+pub(crate) const MANAGED: &str = "openshift-config-managed";
 
 /// A ConfigMap's namespace and name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,11 +29,18 @@ pub(super) const KUBELET_SIGNER: Place = Place(
     "openshift-kube-apiserver-operator",
     "kube-apiserver-to-kubelet-client-ca",
 );
-pub(super) const INITIAL_CA: Place = Place(USER_NAMESPACE, "initial-kube-apiserver-server-ca");
+/// What the API server's certificates are signed by, and the copy of it from which nodes make their kubeconfig.
+pub(crate) const API_SERVER_CA: Place = Place(MANAGED, "kube-apiserver-server-ca");
+pub(crate) const KUBECONFIG_DATA: Place = Place(NAMESPACE, "kubeconfig-data");
+pub(crate) const INITIAL_CA: Place = Place(USER_NAMESPACE, "initial-kube-apiserver-server-ca");
 pub(super) const USER_CA: Place = Place(USER_NAMESPACE, "user-ca-bundle");
 
-/// The ConfigMaps that are read outside [`USER_NAMESPACE`].
-pub(crate) const CONFIG_MAPS: [Place; 8] = [
+/// The key of a bundle of certificates.
+pub(crate) const BUNDLE: &str = "ca-bundle.crt";
+
+/// The ConfigMaps in [`Sources`]. An empty name means all.
+pub(crate) const CONFIG_MAPS: [Place; 9] = [
+    Place(USER_NAMESPACE, ""),
     OS_IMAGES,
     SERVER_CA,
     ROOT_CA,
@@ -59,11 +68,18 @@ pub(crate) struct Sources {
     pub(crate) dns: Option<Arc<Dns>>,
     pub(crate) proxy: Option<Arc<Proxy>>,
     pub(crate) image: Option<Arc<Image>>,
+    pub(crate) api_server: Option<Arc<ApiServer>>,
+    /// The MachineConfiguration.
+    pub(crate) configuration: Option<Arc<Value>>,
+    /// What nodes have been given so far.
+    pub(crate) previous: Option<Arc<ControllerConfig>>,
+    /// Whether the OS images come from the OSImageStream.
+    pub(crate) os_streams: bool,
     /// The release that the cluster is moving to, or is at.
     pub(crate) release: Release,
     pub(crate) config_maps: Vec<Arc<ConfigMap>>,
-    /// The puller's Secrets, then the cluster's. Later ones win.
-    pub(crate) pull_secrets: Vec<Arc<Secret>>,
+    pub(crate) puller_secrets: Vec<Arc<Secret>>,
+    pub(crate) pull_secret: Option<Arc<Secret>>,
 }
 
 /// ClusterVersion's `status.desired`.
@@ -85,40 +101,44 @@ impl Sources {
             })
     }
 
-    /// Every key of a ConfigMap, text or binary.
-    pub(super) fn entries(&self, place: Place) -> impl Iterator<Item = (&str, &[u8])> + use<'_> {
-        self.config_map(place).into_iter().flat_map(|map| {
-            let text = map
-                .data
-                .iter()
-                .flatten()
-                .map(|(key, text)| (key.as_str(), text.as_bytes()));
-            text.chain(
-                map.binary_data
-                    .iter()
-                    .flatten()
-                    .map(|(key, bytes)| (key.as_str(), &*bytes.0)),
-            )
-        })
+    /// A key's text, unchanged.
+    pub(super) fn text(&self, place: Place, key: &str) -> Option<&str> {
+        Some(self.config_map(place)?.data.as_ref()?.get(key)?)
     }
 
-    /// The value of a key, unless it is absent or blank.
-    pub(super) fn value(&self, place: Place, key: &str) -> Option<&[u8]> {
-        let mut entries = self.entries(place);
-        entries
-            .find(|(name, value)| *name == key && !value.trim_ascii().is_empty())
-            .map(|(_, value)| value)
+    /// The certificates under a key, unless it is absent or blank.
+    pub(super) fn bundle(&self, place: Place, key: &str) -> Option<Vec<u8>> {
+        bundle(self.config_map(place)?, key)
     }
 
-    pub(super) fn text(&self, place: Place, key: &str) -> String {
-        String::from_utf8_lossy(self.value(place, key).unwrap_or_default()).into_owned()
+    pub(super) fn required(&self, place: Place, key: &str) -> Result<Vec<u8>, String> {
+        self.bundle(place, key)
+            .ok_or_else(|| self.lacks(place, key))
     }
 
-    pub(super) fn required(&self, place: Place, key: &str) -> Result<&[u8], String> {
-        self.value(place, key)
-            .ok_or_else(|| match self.config_map(place) {
-                Some(_) => format!("{place} has no {key}"),
-                None => format!("{place} is missing"),
-            })
+    pub(super) fn lacks(&self, place: Place, key: &str) -> String {
+        match self.config_map(place) {
+            Some(_) => format!("{place} has no {key}"),
+            None => format!("{place} is missing"),
+        }
     }
+}
+
+/// Every key of a ConfigMap of certificates. Text that is valid base64 is decoded, which PEM never is.
+pub(super) fn bundles(map: &ConfigMap) -> impl Iterator<Item = (&str, Vec<u8>)> {
+    let text = map.data.iter().flatten().map(|(key, text)| {
+        let decoded = BASE64_STANDARD.decode(text.replace(['\r', '\n'], ""));
+        (
+            key.as_str(),
+            decoded.unwrap_or_else(|_| text.clone().into_bytes()),
+        )
+    });
+    let binary = map.binary_data.iter().flatten();
+    text.chain(binary.map(|(key, bytes)| (key.as_str(), bytes.0.clone())))
+}
+
+/// The certificates under a key, unless it is absent or blank.
+pub(crate) fn bundle(map: &ConfigMap, key: &str) -> Option<Vec<u8>> {
+    let found = bundles(map).find(|(name, value)| *name == key && !value.trim_ascii().is_empty());
+    found.map(|(_, value)| value)
 }

@@ -107,10 +107,11 @@ fn the_platform_comes_from_the_newest_field_that_names_one() {
             "BareMetal",
         ),
     ] {
-        let sources = Sources {
+        let mut sources = Sources {
             infrastructure: Some(object(json!({"status": status}))),
             ..least()
         };
+        put(&mut sources, CLOUD, json!({"cloud.conf": "[global]"}));
         let spec = json!(render("2", &sources, false).unwrap().spec);
         assert_eq!(
             [
@@ -180,11 +181,108 @@ fn a_broken_pull_secret_is_named_and_never_quoted() {
     let data = json!({".dockerconfigjson": ByteString(br#"{"auths": "hunter2"}"#.into())});
     let secret = object(json!({"metadata": {"namespace": "a", "name": "b"}, "data": data}));
     let sources = Sources {
-        pull_secrets: vec![secret],
+        pull_secret: Some(secret),
         ..least()
     };
     assert_eq!(
         refusal("2", &sources),
         "Secret a/b is not a pull secret: see line 1, column 19"
     );
+}
+
+#[test]
+fn equal_trust_bundles_are_joined_unchanged_and_a_named_one_is_required() {
+    let mut sources = least();
+    sources.proxy = Some(object(json!({"spec": {"trustedCA": {"name": "own"}}})));
+    put(&mut sources, USER_CA, json!({"ca-bundle.crt": PEM}));
+    assert_eq!(
+        refusal("2", &sources),
+        "ConfigMap openshift-config/own is missing"
+    );
+    let encoded = ByteString(PEM.into());
+    put(
+        &mut sources,
+        Place(USER_NAMESPACE, "own"),
+        json!({"ca-bundle.crt": encoded}),
+    );
+    let spec = render("2", &sources, false).unwrap().spec;
+    assert_eq!(
+        spec.additional_trust_bundle,
+        Some(ByteString(PEM.repeat(2).into()))
+    );
+    put(&mut sources, USER_CA, json!({"misspelt": PEM}));
+    put(&mut sources, SERVER_CA, json!({}));
+    assert_eq!(
+        refusal("2", &sources),
+        format!("{SERVER_CA} has no ca-bundle.crt; {USER_CA} has no ca-bundle.crt")
+    );
+}
+
+#[test]
+fn a_cloud_configuration_that_nodes_need_is_required() {
+    let (conf, blank) = (json!({"cloud.conf": "[global]"}), json!({"cloud.conf": ""}));
+    for (platform, named, data, before, error) in [
+        (
+            "Azure",
+            "",
+            None,
+            "",
+            Some("is missing, and nodes on Azure need it"),
+        ),
+        (
+            "VSphere",
+            "",
+            Some(json!({})),
+            "",
+            Some("has no cloud.conf, and nodes on VSphere need it"),
+        ),
+        (
+            "GCP",
+            "",
+            Some(blank.clone()),
+            "[global]",
+            Some("has no cloud.conf, and nodes on GCP need it"),
+        ),
+        ("GCP", "", Some(blank), "", None),
+        ("OpenStack", "", Some(conf), "", None),
+        (
+            "AWS",
+            "own",
+            None,
+            "",
+            Some("is missing, though Infrastructure cluster names a cloud configuration"),
+        ),
+        ("AWS", "own", Some(json!({})), "", None),
+        ("AWS", "", None, "", None),
+    ] {
+        let mut sources = least();
+        sources.infrastructure = Some(object(
+            json!({"spec": {"cloudConfig": {"name": named}}, "status": {"platform": platform}}),
+        ));
+        sources.previous = Some(object(json!({"spec": {"cloudProviderConfig": before}})));
+        data.into_iter()
+            .for_each(|data| put(&mut sources, CLOUD, data));
+        assert_eq!(
+            render("2", &sources, false).err(),
+            error.map(|error| format!("{CLOUD} {error}")),
+            "{platform}"
+        );
+    }
+}
+
+#[test]
+fn nodes_keep_registry_cas_and_credentials_whose_source_is_missing() {
+    let kept = json!({"imageRegistryBundleUserData": [{"file": "a", "data": "YQ=="}], "internalRegistryPullSecret": "e30="});
+    let mut sources = least();
+    sources.previous = Some(object(json!({"spec": kept})));
+    for (name, is_kept) in [(None, true), (Some("gone"), true), (Some(""), false)] {
+        sources.image =
+            name.map(|name| object(json!({"spec": {"additionalTrustedCA": {"name": name}}})));
+        let spec = json!(render("2", &sources, false).unwrap().spec);
+        assert_eq!(
+            spec["imageRegistryBundleUserData"] == kept["imageRegistryBundleUserData"],
+            is_kept
+        );
+        assert_eq!(spec["internalRegistryPullSecret"], "e30=");
+    }
 }

@@ -4,20 +4,18 @@ use k8s_openapi::ByteString;
 use plimsoll_api::ImageRegistryBundle;
 
 use super::sources::{
-    BOOTSTRAP, CLIENT_CA, INITIAL_CA, KUBELET_SIGNER, Place, ROOT_CA, SERVER_CA, Sources, USER_CA,
-    USER_NAMESPACE,
+    BOOTSTRAP, BUNDLE, CLIENT_CA, INITIAL_CA, KUBELET_SIGNER, Place, ROOT_CA, SERVER_CA, Sources,
+    USER_CA, USER_NAMESPACE, bundles,
 };
 
-const BUNDLE: &str = "ca-bundle.crt";
-
 pub(super) fn root_ca(sources: &Sources) -> Result<ByteString, String> {
-    let own = sources
-        .value(SERVER_CA, BUNDLE)
-        .or_else(|| sources.value(SERVER_CA, "ca.crt"));
-    Ok(ByteString(
-        own.map_or_else(|| sources.required(ROOT_CA, "ca.crt"), Ok)?
-            .to_vec(),
-    ))
+    let ca = match sources.config_map(SERVER_CA) {
+        // An emptied one is no reason to go back to the installer's, which no longer signs anything.
+        Some(_) => (sources.required(SERVER_CA, BUNDLE))
+            .or_else(|error| sources.bundle(SERVER_CA, "ca.crt").ok_or(error)),
+        None => sources.required(ROOT_CA, "ca.crt"),
+    };
+    ca.map(ByteString)
 }
 
 /// Until the cluster is up, nodes keep the bundle that the installer gave them.
@@ -25,65 +23,78 @@ pub(super) fn api_server_ca(sources: &Sources, installing: bool) -> Result<ByteS
     let current = sources.required(CLIENT_CA, BUNDLE)?;
     // The ClusterOperator alone cannot say so: deleting it must not bring an expired bundle back.
     let bootstrapping = installing && sources.config_map(BOOTSTRAP).is_none();
-    Ok(
-        match sources.value(INITIAL_CA, BUNDLE).filter(|_| bootstrapping) {
-            Some(initial) => join(
-                [initial]
-                    .into_iter()
-                    .chain(sources.value(KUBELET_SIGNER, BUNDLE)),
-            ),
-            None => ByteString(current.to_vec()),
-        },
-    )
+    let Some(mut initial) = sources.bundle(INITIAL_CA, BUNDLE).filter(|_| bootstrapping) else {
+        return Ok(ByteString(current));
+    };
+    if let Some(signer) = sources
+        .bundle(KUBELET_SIGNER, BUNDLE)
+        .filter(|signer| !contains(&initial, signer))
+    {
+        // A certificate has to start on a line of its own.
+        initial.extend((!initial.ends_with(b"\n")).then_some(b'\n'));
+        initial.extend(signer);
+    }
+    Ok(ByteString(initial))
 }
 
+/// The bundles go into a file on every node, so any tidying would reboot a cluster that upstream's operator has run.
 pub(super) fn additional_bundle(sources: &Sources) -> Result<Option<ByteString>, String> {
-    let proxy = sources
+    let named = sources
         .proxy
         .as_ref()
-        .map(|proxy| Place(USER_NAMESPACE, &proxy.spec.trusted_ca.name));
-    let mut bundles = Vec::new();
-    for place in [USER_CA]
-        .into_iter()
-        .chain(proxy.filter(|place| *place != USER_CA))
-    {
-        let Some(bundle) = sources.value(place, BUNDLE) else {
+        .map(|proxy| &*proxy.spec.trusted_ca.name);
+    let named = named
+        .filter(|name| !name.is_empty())
+        .map(|name| Place(USER_NAMESPACE, name));
+    let user = sources
+        .config_map(USER_CA)
+        .map(|_| USER_CA)
+        .filter(|_| named != Some(USER_CA));
+    let mut joined = Vec::new();
+    for place in user.into_iter().chain(named) {
+        let map = sources.config_map(place).into_iter();
+        let found = map.flat_map(bundles).find(|(key, _)| *key == BUNDLE);
+        let (_, bundle) = found.ok_or_else(|| sources.lacks(place, BUNDLE))?;
+        if bundle.trim_ascii().is_empty() {
             continue;
-        };
-        // Every node would reboot to receive it.
-        if !contains(bundle, b"-----BEGIN CERTIFICATE-----")
-            || !contains(bundle, b"-----END CERTIFICATE-----")
+        }
+        if !contains(&bundle, b"-----BEGIN CERTIFICATE-----")
+            || !contains(&bundle, b"-----END CERTIFICATE-----")
         {
             return Err(format!("{place} holds no PEM certificate in {BUNDLE}"));
         }
-        bundles.push(bundle);
+        joined.extend(bundle);
     }
-    Ok((!bundles.is_empty()).then(|| join(bundles)))
+    Ok((!joined.is_empty()).then_some(ByteString(joined)))
 }
 
 /// One bundle for each key of a ConfigMap, in a fixed order.
 pub(super) fn registry_bundles(sources: &Sources, place: Place) -> Vec<ImageRegistryBundle> {
-    let bundle = |(file, data): (&str, &[u8])| {
+    let bundle = |(file, data): (&str, Vec<u8>)| {
         let mut bundle = ImageRegistryBundle::default();
-        (bundle.file, bundle.data) = (file.to_owned(), ByteString(data.to_vec()));
+        (bundle.file, bundle.data) = (file.to_owned(), ByteString(data));
         bundle
     };
-    sources.entries(place).map(bundle).collect()
+    sources
+        .config_map(place)
+        .into_iter()
+        .flat_map(bundles)
+        .map(bundle)
+        .collect()
 }
 
-/// A certificate has to start on a line of its own.
-fn join<'a>(bundles: impl IntoIterator<Item = &'a [u8]>) -> ByteString {
-    let mut joined = Vec::new();
-    for bundle in bundles {
-        if contains(&joined, bundle) {
-            continue;
+/// While the Image or the ConfigMap that it names is missing, nodes keep what they have. Upstream's operator runs
+/// on without them, so to fail would hold up clusters that it updates.
+pub(super) fn user_registry_bundles(sources: &Sources) -> Vec<ImageRegistryBundle> {
+    let place = (sources.image.as_ref())
+        .map(|image| Place(USER_NAMESPACE, &image.spec.additional_trusted_ca.name));
+    match (place, &sources.previous) {
+        (Some(place), _) if place.1.is_empty() || sources.config_map(place).is_some() => {
+            registry_bundles(sources, place)
         }
-        if joined.last().is_some_and(|last| *last != b'\n') {
-            joined.push(b'\n');
-        }
-        joined.extend_from_slice(bundle);
+        (_, Some(previous)) => previous.spec.image_registry_bundle_user_data.clone(),
+        (_, None) => Vec::new(),
     }
-    ByteString(joined)
 }
 
 fn contains(bytes: &[u8], part: &[u8]) -> bool {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Operand;
-use crate::names::{GROUP, NAMESPACE, PULLER};
+use crate::names::{BUILDER, GROUP, NAMESPACE, PULLER};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const CONFIG: &str = "config.openshift.io";
@@ -22,6 +22,7 @@ pub(super) fn objects(operand: Operand) -> Vec<Value> {
                 vec![rule("", "configmaps", "get patch")],
             ));
             objects.extend(events(name));
+            objects.extend(metrics_role("mcd", name));
         }
         Operand::Controller => {
             let config_maps = rule("", "configmaps", "get list watch create update delete");
@@ -40,6 +41,7 @@ pub(super) fn objects(operand: Operand) -> Vec<Value> {
                 vec![install_config],
             ));
             objects.extend(events(name));
+            objects.extend(metrics_role("mcc", name));
             // OpenShift links this account to a Secret for the cluster's own registry.
             objects.push(service_account(PULLER));
             objects.push(binding(
@@ -156,12 +158,7 @@ fn node_bootstrap() -> [Value; 4] {
     let nodes = json!({"apiGroup": RBAC, "kind": "Group", "name": "system:nodes"});
     [
         service_account(name),
-        binding(
-            "system-bootstrap-node-bootstrapper",
-            "",
-            ("ClusterRole", "system:node-bootstrapper"),
-            account(name),
-        ),
+        bootstrapper_binding(),
         binding(
             "system-bootstrap-node-renewal",
             "",
@@ -170,6 +167,67 @@ fn node_bootstrap() -> [Value; 4] {
         ),
         token,
     ]
+}
+
+pub(crate) fn bootstrapper_binding() -> Value {
+    let role = ("ClusterRole", "system:node-bootstrapper");
+    binding(
+        "system-bootstrap-node-bootstrapper",
+        "",
+        role,
+        account("node-bootstrapper"),
+    )
+}
+
+/// The builder runs a Job for each image, and keeps that Job's inputs in ConfigMaps and Secrets.
+pub(crate) fn builder_access() -> Vec<Value> {
+    const WRITE: &str = "get list watch create update patch delete";
+    let settings = "apiservers clusterversions featuregates imagedigestmirrorsets images imagetagmirrorsets \
+                    infrastructures nodes schedulers";
+    let mut rules = vec![
+        rule(GROUP, "*", WRITE),
+        rule(CONFIG, settings, READ),
+        rule(
+            "operator.openshift.io",
+            "etcds imagecontentsourcepolicies",
+            READ,
+        ),
+        rule("", "configmaps secrets", WRITE),
+        rule("", "nodes", "get list watch patch"),
+        rule("", "pods", "get list watch create delete"),
+        rule("", "services", READ),
+        rule("batch", "jobs jobs/finalizers", WRITE),
+        rule("coordination.k8s.io", "leases", "get create update"),
+        // To find the cluster's own registry, and to remove old images from it.
+        rule("route.openshift.io", "routes", READ),
+        rule(
+            "image.openshift.io",
+            "images imagestreams imagestreamtags",
+            WRITE,
+        ),
+    ];
+    rules.extend(metrics_reviews());
+    let any_user = ("ClusterRole", "system:openshift:scc:anyuid");
+    let any_user = binding(&format!("{BUILDER}-anyuid"), "", any_user, account(BUILDER));
+    [
+        &[service_account(BUILDER), any_user][..],
+        &grant(BUILDER, "", BUILDER, rules),
+        &events(BUILDER),
+    ]
+    .concat()
+}
+
+fn metrics_role(prefix: &str, operand: &str) -> [Value; 2] {
+    let rules = vec![
+        rule("", "namespace/metrics", "get"),
+        rule("", "endpoints pods services", READ),
+    ];
+    grant(
+        &format!("{prefix}-prometheus-k8s"),
+        NAMESPACE,
+        operand,
+        rules,
+    )
 }
 
 /// Events about objects that have no namespace go to `default`.
@@ -260,7 +318,7 @@ fn service_account(name: &str) -> Value {
     object("v1", "ServiceAccount", NAMESPACE, name)
 }
 
-pub(super) fn object(api_version: &str, kind: &str, namespace: &str, name: &str) -> Value {
+pub(crate) fn object(api_version: &str, kind: &str, namespace: &str, name: &str) -> Value {
     let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
     if !namespace.is_empty() {
         object["metadata"]["namespace"] = namespace.into();

@@ -1,12 +1,17 @@
 //! The three programs that the operator deploys, and the objects that each needs.
 
 mod access;
+pub(crate) mod admission;
+pub(crate) mod network;
 mod running;
 mod workload;
 
-use plimsoll_manifest::{Errors, Manifest, Origin};
+pub(crate) use access::{bootstrapper_binding, builder_access, object};
 pub(crate) use running::Running;
-pub(crate) use workload::Settings;
+use serde_json::{Value, json};
+pub(crate) use workload::{Settings, bootstrap_pod, builder};
+
+use crate::names::{API_VERSION, GROUP, REQUIRED_FOR_UPGRADE, ROLE};
 
 /// One of upstream's programs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,17 +49,35 @@ impl Operand {
     }
 
     /// What its pods rely on, and last its workload.
-    pub(crate) fn manifests(self, settings: &Settings) -> Result<Vec<Manifest>, Errors> {
-        let objects = access::objects(self)
-            .into_iter()
-            .chain(workload::objects(self, settings));
-        objects
-            .map(|object| Manifest::from_value(object, Origin::new(self.name(), 1)))
-            .collect()
+    pub(crate) fn objects(self, settings: &Settings) -> Vec<Value> {
+        [access::objects(self), workload::objects(self, settings)].concat()
     }
 }
 
-/// The pools `master` and `worker`, as they are first created.
-pub(crate) fn built_in_pools() -> Result<Vec<Manifest>, Errors> {
-    plimsoll_manifest::parse("pools.yaml", include_bytes!("pools.yaml"))
+/// The pools that every cluster has, as they are first created.
+pub(crate) fn built_in_pools(has_arbiter: bool) -> Vec<Value> {
+    let pool = |name: &str| {
+        let mut pool = object(API_VERSION, "MachineConfigPool", "", name);
+        let labels = &mut pool["metadata"]["labels"];
+        *labels = json!({format!("{GROUP}/mco-built-in"): "", format!("pools.operator.{GROUP}/{name}"): ""});
+        if name != "worker" {
+            labels[REQUIRED_FOR_UPGRADE] = "".into();
+        }
+        pool["spec"] = json!({
+            "nodeSelector": {"matchLabels": {format!("node-role.kubernetes.io/{name}"): ""}},
+            "machineConfigSelector": {"matchLabels": {ROLE: name}},
+        });
+        pool
+    };
+    let names = ["master", "worker"]
+        .into_iter()
+        .chain(has_arbiter.then_some("arbiter"));
+    names.map(pool).collect()
+}
+
+/// The manifest that has an object deleted.
+pub(crate) fn deletion(api_version: &str, kind: &str, namespace: &str, name: &str) -> Value {
+    let mut object = object(api_version, kind, namespace, name);
+    object["metadata"]["annotations"] = json!({plimsoll_apply::DELETE: "true"});
+    object
 }

@@ -1,6 +1,7 @@
 //! Judges the pools. It reads no Node: the pools' counts are all that it needs.
 
 mod report;
+mod streams;
 #[cfg(test)]
 mod tests;
 mod validity;
@@ -9,7 +10,8 @@ use std::{sync::Arc, time::Duration};
 
 use plimsoll_api::MachineConfigPool as Pool;
 use plimsoll_tasks::{Outcome, Wait};
-pub(crate) use report::{message, upgrade_blocker};
+pub(crate) use report::{interrupted_builds, message, upgrade_blocker};
+pub(crate) use streams::Streams;
 pub(crate) use validity::{Expected, Stamps};
 
 use self::report::{degradation, held_back, is_degraded, raised};
@@ -19,7 +21,7 @@ use crate::names::REQUIRED_FOR_UPGRADE;
 const PATIENCE: Duration = Duration::from_secs(30 * 60);
 
 /// Required even if its label is lost, or no pool at all would hold a release back.
-const MASTER: &str = "master";
+pub(crate) const MASTER: &str = "master";
 
 /// The task `RequiredPools`. Other pools are named if they are degraded, but never waited for.
 pub(crate) fn required(
@@ -31,7 +33,7 @@ pub(crate) fn required(
         |pool: &&Arc<Pool>| pool.name() == MASTER || pool.label(REQUIRED_FOR_UPGRADE).is_some();
     let required = || pools.iter().filter(is_required);
     let mut lines: Vec<_> = required()
-        .flat_map(|pool| obstacles(pool, configs, expected))
+        .flat_map(|pool| obstacles(pool, pools, configs, expected))
         .collect();
     if !required().any(|pool| pool.name() == MASTER) {
         lines.push(format!("pool {MASTER} does not exist yet"));
@@ -60,9 +62,27 @@ pub(crate) fn required(
         .into()
 }
 
-fn obstacles(pool: &Pool, configs: &[Arc<Stamps>], expected: Expected) -> Vec<String> {
+fn obstacles(
+    pool: &Pool,
+    pools: &[Arc<Pool>],
+    configs: &[Arc<Stamps>],
+    expected: Expected,
+) -> Vec<String> {
     let name = pool.name();
-    let obstacle = match validity::check(pool, configs, expected) {
+    let os_image = (expected.streams).map_or(Ok(expected.os_image), |streams| {
+        streams.os_image(pool, pools)
+    });
+    let check = |os_image| {
+        validity::check(
+            pool,
+            configs,
+            Expected {
+                os_image,
+                ..expected
+            },
+        )
+    };
+    let obstacle = match os_image.and_then(check) {
         Err(error) => {
             format!("pool {name} has not progressed to latest configuration: {error}, retrying")
         }

@@ -26,8 +26,9 @@ pub(crate) fn message(pool: &Pool) -> String {
     let (total, configuration) = (status.machine_count, &status.configuration.name);
     bound_message(if let Some(failure) = raised(pool, "RenderDegraded") {
         format!(
-            "pool is degraded because rendering fails with {}",
-            Quoted(&failure.reason)
+            "pool is degraded because rendering fails with {}: {}",
+            Quoted(&failure.reason),
+            Quoted(&failure.message)
         )
     } else if let Some(failure) = raised(pool, "NodeDegraded") {
         format!(
@@ -77,6 +78,15 @@ pub(crate) fn upgrade_blocker(pools: &[Arc<Pool>]) -> Option<String> {
             degraded.join(", ")
         )
     })
+}
+
+/// The message of `Upgradeable=False`, reason `InterruptedBuild`.
+pub(crate) fn interrupted_builds(pools: &[Arc<Pool>]) -> Option<String> {
+    let interrupted = pools
+        .iter()
+        .filter(|pool| raised(pool, "BuildInterrupted").is_some());
+    let names = Vec::from_iter(interrupted.map(|pool| pool.name())).join(", ");
+    (!names.is_empty()).then(|| format!("The image builds of these pools were interrupted, and must finish before an upgrade: {names}"))
 }
 
 /// Why a pool is degraded, briefly enough that the next pool's name is not cut off.

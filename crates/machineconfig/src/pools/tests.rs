@@ -7,6 +7,7 @@ const EXPECTED: Expected = Expected {
     version: "2",
     controller_image: "mcc:2",
     os_image: "os:2",
+    streams: None,
 };
 
 /// Three nodes at the configuration `new`, and then whatever `edit` does.
@@ -166,4 +167,32 @@ fn one_pools_long_complaint_does_not_crowd_out_the_next() {
     let wait = judge(&pools).unwrap();
     assert!(wait.message().len() < 2000 && wait.message().contains("; pool master is degraded: "));
     assert!(message(&pools[0]).len() <= plimsoll_conditions::MAX_MESSAGE_BYTES);
+}
+
+#[test]
+fn a_pool_follows_its_own_stream_and_a_custom_one_the_workers() {
+    let available = ["9", "10"].map(|name| json!({"name": name, "osImage": format!("os:{name}")}));
+    let status = json!({"status": {"defaultStream": "9", "availableStreams": available}});
+    let streams: Streams = serde_json::from_value(status).unwrap();
+    let on = |name, stream: &str| {
+        pool(name, |pool| {
+            pool["spec"]["osImageStream"] = json!({"name": stream})
+        })
+    };
+    for (name, own, expected) in [
+        ("master", "", Ok("os:9")),
+        ("master", "10", Ok("os:10")),
+        ("infra", "", Ok("os:10")),
+        ("infra", "9", Ok("os:9")),
+        (
+            "infra",
+            "8",
+            Err("OSImageStream cluster has no stream \"8\"".to_owned()),
+        ),
+    ] {
+        assert_eq!(
+            streams.os_image(&on(name, own), &[on("worker", "10")]),
+            expected
+        );
+    }
 }

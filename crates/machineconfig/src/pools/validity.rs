@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use plimsoll_api::MachineConfigPool as Pool;
 use serde::Deserialize;
 
+use super::Streams;
 use crate::names::{CONTROLLER_IMAGE, GROUP, OS_OVERRIDDEN, RELEASE_VERSION};
 
 /// What this release expects of a rendered MachineConfig.
@@ -13,13 +14,15 @@ pub(crate) struct Expected<'a> {
     pub(crate) version: &'a str,
     pub(crate) controller_image: &'a str,
     pub(crate) os_image: &'a str,
+    /// Where given, they say which OS image each pool has.
+    pub(crate) streams: Option<&'a Streams>,
 }
 
 /// The little that we need of a MachineConfig, whose Ignition config can run to a megabyte.
 #[derive(Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(from = "Wire")]
 pub(crate) struct Stamps {
-    name: String,
+    pub(crate) name: String,
     controller_image: Option<String>,
     release_version: Option<String>,
     os_image: String,

@@ -1,12 +1,12 @@
 //! The ControllerConfig that the operator computes.
 
-use std::fs;
+use std::{fs, time::Duration};
 
 use k8s_openapi::ByteString;
 use plimsoll_sandbox::{MCO_NAMESPACE, MachineConfigRelease as Release};
 use serde_json::{Value, json};
 
-use crate::site::{Site, flags};
+use crate::site::{Site, extension, flags};
 
 const CONFIG: (&str, &str) = ("ControllerConfig", "machine-config-controller");
 const BUILD_VERSION: &str = "machineconfiguration.openshift.io/generated-by-version";
@@ -50,13 +50,20 @@ async fn the_controller_config_follows_every_source() {
         ],
         ["Infrastructure", "sandbox.example"]
     );
-    assert_eq!(config["metadata"]["annotations"].get(BUILD_VERSION), None);
+    // A wrong build version is corrected once a pool names the right one.
+    let version = config["metadata"]["annotations"][BUILD_VERSION].clone();
+    assert!(version.is_string());
     site.patch(
         CONFIG.0,
         CONFIG.1,
         json!({"metadata": {"annotations": {BUILD_VERSION: "theirs"}}}),
     )
     .await;
+    site.wait_for(CONFIG.0, CONFIG.1, "the controller's version", |config| {
+        config["metadata"]["annotations"][BUILD_VERSION] == version
+    })
+    .await;
+    site.says("master", "all 3 nodes").await;
 
     // Renewed credentials are passed on without any show of Progressing.
     let history = site.record_status().await;
@@ -177,8 +184,71 @@ spec: {additionalTrustedCA: {name: registries}}
         json!({"proxy": null, "additionalTrustBundle": bytes(&pem("user"))}),
     )
     .await;
-    assert_eq!(config["metadata"]["annotations"][BUILD_VERSION], "theirs");
+    assert_eq!(config["metadata"]["annotations"][BUILD_VERSION], version);
     site.at(&Release::new("1")).await;
     assert!(!operator.logs().contains("s3cret"));
     site.assert_kept_to_its_rights().await;
+}
+
+#[tokio::test]
+async fn changed_settings_are_progressing_until_the_masters_have_them_and_missing_ones_reach_no_node()
+ {
+    let (site, pools, _operator) = Site::installed().await;
+    let (one, cloud) = (
+        Release::new("1"),
+        "openshift-config-managed/kube-cloud-config",
+    );
+    let (old, history) = (site.target("master").await, site.record_status().await);
+    pools.set_render_delay(Duration::from_secs(2));
+    pools.hold("master");
+    site.apply_config_map(cloud, json!({"cloud.conf": "{}"}))
+        .await;
+    site.patch_status(
+        "Infrastructure",
+        "cluster",
+        json!({"platformStatus": {"type": "Azure"}}),
+    )
+    .await;
+    site.says("lastSyncError", "has yet to render").await;
+    site.says("master", "0 (ready 0) out of 3").await;
+    assert_eq!(
+        history.changes(flags).await,
+        ["True False False", "True True False"]
+    );
+    pools.release("master");
+    let new = site.target("master").await;
+    assert!(new != old && extension(&site.at(&one).await, "master").ends_with(&new));
+
+    site.delete("ConfigMap", cloud).await;
+    site.fails(
+        "RenderConfigFailed",
+        &format!("ConfigMap {cloud} is missing, and nodes on Azure need it"),
+    )
+    .await;
+    spec_has(&site, json!({"cloudProviderConfig": "{}"})).await;
+    site.apply_config_map(cloud, json!({"cloud.conf": "{}"}))
+        .await;
+    site.at(&one).await;
+
+    // While the daemons cannot roll out, certificates are passed on and nothing else is.
+    site.kubelet.hold("machine-config-daemon");
+    site.delete(
+        "DaemonSet",
+        &format!("{MCO_NAMESPACE}/machine-config-daemon"),
+    )
+    .await;
+    site.says("lastSyncError", "machine-config-daemon").await;
+    site.apply_config_map(cloud, json!({"cloud.conf": "{ }"}))
+        .await;
+    site.apply_config_map(
+        "openshift-config-managed/kube-apiserver-client-ca",
+        json!({"ca-bundle.crt": pem("new")}),
+    )
+    .await;
+    spec_has(
+        &site,
+        json!({"kubeAPIServerServingCAData": bytes(&pem("new")), "cloudProviderConfig": "{}"}),
+    )
+    .await;
+    assert_eq!(site.target("master").await, new);
 }

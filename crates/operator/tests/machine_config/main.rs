@@ -6,10 +6,13 @@
     reason = "a helper of a test fails it by panicking"
 )]
 
+mod bootstrap;
 mod controller_config;
 mod crashes;
 mod inputs;
 mod messages;
+mod payload;
 mod pools;
 mod site;
 mod updates;
+mod upkeep;

@@ -54,7 +54,7 @@ async fn each_pool_message_and_validity_error_appears_as_upstream_words_it() {
     reads(
         &site,
         "worker",
-        r#"pool is degraded because rendering fails with """#,
+        r#"pool is degraded because rendering fails with "": "bad Ignition""#,
     )
     .await;
 

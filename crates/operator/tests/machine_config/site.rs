@@ -150,14 +150,27 @@ impl Site {
             .to_owned()
     }
 
-    /// The operator's rights are enough, and it leaves Nodes and CRDs alone.
+    /// Waits until admission refuses a request with these words. It is only ever tried as a dry run.
+    pub(crate) async fn denies(&self, method: &str, path: &str, mut body: Value, words: &str) {
+        if method == "DELETE" {
+            body["dryRun"] = json!(["All"]);
+        }
+        let path = format!("{path}?dryRun=All");
+        eventually(&format!("{method} {path} is denied: {words}"), || async {
+            let error = self.request(method, &path, Some(&body)).await.err()?;
+            error.to_string().contains(words).then_some(())
+        })
+        .await;
+    }
+
+    /// The operator's rights are enough, and it writes no Node and no CRD.
     pub(crate) async fn assert_kept_to_its_rights(&self) {
         let requests = self.requests(USER).await;
         assert!(!requests.is_empty());
         for request in requests {
-            let wrote_crd = request.resource == "customresourcedefinitions" && request.is_write();
+            let is_others = matches!(&*request.resource, "customresourcedefinitions" | "nodes");
             assert!(
-                request.code != 403 && request.resource != "nodes" && !wrote_crd,
+                request.code != 403 && !(is_others && request.is_write()),
                 "{request}"
             );
         }

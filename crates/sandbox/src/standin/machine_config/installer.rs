@@ -12,6 +12,8 @@ const SETTINGS: &str = "
 ---
 {apiVersion: v1, kind: Namespace, metadata: {name: openshift-config}}
 ---
+{apiVersion: v1, kind: Namespace, metadata: {name: openshift-machine-api}}
+---
 {apiVersion: v1, kind: Namespace, metadata: {name: openshift-config-managed}}
 ---
 {apiVersion: v1, kind: Namespace, metadata: {name: openshift-kube-apiserver-operator}}

@@ -8,7 +8,7 @@ mod world;
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use futures::{StreamExt, stream};
@@ -51,6 +51,11 @@ pub struct Pools {
 struct Script {
     stamps_pull_spec: bool,
     build_version: Option<String>,
+    render_delay: Duration,
+    /// When the controller may render the ControllerConfig that it last completed.
+    renders_at: Option<Instant>,
+    /// Why the controller renders for no pool at present.
+    refusal: Option<String>,
     frozen: bool,
     pace: Duration,
     render_failures: BTreeMap<String, String>,
@@ -180,9 +185,15 @@ impl Pools {
         self.edit(|script| script.stamps_pull_spec = stamp);
     }
 
-    /// Renders only while the ControllerConfig's `generated-by-version` is this, as upstream does.
+    /// Sets the controller's build version, which otherwise follows from its image. As upstream's does, it renders
+    /// only while the ControllerConfig's `generated-by-version` is that version.
     pub fn require_build_version(&self, version: &str) {
         self.edit(|script| script.build_version = Some(version.to_owned()));
+    }
+
+    /// Renders this long after completing a ControllerConfig. Upstream's controller takes 5 seconds.
+    pub fn set_render_delay(&self, delay: Duration) {
+        self.edit(|script| script.render_delay = delay);
     }
 
     /// Pauses between rounds of writes, so that a person can follow them.
@@ -195,23 +206,31 @@ async fn run(cluster: Cluster, script: Arc<Mutex<Script>>, edited: Arc<Notify>) 
     let (sender, mut changes) = mpsc::unbounded_channel();
     let _feeds = Kind::ALL.map(|kind| {
         let sender = sender.clone();
-        follow(&cluster, kind.collection(), String::new(), move |change| {
-            drop(sender.send((kind, change)))
-        })
+        follow(
+            &cluster,
+            kind.collection(),
+            kind.query().to_owned(),
+            move |change| drop(sender.send((kind, change))),
+        )
     });
     let mut world = World::default();
     loop {
         while let Ok((kind, change)) = changes.try_recv() {
             world.note(kind, change);
         }
-        let (writes, pace) = {
+        let (writes, pace, renders_at) = {
             let mut script = script.lock();
-            (plan(&mut world, &mut script), script.pace)
+            (
+                plan(&mut world, &mut script),
+                script.pace,
+                script.renders_at,
+            )
         };
         if writes.is_empty() {
             tokio::select! {
                 Some((kind, change)) = changes.recv() => world.note(kind, change),
                 () = edited.notified() => {}
+                () = tokio::time::sleep_until(renders_at.unwrap_or_else(Instant::now).into()), if renders_at.is_some() => {}
             }
             continue;
         }

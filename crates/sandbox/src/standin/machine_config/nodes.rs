@@ -209,7 +209,10 @@ impl Pool<'_> {
             0 => String::new(),
             count => format!("{count} nodes are reporting degraded status on sync"),
         };
-        let unrendered = script.render_failures.get(name(pool));
+        let unrendered = script
+            .render_failures
+            .get(name(pool))
+            .or(script.refusal.as_ref());
         let status = json!({
             "observedGeneration": pool["metadata"]["generation"],
             "machineCount": self.nodes.len(),

@@ -1,5 +1,7 @@
 //! The controller's first half: from the ControllerConfig to each pool's target configuration.
 
+use std::time::Instant;
+
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -7,38 +9,63 @@ use super::{
     API_VERSION, Script, annotation, key,
     world::{Controller, Kind, World, Write, name, selects},
 };
-use crate::{cluster::text, standin::next_condition};
+use crate::{
+    cluster::{items, text},
+    standin::next_condition,
+};
 
 const CONFIG: &str = "machine-config-controller";
 
 /// The daemon puts these in place without a new configuration.
-const NOT_RENDERED: [&str; 3] = [
+const NOT_RENDERED: [&str; 5] = [
+    "imageRegistryBundleData",
+    "imageRegistryBundleUserData",
     "releaseImage",
     "internalRegistryPullSecret",
     "kubeAPIServerServingCAData",
 ];
 
-pub(super) fn plan(world: &World, script: &Script) -> Vec<Write> {
+pub(super) fn plan(world: &World, script: &mut Script) -> Vec<Write> {
+    script.renders_at.take_if(|at| *at <= Instant::now());
     let (Some(controller), Some(config)) =
         (&world.controller, world.get(Kind::ControllerConfig, CONFIG))
     else {
         return Vec::new();
     };
+    let version = (script.build_version.clone())
+        .unwrap_or_else(|| format!("v{}", hash(&controller.image, 4)));
     if config["status"]["observedGeneration"] != config["metadata"]["generation"] {
-        return vec![complete(config)];
+        script.renders_at = Some(Instant::now() + script.render_delay);
+        return vec![complete(config, &version)];
     }
     // A controller renders only the ControllerConfig that was written for it.
-    let expects = |wanted: &Option<String>, name| {
-        wanted
-            .as_ref()
-            .is_none_or(|wanted| wanted == annotation(config, name))
-    };
-    if script.frozen
-        || !expects(&controller.payload_version, "release-image-version")
-        || !expects(&script.build_version, "generated-by-version")
-    {
+    let is_ours = (controller.payload_version.as_ref())
+        .is_none_or(|ours| ours == annotation(config, "release-image-version"));
+    if script.frozen || script.renders_at.is_some() || !is_ours {
         return Vec::new();
     }
+    script.refusal = match annotation(config, "generated-by-version") {
+        found if found == version => None,
+        "" => Some(format!(
+            "ignoring controller config generated without {} annotation (my version: {version})",
+            key("generated-by-version")
+        )),
+        found => Some(format!(
+            "ignoring controller config generated from {found} (my version: {version})"
+        )),
+    };
+    if script.refusal.is_some() {
+        return Vec::new();
+    }
+    // Where the kind is served, only a pool's first render does without the object.
+    let lacks_configuration = world.all(Kind::ConfigurationCrd).next().is_some()
+        && world.get(Kind::Configuration, "cluster").is_none();
+    let is_first = |pool: &Value| text(&pool["spec"]["configuration"]["name"]).is_empty();
+    if lacks_configuration && !world.all(Kind::Pool).any(is_first) {
+        script.refusal = Some("MachineConfiguration cluster does not exist".to_owned());
+        return Vec::new();
+    }
+    let script = &*script;
     let renderer = Renderer {
         world,
         script,
@@ -47,6 +74,7 @@ pub(super) fn plan(world: &World, script: &Script) -> Vec<Write> {
     };
     let fragments: Vec<_> = ["master", "worker"]
         .into_iter()
+        .chain(world.get(Kind::Pool, "arbiter").map(name))
         .filter_map(|role| renderer.fragment(role))
         .collect();
     if !fragments.is_empty() {
@@ -58,10 +86,17 @@ pub(super) fn plan(world: &World, script: &Script) -> Vec<Write> {
     pools.filter_map(|pool| renderer.pool(pool)).collect()
 }
 
-fn complete(config: &Value) -> Write {
+fn complete(config: &Value, version: &str) -> Write {
+    let signature = format!("completed using controller version {version}");
     let conditions =
         [("Running", false), ("Completed", true), ("Failing", false)].map(|(kind, status)| {
-            next_condition(config, &format!("TemplateController{kind}"), status, "", "")
+            next_condition(
+                config,
+                &format!("TemplateController{kind}"),
+                status,
+                "",
+                if status { &signature } else { "" },
+            )
         });
     let status =
         json!({"observedGeneration": config["metadata"]["generation"], "conditions": conditions});
@@ -102,6 +137,18 @@ impl Renderer<'_> {
         self.ensure(json!({"name": format!("00-{role}"), "labels": {key("role"): role}, "annotations": self.stamps()}), spec)
     }
 
+    /// The image of the stream that the pool names, or of the default one, if there is an OSImageStream.
+    fn stream_os(&self, pool: &Value) -> Option<&str> {
+        let status = &self.world.get(Kind::Streams, "cluster")?["status"];
+        let wanted = pool["spec"]["osImageStream"]
+            .get("name")
+            .unwrap_or(&status["defaultStream"]);
+        let stream = items(&status["availableStreams"])
+            .iter()
+            .find(|stream| stream["name"] == *wanted)?;
+        stream["osImage"].as_str()
+    }
+
     fn pool(&self, pool: &Value) -> Option<Write> {
         let selected = |config: &&Value| selects(&pool["spec"]["machineConfigSelector"], config);
         let sources: Vec<_> = self
@@ -115,12 +162,19 @@ impl Renderer<'_> {
             .rfind(|url| !url.is_empty());
         let release_os =
             ["baseOSContainerImage", "osImageURL"].map(|field| text(&self.config["spec"][field]));
-        let os = own_os.or(release_os.into_iter().find(|url| !url.is_empty()));
+        let stream_os = self.stream_os(pool);
+        let os = own_os
+            .or(stream_os)
+            .or(release_os.into_iter().find(|url| !url.is_empty()));
         let specs: Value = sources
             .iter()
             .map(|source| source["spec"].clone())
             .collect();
-        let rendered = format!("rendered-{}-{}", name(pool), hash(&specs.to_string(), 16));
+        let rendered = format!(
+            "rendered-{}-{}",
+            name(pool),
+            hash(&format!("{specs} {os:?}"), 16)
+        );
 
         let mut annotations = self.stamps();
         annotations[key("release-image-version")] =

@@ -17,15 +17,21 @@ pub(super) enum Kind {
     MachineConfig,
     Node,
     Pool,
+    Configuration,
+    ConfigurationCrd,
+    Streams,
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 5] = [
+    pub(super) const ALL: [Self; 8] = [
         Self::ControllerConfig,
         Self::Deployment,
         Self::MachineConfig,
         Self::Node,
         Self::Pool,
+        Self::Configuration,
+        Self::ConfigurationCrd,
+        Self::Streams,
     ];
 
     pub(super) fn collection(self) -> String {
@@ -35,6 +41,22 @@ impl Kind {
             Self::MachineConfig => format!("/apis/{API_VERSION}/machineconfigs"),
             Self::Node => "/api/v1/nodes".to_owned(),
             Self::Pool => format!("/apis/{API_VERSION}/machineconfigpools"),
+            Self::Configuration => {
+                "/apis/operator.openshift.io/v1/machineconfigurations".to_owned()
+            }
+            Self::ConfigurationCrd => {
+                "/apis/apiextensions.k8s.io/v1/customresourcedefinitions".to_owned()
+            }
+            Self::Streams => format!("/apis/{API_VERSION}/osimagestreams"),
+        }
+    }
+
+    pub(super) fn query(self) -> &'static str {
+        match self {
+            Self::ConfigurationCrd => {
+                "fieldSelector=metadata.name%3Dmachineconfigurations.operator.openshift.io"
+            }
+            _ => "",
         }
     }
 }
