@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use plimsoll_sandbox::{Image, Layer, Node, Workload, node_or_skip, workspace_root, yaml};
+use plimsoll_sandbox::{
+    Image, Layer, Node, Workload, eventually, node_or_skip, workspace_root, yaml,
+};
 use serde_json::{Value, json};
 
 use crate::shop::{LIMIT, PLIMSOLL, is, message, workload};
@@ -99,10 +101,12 @@ async fn a_release_whose_operator_or_job_fails_is_never_completed_and_can_be_lef
         cannot_start(deployment);
         deployment["spec"]["strategy"] = json!({"type": "Recreate"});
     };
-    request(&node, &publish(&node, 2, recreated, Vec::new()).await).await;
-    let is_free = |lease: &Value| lease["spec"]["holderIdentity"].as_str() <= Some("");
-    let lease = format!("{NAMESPACE}/version");
-    node.wait_for("Lease", &lease, "no leader", is_free).await;
+    let broken = publish(&node, 2, recreated, Vec::new()).await;
+    request(&node, &broken).await;
+    // Before its pod is created it has no revision, and `undo` would go back one too far.
+    let is_broken = |pod: &Value| pod["spec"]["containers"][0]["image"] == *broken;
+    let has_pod = || async { node.pods(NAMESPACE, "").await.into_iter().find(is_broken) };
+    eventually("the broken operator has a pod", has_pod).await;
     request(&node, &first).await;
     let own = format!("deployment/{OPERATOR}");
     (node.kubectl(&["rollout", "undo", "-n", NAMESPACE, &own])).await;
