@@ -13,18 +13,19 @@ use serde_json::Value;
 
 /// A crate may depend only on earlier rows.
 const LAYERS: &[&[&str]] = &[
-    &["versionstore", "conditions", "featuregates", "tasks"],
-    &["api", "health", "manifest", "verify"],
+    &["text", "versionstore", "conditions", "featuregates", "tasks", "proxy"],
+    &["api", "health", "manifest", "term", "verify"],
     &["payload", "updates"],
     &["runtime", "registry"],
     &["apply", "clusteroperator", "image"],
-    &["inventory"],
-    &["rollout"],
+    &["inventory", "source"],
+    &["rollout", "check"],
     &["component", "machineconfig", "clusterversion"],
+    &["plan"],
     &["inspect"],
     &["release"],
     &["plimsoll"],
-    &["sandbox", "sibling-operator"],
+    &["sandbox", "sibling-operator", "concurrent-operator"],
     &["soak"],
     &["xtask"],
 ];
@@ -47,6 +48,9 @@ const NEVER: &[(&str, &[&str])] = &[
         &["plimsoll-conditions", "plimsoll-clusteroperator"],
     ),
     ("registry", &["kube"]),
+    ("term", &["kube", "tokio", "clap"]),
+    ("check", &["pgp", "cel", "reqwest"]),
+    ("clusteroperator", &["clap", "notify", "prometheus-client"]),
     (
         "plimsoll",
         &["plimsoll-sandbox", "openssl", "native-tls", "aws-lc-rs"],
@@ -124,7 +128,7 @@ fn only_programs_choose_a_kubernetes_version() {
             dependency["name"] == "k8s-openapi" && dependency["features"] != serde_json::json!([])
         });
         assert!(
-            !chooses || ["plimsoll", "xtask", "sibling-operator"].contains(&name.as_str()),
+            !chooses || ["plimsoll", "xtask", "sibling-operator", "concurrent-operator"].contains(&name.as_str()),
             "{name}"
         );
     }

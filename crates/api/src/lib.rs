@@ -8,6 +8,7 @@ mod controller_config;
 #[cfg(feature = "schema")]
 mod crd;
 mod machine_config;
+mod operator;
 mod tls;
 mod wire;
 
@@ -20,4 +21,5 @@ pub use controller_config::*;
 pub use crd::crds;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub use machine_config::*;
+pub use operator::{LogLevel, ManagementState, OperatorSpec, OperatorStatus};
 pub use wire::Extra;

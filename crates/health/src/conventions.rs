@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::Readiness;
 
-/// What is said if the status speaks of an earlier generation. `report` is the status, or one of its conditions.
+/// The message for a status that describes an earlier generation. `report` is the status, or one of its conditions.
 pub(crate) fn unobserved(object: &Value, report: &Value) -> Option<Readiness> {
     let generation = object["metadata"]["generation"].as_i64()?;
     (report["observedGeneration"].as_i64()? < generation)

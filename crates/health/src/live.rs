@@ -129,7 +129,7 @@ pub(crate) struct Status {
 impl Live {
     /// Read an object's JSON. `None` if it is not an object of that kind.
     pub fn parse(kind: Kind, json: &[u8]) -> Option<Self> {
-        /// A stranger's `spec` and `status` may give our field names any type.
+        /// Another kind's `spec` and `status` may give our field names any type.
         #[derive(Deserialize)]
         struct Head {
             #[serde(default)]
@@ -245,6 +245,18 @@ impl Live {
     /// Whether it should have pods and none is ready.
     pub fn is_down(&self) -> bool {
         self.runs_replicas() && self.wanted() > 0 && self.status.ready_replicas == 0
+    }
+
+    /// Whether a pod is available, or its controller has found that it should have none.
+    pub fn is_available(&self) -> bool {
+        let status = &self.status;
+        status.available_replicas > 0 || self.wanted() == 0 && status.observed_generation > 0
+    }
+
+    /// Whether its controller is still replacing or first creating its pods, which a reboot never causes.
+    pub fn is_mid_rollout(&self) -> bool {
+        let progressing = self.condition("Progressing");
+        self.has_old_pods() || progressing.is_some_and(|c| c.reason != "NewReplicaSetAvailable")
     }
 
     /// Whether pods of an earlier template remain, which a scale-up or a reboot never causes.

@@ -14,7 +14,7 @@ const STARTING: [&str; 2] = ["ContainerCreating", "PodInitializing"];
 /// The reasons of a container that was lost with its node, through no fault of its own.
 const LOST: [&str; 2] = ["Unknown", "ContainerStatusUnknown"];
 
-/// How bad a pod's trouble is, mildest first.
+/// How bad a pod's problem is, mildest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Severity {
@@ -26,7 +26,7 @@ pub enum Severity {
     CrashLoop,
 }
 
-/// The gravest trouble among some pods.
+/// The most severe problem among some pods.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnosis {
     severity: Severity,
@@ -34,13 +34,13 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    /// The trouble of the newest of the pods that are worst off, if any has one.
+    /// The problem of the newest of the pods that are worst off, if any has one.
     pub fn of<'p>(pods: impl IntoIterator<Item = &'p Pod>, now: Timestamp) -> Option<Self> {
-        let troubled = (pods.into_iter()).filter_map(|pod| Some((pod, pod.trouble(now)?)));
-        let (pod, trouble) = troubled
-            .max_by_key(|(pod, trouble)| (trouble.severity, pod.created(), &pod.metadata.name))?;
-        let text = format!("pod {}: {}", pod.metadata.name, trouble.text);
-        Some(Self { text, ..trouble })
+        let with_problems = (pods.into_iter()).filter_map(|pod| Some((pod, pod.problem(now)?)));
+        let (pod, problem) = with_problems
+            .max_by_key(|(pod, problem)| (problem.severity, pod.created(), &pod.metadata.name))?;
+        let text = format!("pod {}: {}", pod.metadata.name, problem.text);
+        Some(Self { text, ..problem })
     }
 
     /// A controller cannot create a pod, and gives this message.
@@ -164,7 +164,7 @@ impl Pod {
         (self.metadata.owner_references.iter()).any(|owner| owner.kind == "Job")
     }
 
-    fn trouble(&self, now: Timestamp) -> Option<Diagnosis> {
+    fn problem(&self, now: Timestamp) -> Option<Diagnosis> {
         let status = &self.status;
         let over = status.phase == "Failed";
         // A ReplicaSet keeps the pods that were evicted long ago.
@@ -183,19 +183,19 @@ impl Pod {
             let text = explained(&status.reason, &status.message);
             return Some(Diagnosis::new(Severity::Delayed, text));
         }
-        let troubles = self.containers().filter_map(|(container, init)| {
+        let problems = self.containers().filter_map(|(container, init)| {
             let may_end = init || self.is_of_job();
-            let trouble = container.trouble(may_end, self.created(), now)?;
-            let text = format!("container {}: {}", container.name, trouble.text);
-            Some(Diagnosis { text, ..trouble })
+            let problem = container.problem(may_end, self.created(), now)?;
+            let text = format!("container {}: {}", container.name, problem.text);
+            Some(Diagnosis { text, ..problem })
         });
         // Of equals the first, since the later ones wait for it.
-        troubles.min_by_key(|trouble| std::cmp::Reverse(trouble.severity))
+        problems.min_by_key(|problem| std::cmp::Reverse(problem.severity))
     }
 }
 
 impl Container {
-    fn trouble(
+    fn problem(
         &self,
         may_end: bool,
         created: Option<Timestamp>,

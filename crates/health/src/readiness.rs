@@ -25,7 +25,7 @@ impl Readiness {
     }
 }
 
-/// What is said of an object of any kind that has a deletion timestamp and these finalizers.
+/// The message for an object of any kind that has a deletion timestamp and these finalizers.
 pub fn being_deleted(finalizers: &[String]) -> String {
     match finalizers {
         [] => "it is being deleted".to_owned(),

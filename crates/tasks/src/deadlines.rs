@@ -11,6 +11,7 @@ use crate::{Outcome, Wait};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Standing {
+    #[serde(default)]
     waiting_for: String,
     since: Timestamp,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -20,6 +21,16 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// A wait that began at `since` and has no deadline.
+    pub fn new(message: impl Into<String>, since: Timestamp) -> Self {
+        Self {
+            waiting_for: message.into(),
+            since,
+            progress: String::new(),
+            deadline: None,
+        }
+    }
+
     /// The latest message of the wait.
     pub fn message(&self) -> &str {
         &self.waiting_for
@@ -38,7 +49,7 @@ impl Standing {
 
 /// The clocks of all waiting tasks. Store it with the status, and a restart resets no deadline.
 ///
-/// A task has two clocks: one for what it waits on, and one for [transient](Wait::transient) trouble. So a lost
+/// A task has two clocks: one for what it waits on, and one for [transient](Wait::transient) errors. So a lost
 /// connection nine minutes into a rollout neither fails the task nor gives it ten more minutes.
 ///
 /// ```
@@ -96,12 +107,12 @@ impl Deadlines {
         outcome
     }
 
-    /// What `task` is waiting on, transient trouble aside.
+    /// What `task` is waiting on, apart from transient errors.
     pub fn wait(&self, task: &str) -> Option<&Standing> {
         self.waits.get(task)
     }
 
-    /// The transient trouble that `task` is retrying.
+    /// The transient error that `task` is retrying.
     pub fn retry(&self, task: &str) -> Option<&Standing> {
         self.retries.get(task)
     }
@@ -120,12 +131,12 @@ impl Deadlines {
         self.retries.retain(|task, _| keep(task));
     }
 
-    /// Forget transient trouble that began after `time`, which may pass before it is worth storing.
+    /// Forget transient errors that began after `time`, which may end before they are worth storing.
     pub fn forget_retries_after(&mut self, time: Timestamp) {
         self.retries.retain(|_, standing| standing.since <= time);
     }
 
-    /// The wait that began first, transient trouble aside.
+    /// The wait that began first, apart from transient errors.
     pub fn oldest_wait(&self) -> Option<&Standing> {
         self.waits.values().min_by_key(|standing| standing.since)
     }

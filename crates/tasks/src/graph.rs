@@ -214,3 +214,9 @@ impl Run<'_> {
             .all(|state| *state == NodeState::Ended(Outcome::Done))
     }
 }
+
+impl std::fmt::Debug for Run<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Run").finish_non_exhaustive()
+    }
+}

@@ -1,8 +1,8 @@
 //! How a task ends.
 
-use std::{fmt, time::Duration};
+use std::{error::Error, fmt, time::Duration};
 
-/// How long passing trouble (conflicts, throttling, server errors, lost connections) is only waited out.
+/// How long transient errors (conflicts, throttling, server errors, lost connections) are retried before they count.
 pub const GRACE: Duration = Duration::from_secs(120);
 
 /// How one run of a task ended.
@@ -36,6 +36,30 @@ impl From<Failure> for Outcome {
     }
 }
 
+/// An error is a failure, whose message includes the error's sources.
+impl<E: Into<Box<dyn Error + Send + Sync>>> From<Result<Self, E>> for Outcome {
+    fn from(result: Result<Self, E>) -> Self {
+        result.unwrap_or_else(|error| {
+            let error = error.into();
+            let mut message = error.to_string();
+            for source in std::iter::successors(error.source(), |&source| source.source()) {
+                // Many errors print their source themselves.
+                if !message.contains(&source.to_string()) {
+                    message = format!("{message}: {source}");
+                }
+            }
+            Failure::new(message).into()
+        })
+    }
+}
+
+/// `Ok` is done, and an error is a failure.
+impl<E: Into<Box<dyn Error + Send + Sync>>> From<Result<(), E>> for Outcome {
+    fn from(result: Result<(), E>) -> Self {
+        result.map(|()| Self::Done).into()
+    }
+}
+
 /// What a task waits for, and for how long it may.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wait {
@@ -58,7 +82,7 @@ impl Wait {
         }
     }
 
-    /// Trouble that usually passes. No event ends it, so retry with a [`Backoff`](crate::Backoff).
+    /// A transient error. No event ends it, so retry with a [`Backoff`](crate::Backoff).
     /// Its limit is [`GRACE`], on a clock of its own.
     pub fn transient(message: impl Into<String>) -> Self {
         Self {
@@ -104,7 +128,7 @@ impl Wait {
         &self.progress
     }
 
-    /// Whether this is passing trouble.
+    /// Whether this is a transient error.
     pub fn is_transient(&self) -> bool {
         self.transient
     }
@@ -152,7 +176,7 @@ impl fmt::Display for Failure {
     }
 }
 
-impl std::error::Error for Failure {}
+impl Error for Failure {}
 
 /// The reason for a failure of `task`: its name in CamelCase, then `Failed`.
 ///

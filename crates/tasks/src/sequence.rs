@@ -1,6 +1,6 @@
 //! Tasks in order.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, fmt};
 
 use futures::{FutureExt, future::BoxFuture};
 
@@ -52,5 +52,15 @@ impl<'a> Sequence<'a> {
     /// Whether every task has succeeded.
     pub fn is_done(&self) -> bool {
         self.tasks.is_empty() && !self.stopped
+    }
+}
+
+impl fmt::Debug for Sequence<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let remaining: Vec<_> = self.tasks.iter().map(|(name, _)| name).collect();
+        f.debug_struct("Sequence")
+            .field("remaining", &remaining)
+            .field("stopped", &self.stopped)
+            .finish()
     }
 }

@@ -1,12 +1,14 @@
-//! The shared store, and hearing of its changes.
+//! The shared store, and subscriptions to its changes.
 
 use std::{
     future::poll_fn,
+    pin::Pin,
     sync::{Arc, Weak},
-    task::{Poll, Waker},
+    task::{Context, Poll, Waker},
     time::Duration,
 };
 
+use futures_core::Stream;
 use parking_lot::{Condvar, Mutex};
 
 use crate::Versions;
@@ -118,7 +120,7 @@ impl Signal {
     }
 }
 
-/// Hears of changes to a [`VersionStore`].
+/// Receives the changes to a [`VersionStore`].
 ///
 /// Each method returns the newest versions. Changes made since the last return count as one, so a
 /// slow subscriber never holds up a writer and never misses the final state.
@@ -131,12 +133,13 @@ pub struct Subscription {
 impl Subscription {
     /// Waits for a change, on any async runtime. Dropping the future loses no change.
     pub async fn changed(&mut self) -> Versions {
-        poll_fn(|context| {
-            // Register before looking, so that a change between the two still wakes the task.
-            self.signal.notice.lock().waker = Some(context.waker().clone());
-            self.try_changed().map_or(Poll::Pending, Poll::Ready)
-        })
-        .await
+        poll_fn(|context| self.poll_changed(context)).await
+    }
+
+    fn poll_changed(&mut self, context: &Context<'_>) -> Poll<Versions> {
+        // Register before looking, so that a change between the two still wakes the task.
+        self.signal.notice.lock().waker = Some(context.waker().clone());
+        self.try_changed().map_or(Poll::Pending, Poll::Ready)
     }
 
     /// Blocks the thread until there is a change.
@@ -162,6 +165,15 @@ impl Subscription {
     pub fn try_changed(&mut self) -> Option<Versions> {
         let unseen = std::mem::take(&mut self.signal.notice.lock().unseen);
         unseen.then(|| self.store.snapshot())
+    }
+}
+
+/// The stream never ends.
+impl Stream for Subscription {
+    type Item = Versions;
+
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Versions>> {
+        self.get_mut().poll_changed(context).map(Some)
     }
 }
 

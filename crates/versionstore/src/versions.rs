@@ -6,6 +6,11 @@ use std::{collections::BTreeMap, fmt};
 ///
 /// It prints as OpenShift's events and messages do: `[{name version} {name version}]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(transparent)
+)]
 pub struct Versions(pub(crate) BTreeMap<String, String>);
 
 impl Versions {

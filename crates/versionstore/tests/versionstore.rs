@@ -146,3 +146,23 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_subscription_is_a_stream_of_the_latest_versions() {
+    use futures::{FutureExt, StreamExt};
+    let store = VersionStore::new();
+    let mut changes = store.subscribe();
+    assert_eq!(changes.next().now_or_never(), None);
+    store.set("web", "1");
+    store.set("web", "2");
+    assert_eq!(changes.next().now_or_never(), Some(Some(store.snapshot())));
+    assert_eq!(changes.next().now_or_never(), None);
+}
+
+#[test]
+fn versions_serialize_as_a_map() {
+    let map = serde_json::json!({"operator": "2", "web": "1"});
+    let versions: plimsoll_versionstore::Versions = serde_json::from_value(map.clone()).unwrap();
+    assert_eq!(versions.get("web"), Some("1"));
+    assert_eq!(serde_json::to_value(versions).unwrap(), map);
+}

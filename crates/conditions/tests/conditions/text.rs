@@ -110,3 +110,12 @@ proptest! {
         prop_assert!(message.starts_with(cut.strip_suffix("...").unwrap()));
     }
 }
+
+#[test]
+fn a_reason_is_checked_when_it_is_deserialized() {
+    let read = |text: &str| serde_json::from_value::<Reason>(text.into());
+    let reason = read("Signer_NoKey").unwrap();
+    assert_eq!(serde_json::to_value(reason).unwrap(), "Signer_NoKey");
+    let error = read("no key").unwrap_err().to_string();
+    assert!(error.starts_with("\"no key\" is not a reason"), "{error}");
+}

@@ -8,7 +8,7 @@ use crate::{Own, any_status, at, own, seeded};
 
 const TICK: SignedDuration = SignedDuration::from_nanos(1);
 
-fn said(merged: &Merged) -> (Status, &str, &str) {
+fn parts(merged: &Merged) -> (Status, &str, &str) {
     (
         merged.update.status(),
         merged.update.reason(),
@@ -74,7 +74,7 @@ fn inputs_fold_as_in_library_go() {
         ),
     ] {
         let merged = Union::new(type_).evaluate(&inputs, at(0));
-        assert_eq!(said(&merged), expected, "{inputs:?}");
+        assert_eq!(parts(&merged), expected, "{inputs:?}");
         assert_eq!((merged.update.type_(), merged.recheck_at), (type_, None));
     }
 }
@@ -84,7 +84,7 @@ fn the_good_status_can_be_chosen() {
     let merged = Union::new("Ready")
         .good_when(true)
         .evaluate(&[own("AReady", False, "", "", None)], at(0));
-    assert_eq!(said(&merged), (False, "A", ""));
+    assert_eq!(parts(&merged), (False, "A", ""));
 }
 
 #[test]
@@ -98,14 +98,14 @@ fn a_bad_input_counts_once_it_is_strictly_older_than_its_inertia() {
     let message = "OldDegraded: Old\nYoungDegraded: Young";
 
     let hidden = union.evaluate(&inputs, at(120));
-    assert_eq!(said(&hidden), (False, "AsExpected", message));
+    assert_eq!(parts(&hidden), (False, "AsExpected", message));
     assert_eq!(
         (hidden.last_transition_time, hidden.recheck_at),
         (Some(at(110)), Some(at(120) + TICK))
     );
 
     let shown = union.evaluate(&inputs, at(120) + TICK);
-    assert_eq!(said(&shown), (True, "Old_X::Young_Y", message));
+    assert_eq!(parts(&shown), (True, "Old_X::Young_Y", message));
     assert_eq!(
         (shown.last_transition_time, shown.recheck_at),
         (Some(at(100)), None)

@@ -38,11 +38,11 @@ async fn gates_are_read_without_waiting_and_only_what_matters_ends_the_watch() {
     );
     assert_eq!(restart, Ok(Restart::VersionListed));
 
-    let stranger = cluster
-        .through(&cluster.kubeconfig_for_unprivileged("stranger"))
+    let unprivileged = cluster
+        .through(&cluster.kubeconfig_for_unprivileged("unprivileged"))
         .await
         .client();
-    let refused = watch::read(&stranger, "2.0", Mapping::identity(["Ours"])).await;
+    let refused = watch::read(&unprivileged, "2.0", Mapping::identity(["Ours"])).await;
     assert!(
         matches!(refused, Err(kube::Error::Api(status)) if status.code == 403),
         "a failed read is never Default"

@@ -44,17 +44,17 @@ fn clocks() {
             "WWWF",
         ),
         (
-            "trouble has its own clock",
+            "a transient error has its own clock",
             vec![(0, w()), (9, lost()), (10, lost()), (10, w())],
             "WWWF",
         ),
         (
-            "trouble fails after the grace",
+            "a transient error fails after the grace",
             vec![(0, lost()), (1, lost()), (2, lost())],
             "WWF",
         ),
         (
-            "an answer ends trouble",
+            "an answer ends a transient error",
             vec![(0, lost()), (1, w()), (3, lost())],
             "WWW",
         ),
@@ -138,7 +138,7 @@ fn time_out_messages() {
 }
 
 #[test]
-fn the_oldest_wait_is_named_and_only_young_trouble_is_forgotten() {
+fn the_oldest_wait_is_named_and_only_recent_transient_errors_are_forgotten() {
     let mut deadlines = Deadlines::new();
     assert!(deadlines.is_empty());
     let _ = deadlines.judge("Old", Wait::transient("refused").into(), minute(0));

@@ -26,17 +26,17 @@ async fn a_waiting_node_resumes_and_a_failed_one_only_on_retry() {
     let mut graph = Graph::new();
     let (waits, fails) = (graph.add("waits", []), graph.add("fails", []));
     let last = graph.add("last", [waits, fails]);
-    let (mended, runs) = (&AtomicBool::new(false), &AtomicUsize::new(0));
+    let (fixed, runs) = (&AtomicBool::new(false), &AtomicUsize::new(0));
     let mut run = graph.start(|node| async move {
         runs.fetch_add(1, SeqCst);
-        match (mended.load(SeqCst), node == waits) {
+        match (fixed.load(SeqCst), node == waits) {
             (true, _) => Outcome::Done,
             (false, true) => Wait::new("later").into(),
             (false, false) => Failure::new("no").into(),
         }
     });
     while run.next().await.is_some() {}
-    mended.store(true, SeqCst);
+    fixed.store(true, SeqCst);
     run.resume();
     run.resume();
     assert_eq!(run.next().await, Some((waits, Outcome::Done)));
@@ -91,7 +91,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_node_starts_exactly_when_the_caller_has_heard_that_all_before_it_are_done(
+    fn a_node_starts_exactly_when_the_caller_has_seen_that_all_before_it_are_done(
         shape in prop::collection::vec((any::<u16>(), any::<u16>(), prop::bool::weighted(0.2)), 0..16),
     ) {
         let mut graph = Graph::new();
@@ -100,18 +100,18 @@ proptest! {
             needs.push(graph.nodes().filter(|id| (a & b) >> id.index() & 1 == 1).collect());
             graph.add("node", needs[needs.len() - 1].clone());
         }
-        let heard = Mutex::new(Vec::new());
+        let seen = Mutex::new(Vec::new());
         let mut run = graph.start(|node| {
-            let heard = heard.lock().unwrap();
-            assert!(needs[node.index()].iter().all(|need| heard.contains(need)));
+            let seen = seen.lock().unwrap();
+            assert!(needs[node.index()].iter().all(|need| seen.contains(need)));
             std::future::ready(if shape[node.index()].2 { Failure::new("no").into() } else { Outcome::Done })
         });
         while let Some((node, outcome)) = run.next().now_or_never().unwrap() {
-            heard.lock().unwrap().extend(outcome.is_done().then_some(node));
+            seen.lock().unwrap().extend(outcome.is_done().then_some(node));
         }
-        let heard = heard.lock().unwrap();
+        let seen = seen.lock().unwrap();
         for node in graph.nodes() {
-            let free = needs[node.index()].iter().all(|need| heard.contains(need));
+            let free = needs[node.index()].iter().all(|need| seen.contains(need));
             prop_assert_eq!(run.state(node) != &NodeState::Blocked, free);
         }
     }
