@@ -1,7 +1,8 @@
-//! The events that a change of status calls for.
+//! The events, log lines and metrics that a change of status calls for.
 
 use plimsoll_api::ClusterOperatorStatus;
 use plimsoll_conditions::is_true;
+use plimsoll_runtime::Client;
 use plimsoll_versionstore::Versions;
 
 use crate::machine::matches;
@@ -52,4 +53,32 @@ pub(crate) fn announce(
         });
     }
     events
+}
+
+pub(crate) fn publish_metrics(client: &Client, name: &str, status: &ClusterOperatorStatus) {
+    let known = (status.conditions.iter()).filter(|c| c.is_true() || c.is_false());
+    client.report_conditions(name, known.map(|c| (&*c.type_, &*c.reason, c.is_true())));
+}
+
+pub(crate) fn log_changes(before: &ClusterOperatorStatus, after: &ClusterOperatorStatus) {
+    for condition in after
+        .conditions
+        .iter()
+        .filter(|condition| before.condition(&condition.type_) != Some(condition))
+    {
+        let colon = if condition.message.is_empty() {
+            ""
+        } else {
+            ": "
+        };
+        let text = format!(
+            "{}={}{colon}{}",
+            condition.type_, condition.status, condition.message
+        );
+        if condition.type_ == "Degraded" && condition.is_true() {
+            tracing::warn!(reason = condition.reason, "{text}");
+        } else {
+            tracing::info!("{text}");
+        }
+    }
 }

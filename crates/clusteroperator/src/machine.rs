@@ -2,13 +2,18 @@
 
 use jiff::Timestamp;
 use plimsoll_api::{ClusterOperatorStatus, OperandVersion, RelatedObject};
-use plimsoll_conditions::{Reason, Update, is_true, set};
+use plimsoll_conditions::{Reason, Status, Update, is_true, reason, set};
 use plimsoll_tasks::{Outcome, failure_reason};
 use plimsoll_versionstore::Versions;
 
-use crate::{Pass, State, state::Attempt};
+use crate::{
+    Pass, State,
+    state::{Attempt, Override},
+};
 
 pub(crate) const OWN_CONDITIONS: [&str; 3] = ["Available", "Progressing", "Degraded"];
+/// Degraded's reason for a pass that was put together wrongly.
+const INVALID_PASS: &str = "InvalidPass";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -21,7 +26,7 @@ enum Phase {
 /// How far the pass has come.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Progress {
-    /// More tasks follow, or passing trouble hides what they would find.
+    /// More tasks follow, or a transient error has kept them from being tried.
     Undecided,
     Waiting,
     Failed,
@@ -29,6 +34,9 @@ enum Progress {
 }
 
 /// Decide the status. The same pass decided twice gives the same status, so nothing is written twice.
+///
+/// A pass that records a task that it does not name, or finishes without a version, is Degraded with the reason
+/// `InvalidPass`, and leaves the versions as they are.
 ///
 /// ```
 /// use plimsoll_clusteroperator::{Pass, next_status};
@@ -54,7 +62,7 @@ pub fn next_status(
 ) -> ClusterOperatorStatus {
     let mut state = State::of(previous);
     let attempt = Attempt {
-        version: pass.version().to_owned(),
+        version: target(previous, pass).to_owned(),
         resync: phase(previous, pass) == Phase::Steady,
     };
     let progress = advance(&mut state, pass, &attempt, now);
@@ -73,11 +81,10 @@ pub fn next_status(
         Some(progressing(&next, &state, phase, progress, pass)),
         Some(degraded(&state, &attempt, pass)),
     ];
-    for update in own
-        .into_iter()
-        .flatten()
-        .chain(pass.conditions.iter().cloned())
-    {
+    let own = own.into_iter().zip(OWN_CONDITIONS);
+    let own = own.filter_map(|(decided, r#type)| overrule(r#type, decided, &state));
+    let extra = (pass.conditions.iter()).filter(|update| !OWN_CONDITIONS.contains(&update.type_()));
+    for update in own.chain(extra.cloned()) {
         set(&mut next.conditions, update, now);
     }
     relate(&mut next.related_objects, &pass.related);
@@ -88,14 +95,30 @@ pub fn next_status(
     next
 }
 
-/// Enter the pass's outcomes into what stands.
+/// The operator's version. A pass that does not know it yet speaks of the reported one.
+pub(crate) fn target<'a>(status: &'a ClusterOperatorStatus, pass: &'a Pass) -> &'a str {
+    (pass.version().or(status.version("operator"))).unwrap_or("an unknown version")
+}
+
+/// Enter the pass's outcomes into the state.
 fn advance(state: &mut State, pass: &Pass, attempt: &Attempt, now: Timestamp) -> Progress {
-    state.enter(pass.version());
-    let mut progress = if pass.is_complete() {
+    state.enter(&attempt.version);
+    let others = match &pass.tasks {
+        Some(tasks) if !pass.exclusive => state.tasks_of_others(&attempt.version, tasks),
+        _ => Vec::new(),
+    };
+    let mut progress = if pass.is_complete() && others.is_empty() {
         Progress::Complete
     } else {
         Progress::Undecided
     };
+    state
+        .failures
+        .retain(|failure| failure.reason != INVALID_PASS);
+    if let Some(mistake) = pass.mistake() {
+        state.fail(INVALID_PASS.to_owned(), &mistake, attempt.clone());
+        progress = Progress::Failed;
+    }
     for (task, outcome) in &pass.outcomes {
         let reason = failure_reason(task);
         match state.deadlines.judge(task, outcome.clone(), now) {
@@ -109,10 +132,15 @@ fn advance(state: &mut State, pass: &Pass, attempt: &Attempt, now: Timestamp) ->
         }
     }
     if let Some(tasks) = &pass.tasks {
-        let rank = |reason: &str| tasks.iter().position(|task| failure_reason(task) == reason);
-        state
-            .deadlines
-            .retain(|task| tasks.iter().any(|known| known == task));
+        state.note_tasks(&attempt.version, tasks, pass.exclusive);
+        let recorded = pass.outcomes.iter().map(|(task, _)| task);
+        let mut known = state.listed_tasks();
+        known.extend(tasks.iter().chain(recorded).cloned());
+        let rank = |reason: &str| match reason {
+            INVALID_PASS => Some(known.len()),
+            _ => known.iter().position(|task| failure_reason(task) == reason),
+        };
+        (state.deadlines).retain(|task| known.iter().any(|known| known == task));
         // No success can clear the failure of a task that is gone.
         state
             .failures
@@ -138,13 +166,51 @@ fn advance(state: &mut State, pass: &Pass, attempt: &Attempt, now: Timestamp) ->
     if let Some(notes) = &pass.notes {
         state.notes.clone_from(notes);
     }
+    if progress == Progress::Complete {
+        state.overrides.clear();
+    }
+    for update in (pass.conditions.iter()).filter(|update| OWN_CONDITIONS.contains(&update.type_()))
+    {
+        state.overrides.remove(update.type_());
+        if update.status() != Status::from(update.type_() == "Available") {
+            let bad = Override {
+                status: update.status(),
+                reason: update.reason().to_owned(),
+                message: update.message().to_owned(),
+            };
+            state.overrides.insert(update.type_().to_owned(), bad);
+        }
+    }
     progress
+}
+
+/// The worse of what was decided and what the operator set. If both are bad, the message has both.
+fn overrule(r#type: &str, decided: Option<Update>, state: &State) -> Option<Update> {
+    let Some(given) = state.overrides.get(r#type) else {
+        return decided;
+    };
+    let good = Status::from(r#type == "Available");
+    let (update, message) = match decided.filter(|decided| decided.status() != good) {
+        Some(decided) => {
+            let message = format!("{}\n{}", decided.message(), given.message);
+            (decided, message.trim().to_owned())
+        }
+        None => (Update::new(r#type, given.status), given.message.clone()),
+    };
+    let reason = Reason::new(&given.reason)
+        .ok()
+        .filter(|_| update.reason().is_empty());
+    Some(
+        reason
+            .into_iter()
+            .fold(update.with_message(message), Update::with_reason),
+    )
 }
 
 pub(crate) fn matches(versions: &Versions, status: &ClusterOperatorStatus) -> bool {
     versions
         .iter()
-        .all(|(name, version)| status.version(name) == Some(version))
+        .all(|(name, version)| version.is_empty() || status.version(name) == Some(version))
 }
 
 fn phase(status: &ClusterOperatorStatus, pass: &Pass) -> Phase {
@@ -173,7 +239,7 @@ fn entries(versions: &Versions, previous: &ClusterOperatorStatus) -> Vec<Operand
 }
 
 /// Sorted, because tasks find their objects in whatever order the server answers.
-fn relate(objects: &mut Vec<RelatedObject>, more: &[RelatedObject]) {
+pub(crate) fn relate(objects: &mut Vec<RelatedObject>, more: &[RelatedObject]) {
     fn key(object: &RelatedObject) -> [&String; 4] {
         [
             &object.group,
@@ -213,19 +279,39 @@ fn available(
         )
     };
     let unavailable = || {
-        Update::new("Available", false)
-            .with_message(format!("Cluster not available for {}", pass.version()))
+        Update::new("Available", false).with_message(format!(
+            "Cluster not available for {}",
+            target(status, pass)
+        ))
     };
+    // With no failure, nothing else in the status names the cause.
+    let down = || {
+        let names: Vec<_> = state.down.keys().map(String::as_str).collect();
+        let message = format!(
+            "{}: no replica is ready in {}",
+            unavailable().message(),
+            names.join(", ")
+        );
+        unavailable()
+            .with_reason(reason!("OperandDown"))
+            .with_message(message)
+    };
+    // A wait with a limit becomes a failure. Until then, a slow rollout is not an outage.
+    let is_down =
+        pass.down.is_some() && !state.down.is_empty() && state.deadlines.next_after(now).is_none();
+    let was_unavailable =
+        |state: &State| !state.down.is_empty() || state.overrides.contains_key("Available");
     let (current, failing) = (status.condition("Available"), !state.failures.is_empty());
     let serving = current.is_some_and(|available| available.is_true());
     match phase {
+        _ if is_down && !failing && (state.has_outage(now) || !serving) => Some(down()),
         _ if progress == Progress::Complete => Some(deployed()),
         Phase::Bootstrapping if serving => None,
         Phase::Bootstrapping if failing => Some(unavailable()),
         Phase::Bootstrapping => Some(Update::new("Available", false)),
         _ if failing && state.has_outage(now) => Some(unavailable()),
         // The replicas are back, though the task may still be failing.
-        _ if !serving && state.down.is_empty() && !State::of(status).down.is_empty() => {
+        _ if !serving && !was_unavailable(state) && was_unavailable(&State::of(status)) => {
             Some(deployed())
         }
         _ => current.is_none().then(|| Update::new("Available", false)),
@@ -239,7 +325,7 @@ fn progressing(
     progress: Progress,
     pass: &Pass,
 ) -> Update {
-    let version = pass.version();
+    let version = target(status, pass);
     let failing = (state.failures.iter()).any(|failure| failure.attempt.is_of(version));
     let rolling_out = match progress {
         // One task's rollout may be followed by the next one's.

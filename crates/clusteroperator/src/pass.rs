@@ -7,10 +7,14 @@ use plimsoll_versionstore::Versions;
 use serde_json::{Map, Value};
 
 /// A pass, finished or not. Report it after each task, so that a success is seen before the next task starts.
+///
+/// A pass speaks for the whole operator. For controllers that run at once, use a [`Syncer`](crate::Syncer).
 #[derive(Clone, Debug)]
 pub struct Pass {
     pub(crate) versions: Versions,
     pub(crate) tasks: Option<Vec<String>>,
+    /// Whether `tasks` replaces the tasks of every earlier pass.
+    pub(crate) exclusive: bool,
     pub(crate) outcomes: Vec<(String, Outcome)>,
     pub(crate) rolling_out: bool,
     pub(crate) down: Option<Vec<String>>,
@@ -29,6 +33,7 @@ impl Pass {
         Self {
             versions,
             tasks: None,
+            exclusive: false,
             outcomes: Vec::new(),
             rolling_out: false,
             down: None,
@@ -41,9 +46,21 @@ impl Pass {
     }
 
     /// Name every task, in order. The versions are reported when all are done.
+    ///
+    /// Tasks may be added or removed between passes. A list that does both at the same version is taken for
+    /// another controller's, and clears none of the earlier list's failures or waits.
     pub fn set_tasks(&mut self, tasks: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
         self.tasks = Some(tasks.into_iter().map(Into::into).collect());
         self
+    }
+
+    /// Like [`set_tasks`](Self::set_tasks), and forget every other task. Use it if tasks can be renamed at run time.
+    pub fn replace_tasks(
+        &mut self,
+        tasks: impl IntoIterator<Item = impl Into<String>>,
+    ) -> &mut Self {
+        self.exclusive = true;
+        self.set_tasks(tasks)
     }
 
     /// Replace the versions that the pass set out for with those that its tasks have found.
@@ -52,9 +69,13 @@ impl Pass {
         self
     }
 
-    /// Record how a task ended.
+    /// Record how a task ended, in place of what was recorded for it before.
     pub fn record(&mut self, task: impl Into<String>, outcome: Outcome) -> &mut Self {
-        self.outcomes.push((task.into(), outcome));
+        let task = task.into();
+        match self.outcomes.iter_mut().find(|(name, _)| *name == task) {
+            Some((_, earlier)) => *earlier = outcome,
+            None => self.outcomes.push((task, outcome)),
+        }
         self
     }
 
@@ -65,18 +86,20 @@ impl Pass {
     }
 
     /// Name the operands that should have replicas and have none ready. If not called, what was known stands.
+    ///
+    /// After 2 minutes Available is False, unless no task has failed and one is still within its time limit.
     pub fn set_down(&mut self, operands: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
         self.down = Some(operands.into_iter().map(Into::into).collect());
         self
     }
 
-    /// Name trouble that is no failure. It is the message of Degraded while that is False.
+    /// Describe a problem that is not a failure. It is the message of Degraded while that is False.
     pub fn set_remark(&mut self, text: impl Into<String>) -> &mut Self {
         self.remark = text.into();
         self
     }
 
-    /// Add to `relatedObjects`. Those that a finished pass does not name go.
+    /// Add to `relatedObjects`. Those that a finished pass does not name are removed.
     pub fn relate(&mut self, objects: impl IntoIterator<Item = RelatedObject>) -> &mut Self {
         self.related.extend(objects);
         self
@@ -92,17 +115,18 @@ impl Pass {
         })
     }
 
-    /// Set a condition other than Available, Progressing and Degraded, which are the machine's own.
+    /// Set a condition.
+    ///
+    /// Available, Progressing and Degraded are also decided from the tasks, and the worse status of the two is
+    /// reported. A bad one that you set stands until you set the good one, or a pass finishes without it.
     pub fn set_condition(&mut self, update: Update) -> &mut Self {
         self.conditions
             .retain(|earlier| earlier.type_() != update.type_());
-        if !crate::machine::OWN_CONDITIONS.contains(&update.type_()) {
-            self.conditions.push(update);
-        }
+        self.conditions.push(update);
         self
     }
 
-    /// Replace the entries of `status.extension`, the machine's own aside. If not called, they stay.
+    /// Replace the entries of `status.extension`, apart from Plimsoll's own. If not called, they stay.
     pub fn set_extension(&mut self, entries: Map<String, Value>) -> &mut Self {
         self.extension = Some(entries);
         self
@@ -132,7 +156,32 @@ impl Pass {
             .map(|(task, outcome)| (task.as_str(), outcome))
     }
 
-    pub(crate) fn version(&self) -> &str {
-        self.versions.get("operator").unwrap_or_default()
+    /// What is wrong with the way in which the pass was put together.
+    pub(crate) fn mistake(&self) -> Option<String> {
+        let tasks = self.tasks.as_ref()?;
+        if self.is_complete() {
+            let mut names = self
+                .versions
+                .iter()
+                .map(|(name, _)| name)
+                .chain(["operator"]);
+            let name = names.find(|name| self.versions.get(name).is_none_or(str::is_empty))?;
+            return Some(format!(
+                "every task is done, but the pass has no version for {name:?}"
+            ));
+        }
+        let (name, _) = self
+            .outcomes
+            .iter()
+            .find(|(name, _)| !tasks.contains(name))?;
+        Some(format!(
+            "the pass records the task {name:?}, but its tasks are {tasks:?}"
+        ))
+    }
+
+    pub(crate) fn version(&self) -> Option<&str> {
+        self.versions
+            .get("operator")
+            .filter(|version| !version.is_empty())
     }
 }

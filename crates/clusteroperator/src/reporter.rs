@@ -11,16 +11,16 @@ use plimsoll_versionstore::Versions;
 
 use crate::{
     Pass, State,
-    events::{Announcement, announce},
+    events::{Announcement, announce, log_changes, publish_metrics},
     lease::name_lease,
-    machine::OWN_CONDITIONS,
+    machine::{OWN_CONDITIONS, target},
     next_status,
     state::extension_of,
 };
 
 const CONFLICT_RETRIES: usize = 4;
 /// Most lost connections and conflicts are over before a write about them would be read.
-const WORTH_TELLING: Duration = Duration::from_secs(5);
+const REPORT_RETRIES_AFTER: Duration = Duration::from_secs(5);
 
 /// Decides a ClusterOperator's status from each [`Pass`], and writes it if it differs.
 ///
@@ -36,12 +36,13 @@ pub struct Reporter {
     sent: Arc<Mutex<Option<ClusterOperatorStatus>>>,
     recorder: Recorder,
     decided: ClusterOperatorStatus,
-    /// What the cluster last heard from us or a predecessor; `None` until the object has been read.
+    /// What we or a predecessor last wrote; `None` until the object has been read.
     published: Option<ClusterOperatorStatus>,
     /// The versions and extra conditions of the last pass.
     target: Option<(Versions, Vec<String>)>,
     owns_extension: bool,
-    said_no_crd: bool,
+    logged_no_crd: bool,
+    logged_other_controllers: bool,
 }
 
 impl Reporter {
@@ -70,7 +71,8 @@ impl Reporter {
             published: None,
             target: None,
             owns_extension: false,
-            said_no_crd: false,
+            logged_no_crd: false,
+            logged_other_controllers: false,
         }
     }
 
@@ -106,13 +108,14 @@ impl Reporter {
     }
 
     /// Decide the status and write it. After an error, call this or [`flush`](Self::flush) again.
+    ///
+    /// A pass that is Degraded as an `InvalidPass` is written, and then gives an error that says why.
     pub async fn report(&mut self, pass: &Pass) -> Result<(), ApiError> {
         let read = self.status().await.map(drop);
+        self.adopt_other_controllers(pass);
         let next = next_status(&self.decided, pass, Timestamp::now());
         log_changes(&self.decided, &next);
-        let known = (next.conditions.iter()).filter(|c| c.is_true() || c.is_false());
-        let known = known.map(|c| (&*c.type_, &*c.reason, c.is_true()));
-        self.client.metrics().set_conditions(&self.name, known);
+        publish_metrics(&self.client, &self.name, &next);
         self.decided = next;
         self.target = Some((
             pass.versions.clone(),
@@ -123,13 +126,46 @@ impl Reporter {
         ));
         self.owns_extension |= pass.extension.is_some();
         read?;
-        self.flush().await
+        self.flush().await?;
+        (pass.mistake()).map_or(Ok(()), |mistake| {
+            Err(ApiError::new(ErrorKind::Invalid, mistake))
+        })
+    }
+
+    /// If other controllers report on the same object, only the stored status has their latest failures.
+    fn adopt_other_controllers(&mut self, pass: &Pass) {
+        let (Some(tasks), Ok(Some(live))) = (&pass.tasks, self.watch.get("", &self.name)) else {
+            return;
+        };
+        let has_others = |status: &ClusterOperatorStatus| {
+            !State::of(status)
+                .tasks_of_others(target(status, pass), tasks)
+                .is_empty()
+        };
+        if pass.exclusive || !has_others(&live.status) && !has_others(&self.decided) {
+            return;
+        }
+        if !std::mem::replace(&mut self.logged_other_controllers, true) {
+            tracing::warn!(
+                "passes with different tasks report on ClusterOperator {}, so a version may be reported \
+                 before all have finished; use a Syncer, or Pass::replace_tasks if tasks were renamed",
+                self.name
+            );
+        }
+        if self
+            .published
+            .as_ref()
+            .is_some_and(|ours| *ours != live.status)
+        {
+            self.decided = live.status.clone();
+            name_lease(&mut self.decided, None);
+        }
     }
 
     /// Write the last decision, unless the cluster has it already.
     pub async fn flush(&mut self) -> Result<(), ApiError> {
         if !self.watch.is_served() {
-            if !std::mem::replace(&mut self.said_no_crd, true) {
+            if !std::mem::replace(&mut self.logged_no_crd, true) {
                 tracing::info!(
                     "no status is reported, because the cluster has no ClusterOperator CRD"
                 );
@@ -139,7 +175,7 @@ impl Reporter {
         if self.target.is_none() || self.published.is_none() {
             return Ok(());
         }
-        // An object that does not decode is read again, to give the same error or a mended object.
+        // An object that does not decode is read again, to give the same error or a repaired object.
         let mut live = self
             .watch
             .get("", &self.name)
@@ -247,7 +283,7 @@ impl Reporter {
         let mut state = self.state();
         state
             .deadlines
-            .forget_retries_after(now.saturating_sub(WORTH_TELLING).unwrap_or(now));
+            .forget_retries_after(now.saturating_sub(REPORT_RETRIES_AFTER).unwrap_or(now));
         state.store(&mut status);
         let lease = self.client.lease();
         name_lease(
@@ -265,25 +301,11 @@ fn is_stale(error: &ApiError) -> bool {
     )
 }
 
-fn log_changes(before: &ClusterOperatorStatus, after: &ClusterOperatorStatus) {
-    for condition in after
-        .conditions
-        .iter()
-        .filter(|condition| before.condition(&condition.type_) != Some(condition))
-    {
-        let colon = if condition.message.is_empty() {
-            ""
-        } else {
-            ": "
-        };
-        let text = format!(
-            "{}={}{colon}{}",
-            condition.type_, condition.status, condition.message
-        );
-        if condition.type_ == "Degraded" && condition.is_true() {
-            tracing::warn!(reason = condition.reason, "{text}");
-        } else {
-            tracing::info!("{text}");
-        }
+impl std::fmt::Debug for Reporter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Reporter")
+            .field("name", &self.name)
+            .field("decided", &self.decided)
+            .finish_non_exhaustive()
     }
 }

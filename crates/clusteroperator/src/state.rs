@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use plimsoll_api::ClusterOperatorStatus;
-use plimsoll_conditions::bound_message;
-use plimsoll_tasks::{Deadlines, GRACE};
+use plimsoll_conditions::{Status, bound_message};
+use plimsoll_tasks::{Deadlines, GRACE, failure_reason};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -34,6 +34,34 @@ pub struct State {
     pub(crate) down: BTreeMap<String, Timestamp>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub(crate) notes: Map<String, Value>,
+    /// Bad statuses of Available, Progressing and Degraded that the operator set itself, by type.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) overrides: BTreeMap<String, Override>,
+    /// The task lists of the passes that have a standing failure or wait.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unfinished: Vec<TaskList>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Override {
+    pub(crate) status: Status,
+    pub(crate) reason: String,
+    pub(crate) message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct TaskList {
+    version: String,
+    tasks: Vec<String>,
+}
+
+impl TaskList {
+    /// Whether `tasks` is more than this list with tasks added, or with tasks removed.
+    fn is_separate_from(&self, version: &str, tasks: &[String]) -> bool {
+        self.version == version
+            && self.tasks.iter().any(|task| !tasks.contains(task))
+            && tasks.iter().any(|task| !self.tasks.contains(task))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,6 +124,9 @@ impl State {
         let Some(degraded) = status.condition("Degraded").filter(|c| c.is_true()) else {
             return state;
         };
+        if state.overrides.contains_key("Degraded") {
+            return state;
+        }
         let (attempt, error) = Attempt::read(&degraded.message).unwrap_or_else(|| {
             let version = status.version("operator").unwrap_or_default().to_owned();
             let resync = !version.is_empty();
@@ -159,6 +190,41 @@ impl State {
         }
     }
 
+    fn is_unfinished(&self, task: &str) -> bool {
+        let reason = failure_reason(task);
+        self.deadlines
+            .wait(task)
+            .or(self.deadlines.retry(task))
+            .is_some()
+            || self.failures.iter().any(|failure| failure.reason == reason)
+    }
+
+    /// The tasks that have failed or wait in the passes of other controllers than the one that runs `tasks`.
+    pub(crate) fn tasks_of_others(&self, version: &str, tasks: &[String]) -> Vec<String> {
+        let lists = (self.unfinished.iter()).filter(|list| list.is_separate_from(version, tasks));
+        let others = lists.flat_map(|list| &list.tasks);
+        let unfinished = others.filter(|task| !tasks.contains(task) && self.is_unfinished(task));
+        unfinished.cloned().collect()
+    }
+
+    /// Remember which tasks belong to one pass. An exclusive list has no others to be told from.
+    pub(crate) fn note_tasks(&mut self, version: &str, tasks: &[String], exclusive: bool) {
+        (self.unfinished).retain(|list| !exclusive && list.is_separate_from(version, tasks));
+        self.unfinished.extend((!exclusive).then(|| TaskList {
+            version: version.to_owned(),
+            tasks: tasks.to_vec(),
+        }));
+        self.unfinished.sort_by(|a, b| a.tasks.cmp(&b.tasks));
+    }
+
+    /// Every task that is known, in an order that does not depend on which pass came last.
+    pub(crate) fn listed_tasks(&self) -> Vec<String> {
+        self.unfinished
+            .iter()
+            .flat_map(|list| list.tasks.clone())
+            .collect()
+    }
+
     /// Drop the clocks that were started under another version.
     pub(crate) fn enter(&mut self, version: &str) {
         let failed = self.failures.first().map(|failure| &failure.attempt);
@@ -171,7 +237,7 @@ impl State {
         }
     }
 
-    /// A later task's wait keeps its clock, but nobody has looked at it since the pass stopped short.
+    /// A later task's wait keeps its clock, but nobody has looked at it since the pass stopped before it.
     pub(crate) fn note_stop(&mut self, task: Option<&str>) {
         let task = task.map(str::to_owned).or(self.awaited.take());
         let oldest = self.deadlines.oldest_wait();
@@ -181,6 +247,9 @@ impl State {
 
     pub(crate) fn store(mut self, status: &mut ClusterOperatorStatus) {
         self.waits_of.take_if(|_| self.deadlines.is_empty());
+        let mut lists = std::mem::take(&mut self.unfinished);
+        lists.retain(|list| list.tasks.iter().any(|task| self.is_unfinished(task)));
+        self.unfinished = lists;
         let mut entries = extension_of(status);
         entries.retain(|key, _| key != STATE_KEY && key != LAST_SYNC_ERROR);
         let awaited = self.awaited.as_ref();

@@ -26,7 +26,7 @@ pub(crate) async fn config(client: &Client, greeter: &Greeter, shout: bool) -> O
         greeting.clone()
     };
     let applied = apply::<ConfigMap>(client, greeter, json!({"data": {"greeting": greeting}}));
-    applied.await.map_or_else(trouble, |_| Outcome::Done)
+    applied.await.map_or_else(outcome_of, |_| Outcome::Done)
 }
 
 pub(crate) async fn server(client: &Client, greeter: &Greeter, image: &str) -> Outcome {
@@ -43,7 +43,7 @@ pub(crate) async fn server(client: &Client, greeter: &Greeter, image: &str) -> O
     }});
     apply(client, greeter, deployment)
         .await
-        .map_or_else(trouble, rollout)
+        .map_or_else(outcome_of, rollout)
 }
 
 fn rollout(deployment: Deployment) -> Outcome {
@@ -92,12 +92,12 @@ where
     .await
 }
 
-/// A refusal fails the task at once. Anything else is waited out before it counts.
-fn trouble(error: kube::Error) -> Outcome {
+/// A refusal fails the task at once. Anything else is retried before it counts.
+fn outcome_of(error: kube::Error) -> Outcome {
     match error {
         kube::Error::Api(status) if matches!(status.code, 400 | 403 | 404 | 422) => {
             Failure::new(&status.message).into()
         }
-        passing => Wait::transient(passing.to_string()).into(),
+        transient => Wait::transient(transient.to_string()).into(),
     }
 }

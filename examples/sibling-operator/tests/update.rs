@@ -1,25 +1,12 @@
 //! The operator on a real API server, under `plimsoll check --watch`.
 #![cfg(test)]
 
-use std::{env, path::PathBuf, process::Command};
+use std::process::Command;
 
-use plimsoll_sandbox::{Process, Sandbox, condition, workspace_root};
+use plimsoll_sandbox::{Process, Sandbox, condition};
 use serde_json::{Value, json};
 
 const OPERATOR: &str = env!("CARGO_BIN_EXE_sibling-operator");
-
-/// Testing the whole workspace builds `plimsoll` beside the operator; testing this package does not.
-fn plimsoll() -> PathBuf {
-    let beside = PathBuf::from(OPERATOR).with_file_name("plimsoll");
-    let path = env::var_os("PLIMSOLL_BINARY").map_or(beside, PathBuf::from);
-    if !path.exists() {
-        let built = Command::new(env!("CARGO"))
-            .args(["build", "--package=plimsoll"])
-            .status();
-        assert!(built.unwrap().success());
-    }
-    path
-}
 
 fn version(operator: &Value) -> &Value {
     &operator["status"]["versions"][0]["version"]
@@ -28,9 +15,7 @@ fn version(operator: &Value) -> &Value {
 #[tokio::test]
 async fn it_passes_the_check_through_an_update_and_a_failure() {
     let cluster = Sandbox::start().await.unwrap();
-    cluster
-        .install_crds(workspace_root().join("deploy/crds"))
-        .await;
+    cluster.install_openshift_crds(&["clusteroperators"]).await;
     cluster
         .install_crds(concat!(env!("CARGO_MANIFEST_DIR"), "/crd.yaml"))
         .await;
@@ -60,7 +45,7 @@ async fn it_passes_the_check_through_an_update_and_a_failure() {
     };
     // Strictly, but for the rule that any Degraded=True breaks.
     let check = cluster
-        .check(plimsoll(), &["greeter", "--strict", "--skip=healthy"])
+        .watch_operators(&["greeter", "--strict", "--skip=healthy"])
         .await;
 
     let first = start("1.0.0");

@@ -119,7 +119,7 @@ fn a_restart_nine_minutes_into_a_wait_leaves_one() {
 }
 
 #[test]
-fn passing_trouble_fails_after_two_minutes() {
+fn a_transient_error_fails_after_two_minutes() {
     let (mut story, pass) = (
         Story::installed(),
         pass("1", &[Done, Wait::transient("conflict").into()]),
@@ -132,7 +132,7 @@ fn passing_trouble_fails_after_two_minutes() {
 }
 
 #[test]
-fn available_is_false_only_for_a_failure_with_a_long_outage() {
+fn available_is_false_for_a_failure_with_a_long_outage_but_not_for_a_slow_rollout() {
     let down = |outcome, names: &[&str]| {
         with(pass("2", &[Done, outcome]), |pass| {
             pass.set_down(names.iter().copied())
@@ -254,7 +254,7 @@ fn what_the_operator_adds_is_kept_until_it_says_otherwise() {
     let entries = |key: &str| [(key.to_owned(), json!(1))].into_iter().collect();
     let mut story = Story::new();
     story.tell(&with(pass("1", &[Done, waiting()]), |pass| {
-        pass.set_upgradeable(Some((reason!("Pool"), "Mend it".into())))
+        pass.set_upgradeable(Some((reason!("Pool"), "Fix it".into())))
             .set_condition(Update::new("Available", true));
         pass.relate([object("b"), object("a"), object("b")])
             .set_extension(entries("pool"))
@@ -263,7 +263,7 @@ fn what_the_operator_adds_is_kept_until_it_says_otherwise() {
     story.tell(&with(pass("1", &[Done]), |pass| pass.relate([object("c")])));
     assert_eq!(
         (story.reads("Upgradeable").as_str(), story.is("Available")),
-        ("False/Pool: Mend it", false)
+        ("False/Pool: Fix it", false)
     );
     assert_eq!(story.status.related_objects, ["a", "b", "c"].map(object));
     assert_eq!(State::of(&story.status).notes(), &entries("note"));
@@ -283,7 +283,7 @@ fn what_the_operator_adds_is_kept_until_it_says_otherwise() {
 }
 
 #[test]
-fn passing_trouble_does_not_end_a_rollout() {
+fn a_transient_error_does_not_end_a_rollout() {
     let mut story = Story::installed();
     story.tell(&with(pass("1", &[Done, waiting()]), |pass| {
         pass.set_rolling_out(true)
@@ -297,7 +297,7 @@ fn passing_trouble_does_not_end_a_rollout() {
 }
 
 #[test]
-fn a_mended_failure_leaves_no_word_in_an_installs_available() {
+fn a_fixed_failure_leaves_no_word_in_an_installs_available() {
     let mut story = Story::new();
     story.tell(&pass("1", &[Done, failed()]));
     assert_eq!(
