@@ -82,7 +82,7 @@ impl fmt::Display for Request {
     }
 }
 
-/// Reads one user's requests, a stretch at a time.
+/// Reads one user's requests, in batches.
 #[derive(Debug)]
 pub struct Audit {
     cluster: Cluster,

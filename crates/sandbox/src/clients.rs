@@ -4,8 +4,8 @@ use std::process::{Command, Output};
 
 use crate::{
     Cluster, PATIENCE, Program,
+    cleanup::bypass_proxies,
     error::{fail, must},
-    leash::bypass_proxies,
 };
 
 impl Cluster {

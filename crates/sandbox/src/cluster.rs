@@ -83,7 +83,7 @@ impl Cluster {
         &self.url
     }
 
-    /// A kube client with this connection's rights.
+    /// A kube client with this connection's permissions.
     pub fn client(&self) -> kube::Client {
         self.client.clone()
     }

@@ -6,33 +6,49 @@ use std::{
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Cluster, Error,
     cluster::name_of,
     error::{fail, must},
     eventually,
-    objects::try_yaml,
+    objects::{try_yaml, yaml},
     real_inputs,
     skip::note_generated_crds,
-    workspace_root,
 };
+
+/// What `cargo xtask codegen` writes, by plural.
+#[rustfmt::skip]
+const OPENSHIFT_CRDS: &[(&str, &str)] = &[
+    ("clusteroperators", include_str!("../crds/deploy/clusteroperators.yaml")),
+    ("clusterversions", include_str!("../crds/deploy/clusterversions.yaml")),
+    ("apiservers", include_str!("../crds/apiservers.yaml")),
+    ("controllerconfigs", include_str!("../crds/controllerconfigs.yaml")),
+    ("dnses", include_str!("../crds/dnses.yaml")),
+    ("featuregates", include_str!("../crds/featuregates.yaml")),
+    ("imagedigestmirrorsets", include_str!("../crds/imagedigestmirrorsets.yaml")),
+    ("images", include_str!("../crds/images.yaml")),
+    ("infrastructures", include_str!("../crds/infrastructures.yaml")),
+    ("machineconfigpools", include_str!("../crds/machineconfigpools.yaml")),
+    ("machineconfigs", include_str!("../crds/machineconfigs.yaml")),
+    ("networks", include_str!("../crds/networks.yaml")),
+    ("proxies", include_str!("../crds/proxies.yaml")),
+];
 
 impl Cluster {
     /// Installs the CRDs of OpenShift's kinds, named by their plurals, such as `featuregates`.
     ///
-    /// They are those that `cargo xtask codegen` writes, or OpenShift's own under
-    /// `PLIMSOLL_TEST_CRDS=real`. Where the real data is present, `cargo xtask test` runs each test
-    /// that calls this in both ways.
+    /// The CRDs are compiled into this crate. Those of `clusteroperators` and `clusterversions` have
+    /// a schema, and the others accept any spec and status. With `PLIMSOLL_TEST_CRDS=real`, it
+    /// installs OpenShift's own from the [`data_folder`](crate::data_folder) instead.
     pub async fn install_openshift_crds(&self, plurals: &[&str]) {
         if let Some(data) = real_inputs() {
             return self.install_real_crds(&data, plurals).await;
         }
         note_generated_crds();
-        let folders = ["deploy/crds", "crates/sandbox/crds"].map(|f| workspace_root().join(f));
-        let file = |plural| find(&folders, plural, |name| name == format!("{plural}.yaml"));
-        must(self.install_files(plurals.iter().copied().map(file)).await);
+        let crds = Vec::from_iter(plurals.iter().flat_map(|plural| yaml(built_in(plural))));
+        must(self.establish_all(&crds).await);
     }
 
     /// Installs OpenShift's own CRDs of these plurals, from the folder of real data.
@@ -95,12 +111,29 @@ impl Cluster {
             crds.extend(try_yaml(&text).map_err(Error::file(file))?);
         }
         crds.retain(|document| document["kind"] == "CustomResourceDefinition");
-        let installs: Vec<_> = crds.iter().map(|crd| self.establish(crd)).collect();
-        stream::iter(installs)
-            .buffer_unordered(8)
-            .try_collect::<()>()
-            .await?;
+        self.establish_all(&crds).await?;
         Ok(crds.len())
+    }
+
+    async fn establish_all(&self, crds: &[Value]) -> Result<(), Error> {
+        let installs: Vec<_> = crds.iter().map(|crd| self.establish(crd)).collect();
+        let installs = stream::iter(installs).buffer_unordered(8);
+        installs.try_collect().await
+    }
+
+    /// Installs a CRD that accepts any content, for a cluster-scoped kind of version `v1`. Use it
+    /// where OpenShift's own is not available. `name` is `plural.group`.
+    pub async fn install_schemaless_crd(&self, name: &str, kind: &str) {
+        let (plural, group) = name.split_once('.').unwrap_or((name, ""));
+        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        let version = json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema}});
+        self.install_crd(&json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": name},
+            "spec": {"group": group, "scope": "Cluster", "names": {"kind": kind, "plural": plural}, "versions": [version]},
+        }))
+        .await;
     }
 
     /// Installs one CRD, and waits until it is served.
@@ -122,11 +155,47 @@ impl Cluster {
     }
 }
 
+fn built_in(plural: &str) -> &'static str {
+    match OPENSHIFT_CRDS.iter().find(|(name, _)| *name == plural) {
+        Some((_, text)) => text,
+        None => {
+            let known = Vec::from_iter(OPENSHIFT_CRDS.iter().map(|(name, _)| *name)).join(", ");
+            fail(format!("there is no CRD of {plural}, only of {known}"))
+        }
+    }
+}
+
 /// The file that `wanted` accepts, in the first of `folders` that has one.
 fn find(folders: &[PathBuf], plural: &str, wanted: impl Fn(&str) -> bool) -> PathBuf {
     let mut entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();
     match entries.find(|entry| wanted(&entry.file_name().to_string_lossy())) {
         Some(entry) => entry.path(),
         None => fail(format!("there is no CRD of {plural} in {folders:?}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn every_generated_crd_is_built_in_under_its_plural() {
+        let folders = ["deploy/crds", "crates/sandbox/crds"];
+        let entries = (folders.iter())
+            .flat_map(|folder| fs::read_dir(crate::workspace_root().join(folder)).unwrap());
+        let generated = entries.filter_map(|entry| {
+            let name = entry.unwrap().file_name().into_string().unwrap();
+            name.strip_suffix(".yaml").map(str::to_owned)
+        });
+        let built_in = OPENSHIFT_CRDS.iter().map(|(plural, text)| {
+            assert_eq!(yaml(text)[0]["spec"]["names"]["plural"], *plural);
+            (*plural).to_owned()
+        });
+        assert_eq!(
+            BTreeSet::from_iter(built_in),
+            BTreeSet::from_iter(generated)
+        );
     }
 }

@@ -10,7 +10,7 @@ use crate::{Need, error::fail, skip};
 /// The variable that chooses a test's OpenShift CRDs: `generated`, the default, or `real`.
 pub const TEST_CRDS: &str = "PLIMSOLL_TEST_CRDS";
 
-/// The root of the workspace.
+/// The root of Plimsoll's own workspace. It is of no use to another project.
 pub fn workspace_root() -> &'static Path {
     let here = Path::new(env!("CARGO_MANIFEST_DIR"));
     here.ancestors().nth(2).unwrap_or(here)

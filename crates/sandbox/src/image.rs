@@ -12,6 +12,13 @@ use crate::{Error, error::must};
 /// One layer of an image: a tar archive being written.
 pub struct Layer(tar::Builder<Vec<u8>>);
 
+impl std::fmt::Debug for Layer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let bytes = self.0.get_ref().len();
+        f.debug_struct("Layer").field("bytes", &bytes).finish()
+    }
+}
+
 impl Default for Layer {
     fn default() -> Self {
         Self::new()

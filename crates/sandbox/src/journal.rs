@@ -35,12 +35,12 @@ pub struct Journal {
     cluster: Cluster,
     /// Each kind, and the URL that lists it.
     scopes: Vec<(String, String)>,
-    pages: Arc<Mutex<Pages>>,
+    changes: Arc<Mutex<Changes>>,
     _feeds: Vec<Task>,
 }
 
 #[derive(Debug, Default)]
-struct Pages {
+struct Changes {
     entries: Vec<Entry>,
     latest: Objects,
     revision: u64,
@@ -53,14 +53,14 @@ impl Cluster {
         let mut journal = Journal {
             cluster: self.clone(),
             scopes: Vec::new(),
-            pages: Arc::default(),
+            changes: Arc::default(),
             _feeds: Vec::new(),
         };
         for &(kind, query) in scopes {
             let path = must(self.served(kind).await).collection("");
-            let (pages, kind) = (journal.pages.clone(), kind.to_owned());
+            let (changes, kind) = (journal.changes.clone(), kind.to_owned());
             (journal.scopes).push((kind.clone(), format!("{path}?{query}")));
-            let sink = move |change| pages.lock().note(&kind, change);
+            let sink = move |change| changes.lock().note(&kind, change);
             journal._feeds.push(follow(self, path, query.into(), sink));
         }
         journal
@@ -70,7 +70,7 @@ impl Cluster {
 impl Journal {
     /// Looks at the objects as last seen, which may trail the server.
     pub fn peek<T>(&self, look: impl FnOnce(&Objects) -> T) -> T {
-        look(&self.pages.lock().latest)
+        look(&self.changes.lock().latest)
     }
 
     /// The changes since the last call and up to now, oldest first.
@@ -80,17 +80,17 @@ impl Journal {
             let list = || async { self.cluster.request("GET", url, None).await.ok() };
             let list = eventually(&format!("{kind} is listed"), list).await;
             end = end.min(revision(&list));
-            let done = || std::future::ready(self.pages.lock().covers(kind, &list).then_some(()));
+            let done = || std::future::ready(self.changes.lock().covers(kind, &list).then_some(()));
             eventually(&format!("the journal of {kind} has caught up"), done).await;
         }
-        let entries = &mut self.pages.lock().entries;
+        let entries = &mut self.changes.lock().entries;
         entries.sort_by_key(|entry| entry.revision);
         let count = entries.partition_point(|entry| entry.revision <= end);
         entries.drain(..count).collect()
     }
 }
 
-impl Pages {
+impl Changes {
     fn note(&mut self, kind: &str, change: Change) {
         let (mut object, present) = match change {
             Change::Put(object) => (object, true),
@@ -126,10 +126,10 @@ impl Pages {
             latest.is_some_and(|object| revision(object) >= *wanted)
                 || (self.entries.iter()).any(|entry| entry.key == key && entry.revision >= *wanted)
         };
-        let lingers = |((other, name), object): (&(String, String), &Value)| {
+        let is_stale = |((other, name), object): (&(String, String), &Value)| {
             other == kind && !listed.contains_key(name) && revision(object) <= revision(list)
         };
-        listed.iter().all(is_noted) && !self.latest.iter().any(lingers)
+        listed.iter().all(is_noted) && !self.latest.iter().any(is_stale)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod audit;
 mod check;
+mod cleanup;
 mod clients;
 mod cluster;
 mod cosign;
@@ -15,7 +16,6 @@ mod gpg;
 mod identity;
 mod image;
 mod journal;
-mod leash;
 mod node;
 mod objects;
 mod process;

@@ -38,7 +38,7 @@ impl Cluster {
         name_of(&self.create(&namespace).await)
     }
 
-    async fn home_of(&self, object: &Value) -> Result<Served, Error> {
+    async fn served_for(&self, object: &Value) -> Result<Served, Error> {
         let api_version = text(&object["apiVersion"]);
         let group = api_version.split_once('/').map_or("", |(group, _)| group);
         let served = self
@@ -57,7 +57,7 @@ impl Cluster {
 
     /// Like [`apply`](Self::apply), but returns a refusal.
     pub async fn try_apply(&self, object: &Value) -> Result<Value, Error> {
-        let path = self.home_of(object).await?.object(&name_of(object));
+        let path = self.served_for(object).await?.object(&name_of(object));
         let applied = self.request("APPLY", &path, Some(object)).await?;
         let status = &object["status"];
         if status.is_null()
@@ -86,7 +86,7 @@ impl Cluster {
         let namespace = object["metadata"]["namespace"]
             .as_str()
             .unwrap_or("default");
-        let path = must(self.home_of(object).await).collection(namespace);
+        let path = must(self.served_for(object).await).collection(namespace);
         must(self.request("POST", &path, Some(object)).await)
     }
 

@@ -13,9 +13,9 @@ use tokio::sync::watch;
 
 use crate::{
     Error, PATIENCE,
+    cleanup::OwnedChild,
     error::{fail, must},
     eventually,
-    leash::Leashed,
 };
 
 /// A running program whose output is captured, and shown if the test fails. It is killed on drop.
@@ -28,7 +28,7 @@ pub struct Process {
 
 /// Sends signals to a [`Process`] from elsewhere, such as a proxy's rule.
 #[derive(Clone, Debug)]
-pub struct Signaller(Arc<Mutex<Leashed>>);
+pub struct Signaller(Arc<Mutex<OwnedChild>>);
 
 #[derive(Debug, Default)]
 struct Captured {
@@ -50,21 +50,21 @@ impl Signaller {
 impl Process {
     /// Starts a command, with nothing on its standard input.
     pub fn spawn(command: &Command) -> Self {
-        let mut leashed = must(
-            Leashed::spawn(command, Stdio::piped(), Stdio::piped())
+        let mut owned = must(
+            OwnedChild::spawn(command, Stdio::piped(), Stdio::piped())
                 .map_err(Error::file(command.get_program())),
         );
         let (sender, output) = watch::channel(Captured::default());
-        capture(leashed.child.stdout.take(), true, sender.clone());
-        capture(leashed.child.stderr.take(), false, sender);
+        capture(owned.child.stdout.take(), true, sender.clone());
+        capture(owned.child.stderr.take(), false, sender);
         let name = format!(
             "{} (pid {})",
             command.get_program().display(),
-            leashed.child.id()
+            owned.child.id()
         );
         Self {
             name,
-            child: Signaller(Arc::new(Mutex::new(leashed))),
+            child: Signaller(Arc::new(Mutex::new(owned))),
             output,
         }
     }
@@ -118,7 +118,7 @@ impl Process {
             fail(format!(
                 "{} {} without logging {text:?}",
                 self.name,
-                if ended { "ended" } else { "ran on" }
+                if ended { "ended" } else { "kept running" }
             ))
         })
     }

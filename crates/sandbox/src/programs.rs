@@ -46,6 +46,8 @@ pub enum Program {
     CniLoopback,
     /// `cosign`, which signs images.
     Cosign,
+    /// `helm`, with which the benchmark compares.
+    Helm,
 }
 
 /// A conda-forge package for `linux-64`.
@@ -105,6 +107,11 @@ const COSIGN: Package = Package {
     sha256: "047e710de2ebe65c847d811f9f9d8cc39fec1ecca160ef2d38522bd5e825793b",
     programs: &["bin/cosign"],
 };
+const HELM: Package = Package {
+    file: "kubernetes-helm-4.2.0-h519d9b9_0.conda",
+    sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
+    programs: &["bin/helm"],
+};
 const PROMETHEUS: Package = Package {
     file: "prometheus-2.34.0-ha8f183a_0.tar.bz2",
     sha256: "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
@@ -132,6 +139,7 @@ impl Program {
             Self::Oc => ("oc", OC),
             Self::Crane => ("crane", CRANE),
             Self::Cosign => ("cosign", COSIGN),
+            Self::Helm => ("helm", HELM),
             Self::Prometheus => ("prometheus", PROMETHEUS),
         };
         Pin { program, package }

@@ -14,8 +14,8 @@ use tokio::sync::OnceCell;
 
 use crate::{
     Cluster, Error, Program,
+    cleanup::{OwnedChild, Scratch},
     identity::Authority,
-    leash::{Leashed, Scratch},
     node::{ADDRESS, Namespaces},
     programs::api_server,
 };
@@ -120,8 +120,8 @@ impl Deref for Sandbox {
 /// Holds nothing of an async runtime, so that it can outlive the test that started it.
 #[derive(Debug)]
 pub(crate) struct Servers {
-    api: Option<Leashed>,
-    etcd: Leashed,
+    api: Option<OwnedChild>,
+    etcd: OwnedChild,
     etcd_command: Command,
     api_command: Command,
     dir: Scratch,
@@ -260,14 +260,14 @@ impl Servers {
     }
 }
 
-pub(crate) fn spawn(command: &Command, log: &Path) -> Result<Leashed, Error> {
+pub(crate) fn spawn(command: &Command, log: &Path) -> Result<OwnedChild, Error> {
     let out = fs::File::options()
         .create(true)
         .append(true)
         .open(log)
         .map_err(Error::file(log))?;
     let err = out.try_clone().map_err(Error::file(log))?;
-    Leashed::spawn(command, out.into(), err.into()).map_err(Error::file(command.get_program()))
+    OwnedChild::spawn(command, out.into(), err.into()).map_err(Error::file(command.get_program()))
 }
 
 pub(crate) fn log_tail(dir: &Path, name: &str) -> String {

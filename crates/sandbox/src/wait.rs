@@ -23,9 +23,9 @@ pub async fn eventually<T, F: Future<Output = Option<T>>>(
     loop {
         match probe().await {
             Some(value) => return value,
-            None if Instant::now() > deadline => {
-                fail(format!("waited {PATIENCE:?} in vain until {what}"))
-            }
+            None if Instant::now() > deadline => fail(format!(
+                "timed out after {PATIENCE:?} while waiting until {what}"
+            )),
             None => tokio::time::sleep(pause).await,
         }
         pause = (pause * 2).min(Duration::from_millis(100));
@@ -38,12 +38,12 @@ pub struct Recorder {
     cluster: Cluster,
     kind: String,
     name: String,
-    tape: watch::Receiver<Tape>,
+    recording: watch::Receiver<Recording>,
     _feed: Task,
 }
 
 #[derive(Debug, Default)]
-struct Tape {
+struct Recording {
     revisions: Vec<Value>,
     lists: usize,
 }
@@ -53,27 +53,30 @@ impl Cluster {
     pub async fn record(&self, kind: &str, name: &str) -> Recorder {
         let (namespace, short) = name.split_once('/').unwrap_or(("default", name));
         let path = must(self.served(kind).await).collection(namespace);
-        let (sender, mut tape) = watch::channel(Tape::default());
+        let (sender, mut recording) = watch::channel(Recording::default());
         let feed = follow(
             self,
             path,
             format!("fieldSelector=metadata.name%3D{short}"),
             move |change| {
-                sender.send_modify(|tape| match change {
-                    Change::Put(object) => tape.revisions.push(object),
-                    Change::Deleted(_) => tape.revisions.push(Value::Null),
+                sender.send_modify(|recording| match change {
+                    Change::Put(object) => recording.revisions.push(object),
+                    Change::Deleted(_) => recording.revisions.push(Value::Null),
                     Change::Listed => {
-                        tape.lists += 1;
-                        if tape.revisions.is_empty() {
-                            tape.revisions.push(Value::Null);
+                        recording.lists += 1;
+                        if recording.revisions.is_empty() {
+                            recording.revisions.push(Value::Null);
                         }
                     }
                 });
             },
         );
-        if tokio::time::timeout(PATIENCE, tape.wait_for(|tape| tape.lists > 0))
-            .await
-            .is_err()
+        if tokio::time::timeout(
+            PATIENCE,
+            recording.wait_for(|recording| recording.lists > 0),
+        )
+        .await
+        .is_err()
         {
             fail(format!("cannot list {kind} {name}"));
         }
@@ -81,7 +84,7 @@ impl Cluster {
             cluster: self.clone(),
             kind: kind.to_owned(),
             name: name.to_owned(),
-            tape,
+            recording,
             _feed: feed,
         }
     }
@@ -130,14 +133,14 @@ impl Cluster {
 impl Recorder {
     /// Every revision up to the one that the server holds now.
     pub async fn revisions(&self) -> Vec<Value> {
-        let from = self.tape.borrow().revisions.len().saturating_sub(1);
+        let from = self.recording.borrow().revisions.len().saturating_sub(1);
         let now = self.cluster.get(&self.kind, &self.name).await;
         let caught_up = |seen: &Value| {
             seen["metadata"]["resourceVersion"] == now["metadata"]["resourceVersion"]
         };
         self.find(from, PATIENCE, "the recording has caught up", caught_up)
             .await;
-        self.tape.borrow().revisions.clone()
+        self.recording.borrow().revisions.clone()
     }
 
     /// The successive values of one aspect of the object, without repeats.
@@ -155,7 +158,7 @@ impl Recorder {
     /// How often the watch could not resume, as after a restart of the API server. Revisions may be
     /// missing there.
     pub fn gaps(&self) -> usize {
-        self.tape.borrow().lists.saturating_sub(1)
+        self.recording.borrow().lists.saturating_sub(1)
     }
 
     async fn find(
@@ -165,23 +168,29 @@ impl Recorder {
         what: &str,
         mut test: impl FnMut(&Value) -> bool,
     ) -> Value {
-        let (mut tape, deadline) = (self.tape.clone(), tokio::time::Instant::now() + limit);
+        let (mut recording, deadline) =
+            (self.recording.clone(), tokio::time::Instant::now() + limit);
         loop {
-            let fresh = tape.borrow_and_update().revisions[next..].to_vec();
+            let fresh = recording.borrow_and_update().revisions[next..].to_vec();
             next += fresh.len();
             if let Some(found) = fresh.into_iter().find(&mut test) {
                 return found;
             }
             if !matches!(
-                tokio::time::timeout_at(deadline, tape.changed()).await,
+                tokio::time::timeout_at(deadline, recording.changed()).await,
                 Ok(Ok(()))
             ) {
-                let mut last = tape.borrow().revisions.last().cloned().unwrap_or_default();
+                let mut last = recording
+                    .borrow()
+                    .revisions
+                    .last()
+                    .cloned()
+                    .unwrap_or_default();
                 if let Some(metadata) = last.get_mut("metadata").and_then(Value::as_object_mut) {
                     metadata.remove("managedFields");
                 }
                 fail(format!(
-                    "waited {limit:?} in vain on {} {} for: {what}\nit is now: {last:#}",
+                    "timed out after {limit:?} while waiting on {} {} for: {what}\nit is now: {last:#}",
                     self.kind, self.name
                 ));
             }

@@ -9,14 +9,15 @@ use std::{
 };
 
 use super::{
-    ADDRESS, NAME, Site, Workload,
+    ADDRESS, Connection, NAME, Workload,
     namespaces::{self, Forward, Namespaces},
     packages, runtime,
 };
 use crate::{
-    Cluster, Error, Program, condition,
+    Cluster, Error, Program,
+    cleanup::{OwnedChild, Scratch},
+    condition,
     identity::Authority,
-    leash::{Leashed, Scratch},
     registry::Pusher,
     server::{START_TIMEOUT, Servers, log_tail, spawn},
 };
@@ -120,7 +121,7 @@ impl Machine {
             &pusher.pull_spec("pause:1"),
             private_number,
         )?;
-        let site = Site {
+        let connection = Connection {
             runtime: containerd.child.id(),
             registry: pusher.address.clone(),
             busybox: programs.busybox.clone(),
@@ -159,14 +160,14 @@ impl Machine {
             &mut control(&programs.scheduler, "system:kube-scheduler")?,
         )?;
         daemons.logged("containerd", "successfully booted").await?;
-        daemons.start("kubelet", &mut runtime::kubelet(site.runtime))?;
+        daemons.start("kubelet", &mut runtime::kubelet(connection.runtime))?;
         daemons.logged("registry", "serving on port").await?;
         let pause = Workload::Serve.image(&programs.busybox, "pause")?;
         pusher.push("pause:1", &pause).await;
 
         let cluster = Cluster::attach(&dir).await?;
         daemons.until("kubelet", || takes_pods(&cluster)).await?;
-        site.write(&dir)?;
+        connection.write(&dir)?;
         Ok(Self {
             private_port,
             _forwards: forwards,
@@ -198,7 +199,7 @@ fn listen() -> Result<(TcpListener, u16), Error> {
 #[derive(Debug)]
 struct Daemons {
     dir: PathBuf,
-    running: Vec<(&'static str, Leashed)>,
+    running: Vec<(&'static str, OwnedChild)>,
 }
 
 impl Daemons {

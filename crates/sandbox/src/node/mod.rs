@@ -50,20 +50,20 @@ pub(crate) const ADDRESS: &str = "10.0.0.1";
 pub struct Node {
     cluster: Cluster,
     pusher: Pusher,
-    site: Site,
+    connection: Connection,
     machine: Option<Machine>,
 }
 
 /// What another process must know to use a node. It is kept in the node's folder.
 #[derive(Debug, Serialize, Deserialize)]
-struct Site {
+struct Connection {
     /// The process through which containerd's namespaces are entered.
     runtime: u32,
     registry: String,
     busybox: PathBuf,
 }
 
-impl Site {
+impl Connection {
     fn write(&self, dir: &Path) -> Result<(), Error> {
         let path = dir.join("node.json");
         let text = serde_json::to_vec(self).map_err(Error::file(&path))?;
@@ -113,11 +113,11 @@ impl Node {
     }
 
     async fn attach(dir: &Path) -> Result<Self, Error> {
-        let site = Site::read(dir)?;
+        let connection = Connection::read(dir)?;
         Ok(Self {
             cluster: Cluster::attach(dir).await?,
-            pusher: Pusher::new(site.registry.clone()),
-            site,
+            pusher: Pusher::new(connection.registry.clone()),
+            connection,
             machine: None,
         })
     }
@@ -141,7 +141,7 @@ impl Node {
     /// Pushes a small image as `REPOSITORY:TAG`, and returns its pull spec by tag. It holds busybox,
     /// and its log begins with `name`.
     pub async fn push_workload(&self, name: &str, workload: Workload) -> String {
-        let image = must(workload.image(&self.site.busybox, name));
+        let image = must(workload.image(&self.connection.busybox, name));
         self.push(name, &image).await;
         self.pull_spec(name)
     }
@@ -149,7 +149,7 @@ impl Node {
     /// A command that runs a program as the node's root, among its mounts and processes and in its
     /// network.
     pub fn command(&self, program: &str) -> Command {
-        runtime::command(self.site.runtime, program)
+        runtime::command(self.connection.runtime, program)
     }
 }
 

@@ -14,7 +14,7 @@ use std::{
 };
 
 use super::output;
-use crate::{Error, leash::Leashed, programs::on_path, server::spawn};
+use crate::{Error, cleanup::OwnedChild, programs::on_path, server::spawn};
 
 /// How many user and group ids the node has.
 const IDS: u64 = 65536;
@@ -24,10 +24,10 @@ const ROOTS_RANGE: u64 = 1_900_000_000;
 /// A user namespace whose root is nobody on the machine, and a network with no route out.
 #[derive(Debug)]
 pub(crate) struct Namespaces {
-    holder: Leashed,
+    holder: OwnedChild,
 }
 
-/// Says what the machine lacks, before anything is downloaded.
+/// Reports what the machine lacks, before anything is downloaded.
 pub(super) fn check() -> Result<(), Error> {
     if !cfg!(target_os = "linux") {
         return Err(Error::NoNode("a node needs Linux".to_owned()));

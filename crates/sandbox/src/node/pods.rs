@@ -71,7 +71,7 @@ impl Node {
         let (pod, mut killed) = (self.get("Pod", pod).await, false);
         for container in containers(&pod) {
             if let Some(id) = text(&container["containerID"]).strip_prefix("containerd://") {
-                let mut runc = runtime::command(self.site.runtime, "runc");
+                let mut runc = runtime::command(self.connection.runtime, "runc");
                 runc.args(["--root=/run/containerd/runc/k8s.io", "kill", id, "KILL"]);
                 killed |= self.run(&mut runc).await.status.success();
             }

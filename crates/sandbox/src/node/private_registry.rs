@@ -9,7 +9,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::json;
 
 use super::{Node, namespaces::Forward, packages};
-use crate::{Error, eventually, leash::Leashed, server::spawn};
+use crate::{Error, cleanup::OwnedChild, eventually, server::spawn};
 
 /// The bcrypt hash of [`PrivateRegistry::PASSWORD`], at the lowest cost.
 const HASH: &str = "$2b$04$XIFWrCjAqQsLchabq713G.5/TJskXWDP15fX9B19lMUu9u/MHQyRO";
@@ -21,7 +21,7 @@ pub struct PrivateRegistry {
     address: String,
     dir: PathBuf,
     _forward: Forward,
-    _process: Leashed,
+    _process: OwnedChild,
 }
 
 impl PrivateRegistry {
@@ -79,7 +79,7 @@ impl Node {
         Ok(PrivateRegistry {
             _forward: namespaces.forward(
                 listener,
-                &self.site.busybox,
+                &self.connection.busybox,
                 ("127.0.0.1", address.port()),
             ),
             address: address.to_string(),

@@ -13,7 +13,7 @@ use super::{
     ADDRESS, NAME,
     namespaces::{Namespaces, nsenter},
 };
-use crate::{Error, leash::Leashed, server::spawn};
+use crate::{Error, cleanup::OwnedChild, server::spawn};
 
 /// What the first process prints once the network is set up.
 pub(super) const NETWORK_IS_UP: &str = "the node's network is up";
@@ -44,7 +44,7 @@ pub(super) fn start(
     kubeconfig: &Path,
     pause_image: &str,
     tls_port: u16,
-) -> Result<Leashed, Error> {
+) -> Result<OwnedChild, Error> {
     let archive = dir.join("node.tar");
     let authority = dir.join("ca.crt");
     let files = [

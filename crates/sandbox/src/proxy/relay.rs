@@ -12,7 +12,7 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Action, Call, Shared, WatchFault, rule::Fate};
+use super::{Action, Call, Shared, WatchFault, rule::Handling};
 use crate::feed::Task;
 
 type Body = UnsyncBoxBody<Bytes, Infallible>;
@@ -32,7 +32,7 @@ pub(super) async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> O
     }
     let call = Call::parse(&head.method, &head.uri, body.clone());
     let Action {
-        fate,
+        handling,
         before,
         after,
     } = (shared.rule.lock())(&call);
@@ -54,11 +54,11 @@ pub(super) async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> O
         for hook in before {
             hook.await;
         }
-        travel(latency).await;
-        match fate {
-            Fate::Refuse { code, retry_after } => return refuse(code, retry_after),
-            Fate::Reset | Fate::Hang => return Err("not forwarded".into()),
-            Fate::Pass | Fate::LoseReply => {}
+        delay(latency).await;
+        match handling {
+            Handling::Refuse { code, retry_after } => return refuse(code, retry_after),
+            Handling::Reset | Handling::Hang => return Err("not forwarded".into()),
+            Handling::Pass | Handling::LoseReply => {}
         }
         let (mut head, body) = shared
             .upstream
@@ -74,19 +74,19 @@ pub(super) async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> O
         for hook in after {
             hook.await;
         }
-        travel(latency).await;
-        match fate {
-            Fate::LoseReply => Err("reply lost".into()),
+        delay(latency).await;
+        match handling {
+            Handling::LoseReply => Err("reply lost".into()),
             _ => Ok(Response::from_parts(head, body)),
         }
     });
-    if matches!(fate, Fate::Hang) {
+    if matches!(handling, Handling::Hang) {
         std::future::pending::<()>().await;
     }
     exchange.await?
 }
 
-async fn travel(latency: Duration) {
+async fn delay(latency: Duration) {
     if !latency.is_zero() {
         tokio::time::sleep(latency).await;
     }
@@ -129,7 +129,7 @@ fn stream(
     latency: Duration,
 ) -> Body {
     let (sender, receiver) = mpsc::unbounded_channel();
-    let pump = Task::spawn(async move {
+    let relay = Task::spawn(async move {
         let (mut pending, mut stalled) = (BytesMut::new(), false);
         let send = |bytes: Bytes| drop(sender.send((Instant::now() + latency, bytes)));
         loop {
@@ -151,10 +151,10 @@ fn stream(
         }
     });
     let frames =
-        futures::stream::unfold((receiver, pump), move |(mut receiver, pump)| async move {
+        futures::stream::unfold((receiver, relay), move |(mut receiver, relay)| async move {
             let (due, bytes) = receiver.recv().await?;
-            travel(due.saturating_duration_since(Instant::now())).await;
-            Some((Ok(Frame::data(bytes)), (receiver, pump)))
+            delay(due.saturating_duration_since(Instant::now())).await;
+            Some((Ok(Frame::data(bytes)), (receiver, relay)))
         });
     StreamBody::new(frames).boxed_unsync()
 }

@@ -83,7 +83,7 @@ impl Call {
 pub(super) type Hook = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Fate {
+pub(super) enum Handling {
     Pass,
     Refuse { code: u16, retry_after: Option<u32> },
     Reset,
@@ -94,21 +94,21 @@ pub(super) enum Fate {
 /// What the proxy does with one request.
 #[must_use]
 pub struct Action {
-    pub(super) fate: Fate,
+    pub(super) handling: Handling,
     pub(super) before: Vec<Hook>,
     pub(super) after: Vec<Hook>,
 }
 
 impl std::fmt::Debug for Action {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.fate.fmt(f)
+        self.handling.fmt(f)
     }
 }
 
 impl Action {
-    fn new(fate: Fate) -> Self {
+    fn new(handling: Handling) -> Self {
         Self {
-            fate,
+            handling,
             before: Vec::new(),
             after: Vec::new(),
         }
@@ -116,12 +116,12 @@ impl Action {
 
     /// Forwards the request and its reply.
     pub fn pass() -> Self {
-        Self::new(Fate::Pass)
+        Self::new(Handling::Pass)
     }
 
     /// Answers with a `Status` of this code, such as 409, 500 or 503, without forwarding.
     pub fn status(code: u16) -> Self {
-        Self::new(Fate::Refuse {
+        Self::new(Handling::Refuse {
             code,
             retry_after: None,
         })
@@ -129,7 +129,7 @@ impl Action {
 
     /// Answers 429 with `Retry-After`, without forwarding.
     pub fn throttle(seconds: u32) -> Self {
-        Self::new(Fate::Refuse {
+        Self::new(Handling::Refuse {
             code: 429,
             retry_after: Some(seconds),
         })
@@ -137,17 +137,17 @@ impl Action {
 
     /// Closes the connection without forwarding.
     pub fn reset() -> Self {
-        Self::new(Fate::Reset)
+        Self::new(Handling::Reset)
     }
 
     /// Keeps the connection open, and neither forwards nor answers.
     pub fn hang() -> Self {
-        Self::new(Fate::Hang)
+        Self::new(Handling::Hang)
     }
 
     /// Forwards the request, and closes the connection once the server has answered.
     pub fn lose_reply() -> Self {
-        Self::new(Fate::LoseReply)
+        Self::new(Handling::LoseReply)
     }
 
     /// Waits first.

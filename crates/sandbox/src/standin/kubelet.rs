@@ -25,10 +25,10 @@ pub enum Rollout {
     /// Nothing is reported, so a new generation is not observed.
     Unobserved,
     /// The generation is observed and no new pod becomes ready. As many old pods keep serving as the
-    /// update strategy spares; a Job runs on.
+    /// update strategy allows; a Job runs on.
     Hold,
     /// As `Hold`, but a Deployment reads `ProgressDeadlineExceeded` and a Job fails. The other kinds
-    /// have no way to say so.
+    /// have no such status.
     Fail,
     /// Every pod is new and one is not ready, as while a node reboots.
     ShortOfOne,
@@ -114,7 +114,7 @@ impl Plan {
 }
 
 impl Script for Plan {
-    fn cue(&self, object: &Value) -> Option<String> {
+    fn report_key(&self, object: &Value) -> Option<String> {
         let rollout = self.rollout(object);
         let finished = ["Complete", "Failed"]
             .iter()

@@ -14,7 +14,7 @@ use crate::{
     discovery::Served,
 };
 
-/// What an operator says of itself.
+/// What an operator reports.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Health {
@@ -107,7 +107,7 @@ impl Plan {
 }
 
 impl Script for Plan {
-    fn cue(&self, object: &Value) -> Option<String> {
+    fn report_key(&self, object: &Value) -> Option<String> {
         let (health, versions) = self.of(object);
         versions
             .filter(|_| health != Health::Silent)

@@ -23,8 +23,8 @@ const WRITES_IN_FLIGHT: usize = 16;
 /// What a stand-in has been told to report.
 pub(super) trait Script: Send + 'static {
     /// All that the report on `object` depends on, besides its generation; `None` to leave it alone.
-    /// An object gets one report for each cue, so a status that a test wrote itself stays.
-    fn cue(&self, object: &Value) -> Option<String>;
+    /// An object gets one report for each key, so a status that a test wrote itself stays.
+    fn report_key(&self, object: &Value) -> Option<String>;
 
     /// A merge patch for the status.
     fn status(&self, plural: &str, object: &Value) -> Value;
@@ -120,16 +120,19 @@ async fn run<S: Script>(
                 continue;
             };
             let (script, metadata) = (script.lock(), &object["metadata"]);
-            let cue = script
-                .cue(object)
-                .map(|cue| format!("{} {} {cue}", metadata["uid"], metadata["generation"]));
-            if cue.is_some() && cue != *reported {
+            let report_key = script.report_key(object).map(|report_key| {
+                format!(
+                    "{} {} {report_key}",
+                    metadata["uid"], metadata["generation"]
+                )
+            });
+            if report_key.is_some() && report_key != *reported {
                 let patch = json!({
                     "metadata": {"resourceVersion": metadata["resourceVersion"]},
                     "status": script.status(&kinds[*kind].plural, object),
                 });
                 busy.insert(path.clone());
-                writes.push(write(&cluster, path, patch, cue));
+                writes.push(write(&cluster, path, patch, report_key));
             }
         }
     }
@@ -139,19 +142,19 @@ async fn write(
     cluster: &Cluster,
     path: String,
     patch: Value,
-    cue: Option<String>,
+    report_key: Option<String>,
 ) -> (String, Option<String>) {
     let Err(error) = cluster
         .request("PATCH", &format!("{path}/status"), Some(&patch))
         .await
     else {
-        return (path, cue);
+        return (path, report_key);
     };
     let pause = match error.code() {
         Some(404 | 409) => 10,
         Some(400 | 422) => {
             eprintln!("a stand-in's report was refused: {error}");
-            return (path, cue);
+            return (path, report_key);
         }
         _ => 200,
     };

@@ -39,7 +39,7 @@ fn replicas(object: &Value) -> i64 {
 }
 
 /// The ready pods that remain when the strategy has taken `taken` of the `wanted` away.
-fn spared(were_ready: &Value, wanted: i64, taken: i64) -> i64 {
+fn remaining(were_ready: &Value, wanted: i64, taken: i64) -> i64 {
     were_ready.as_i64().unwrap_or(0).min(wanted - taken).max(0)
 }
 
@@ -56,7 +56,7 @@ pub(super) fn deployment(object: &Value, rollout: Rollout) -> Value {
     let unavailable = share(&strategy["rollingUpdate"]["maxUnavailable"], wanted, false);
     let old = match text(&strategy["type"]) {
         "Recreate" => 0,
-        _ => spared(&object["status"]["readyReplicas"], wanted, unavailable),
+        _ => remaining(&object["status"]["readyReplicas"], wanted, unavailable),
     };
     let updated = wanted.min(wanted + surge - old);
     let held = Pods {
@@ -114,7 +114,7 @@ pub(super) fn daemon_set(object: &Value, rollout: Rollout, nodes: i64) -> Value 
     // A pod that surges beside an old one is not counted.
     let rolling = &object["spec"]["updateStrategy"]["rollingUpdate"];
     let taken = share(&rolling["maxUnavailable"], nodes, true);
-    let old = spared(&object["status"]["numberReady"], nodes, taken);
+    let old = remaining(&object["status"]["numberReady"], nodes, taken);
     let held = Pods {
         all: nodes,
         updated: nodes - old,
@@ -136,7 +136,7 @@ pub(super) fn daemon_set(object: &Value, rollout: Rollout, nodes: i64) -> Value 
 pub(super) fn stateful_set(object: &Value, rollout: Rollout) -> Value {
     // Pods are replaced one at a time, and unless the policy says otherwise are created so too.
     let wanted = replicas(object);
-    let old = spared(&object["status"]["readyReplicas"], wanted, 1);
+    let old = remaining(&object["status"]["readyReplicas"], wanted, 1);
     let updated = match text(&object["spec"]["podManagementPolicy"]) {
         "Parallel" => wanted - old,
         _ => wanted.min(1),

@@ -5,6 +5,7 @@
 )]
 
 mod access;
+mod check;
 mod lifetime;
 mod node;
 mod proxy;

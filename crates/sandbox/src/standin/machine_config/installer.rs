@@ -61,21 +61,6 @@ impl Cluster {
         )
         .await;
     }
-
-    /// Installs a CRD that accepts any content, for a cluster-scoped kind of version `v1`. It does
-    /// where OpenShift's own is not at hand. `name` is `plural.group`.
-    pub async fn install_schemaless_crd(&self, name: &str, kind: &str) {
-        let (plural, group) = name.split_once('.').unwrap_or((name, ""));
-        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-        let version = json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema}});
-        self.install_crd(&json!({
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": name},
-            "spec": {"group": group, "scope": "Cluster", "names": {"kind": kind, "plural": plural}, "versions": [version]},
-        }))
-        .await;
-    }
 }
 
 /// The machine-config operator's part of a made-up release.

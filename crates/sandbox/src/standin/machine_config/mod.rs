@@ -3,7 +3,7 @@
 mod installer;
 mod nodes;
 mod render;
-mod world;
+mod snapshot;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc};
 
-use self::world::{Kind, World};
+use self::snapshot::{Kind, Snapshot};
 use crate::{
     Cluster,
     feed::{Task, follow},
@@ -213,28 +213,28 @@ async fn run(cluster: Cluster, script: Arc<Mutex<Script>>, edited: Arc<Notify>) 
             move |change| drop(sender.send((kind, change))),
         )
     });
-    let mut world = World::default();
+    let mut snapshot = Snapshot::default();
     loop {
         while let Ok((kind, change)) = changes.try_recv() {
-            world.note(kind, change);
+            snapshot.note(kind, change);
         }
         let (writes, pace, renders_at) = {
             let mut script = script.lock();
             (
-                plan(&mut world, &mut script),
+                plan(&mut snapshot, &mut script),
                 script.pace,
                 script.renders_at,
             )
         };
         if writes.is_empty() {
             tokio::select! {
-                Some((kind, change)) = changes.recv() => world.note(kind, change),
+                Some((kind, change)) = changes.recv() => snapshot.note(kind, change),
                 () = edited.notified() => {}
                 () = tokio::time::sleep_until(renders_at.unwrap_or_else(Instant::now).into()), if renders_at.is_some() => {}
             }
             continue;
         }
-        let send = |write: world::Write| {
+        let send = |write: snapshot::Write| {
             let cluster = cluster.clone();
             async move {
                 (
@@ -253,7 +253,7 @@ async fn run(cluster: Cluster, script: Arc<Mutex<Script>>, edited: Arc<Notify>) 
         let mut pause = pace;
         for (kind, reply) in replies {
             match reply {
-                Ok(object) => world.put(kind, object),
+                Ok(object) => snapshot.put(kind, object),
                 Err(error) => {
                     if matches!(error.code(), Some(400 | 422 | 500)) {
                         eprintln!("the pool simulator's write was refused: {error}");
@@ -267,14 +267,14 @@ async fn run(cluster: Cluster, script: Arc<Mutex<Script>>, edited: Arc<Notify>) 
 }
 
 /// The next round of writes. Nodes move only when everything before them is in place.
-fn plan(world: &mut World, script: &mut Script) -> Vec<world::Write> {
-    if !world.is_listed() {
+fn plan(snapshot: &mut Snapshot, script: &mut Script) -> Vec<snapshot::Write> {
+    if !snapshot.is_listed() {
         return Vec::new();
     }
-    world.notice_controller();
-    let writes = render::plan(world, script);
+    snapshot.notice_controller();
+    let writes = render::plan(snapshot, script);
     if writes.is_empty() && !script.frozen {
-        nodes::plan(world, script)
+        nodes::plan(snapshot, script)
     } else {
         writes
     }

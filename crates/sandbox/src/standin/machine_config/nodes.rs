@@ -6,15 +6,15 @@ use serde_json::{Value, json};
 
 use super::{
     Script, annotation, key,
-    world::{Kind, World, Write, name, selects},
+    snapshot::{Kind, Snapshot, Write, name, selects},
 };
 use crate::{cluster::text, condition, standin::next_condition};
 
-pub(super) fn plan(world: &World, script: &mut Script) -> Vec<Write> {
-    let mut pools: Vec<_> = world.all(Kind::Pool).collect();
+pub(super) fn plan(snapshot: &Snapshot, script: &mut Script) -> Vec<Write> {
+    let mut pools: Vec<_> = snapshot.all(Kind::Pool).collect();
     pools.sort_by_key(|pool| (name(pool) != "master", name(pool) == "worker"));
     let mut members = BTreeMap::<_, Vec<_>>::new();
-    for node in world.all(Kind::Node) {
+    for node in snapshot.all(Kind::Node) {
         if let Some(pool) = pools
             .iter()
             .find(|pool| selects(&pool["spec"]["nodeSelector"], node))

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     API_VERSION, Script, annotation, key,
-    world::{Controller, Kind, World, Write, name, selects},
+    snapshot::{Controller, Kind, Snapshot, Write, name, selects},
 };
 use crate::{
     cluster::{items, text},
@@ -25,11 +25,12 @@ const NOT_RENDERED: [&str; 5] = [
     "kubeAPIServerServingCAData",
 ];
 
-pub(super) fn plan(world: &World, script: &mut Script) -> Vec<Write> {
+pub(super) fn plan(snapshot: &Snapshot, script: &mut Script) -> Vec<Write> {
     script.renders_at.take_if(|at| *at <= Instant::now());
-    let (Some(controller), Some(config)) =
-        (&world.controller, world.get(Kind::ControllerConfig, CONFIG))
-    else {
+    let (Some(controller), Some(config)) = (
+        &snapshot.controller,
+        snapshot.get(Kind::ControllerConfig, CONFIG),
+    ) else {
         return Vec::new();
     };
     let version = (script.build_version.clone())
@@ -58,29 +59,29 @@ pub(super) fn plan(world: &World, script: &mut Script) -> Vec<Write> {
         return Vec::new();
     }
     // Where the kind is served, only a pool's first render does without the object.
-    let lacks_configuration = world.all(Kind::ConfigurationCrd).next().is_some()
-        && world.get(Kind::Configuration, "cluster").is_none();
+    let lacks_configuration = snapshot.all(Kind::ConfigurationCrd).next().is_some()
+        && snapshot.get(Kind::Configuration, "cluster").is_none();
     let is_first = |pool: &Value| text(&pool["spec"]["configuration"]["name"]).is_empty();
-    if lacks_configuration && !world.all(Kind::Pool).any(is_first) {
+    if lacks_configuration && !snapshot.all(Kind::Pool).any(is_first) {
         script.refusal = Some("MachineConfiguration cluster does not exist".to_owned());
         return Vec::new();
     }
     let script = &*script;
     let renderer = Renderer {
-        world,
+        snapshot,
         script,
         controller,
         config,
     };
     let fragments: Vec<_> = ["master", "worker"]
         .into_iter()
-        .chain(world.get(Kind::Pool, "arbiter").map(name))
+        .chain(snapshot.get(Kind::Pool, "arbiter").map(name))
         .filter_map(|role| renderer.fragment(role))
         .collect();
     if !fragments.is_empty() {
         return fragments;
     }
-    let pools = world
+    let pools = snapshot
         .all(Kind::Pool)
         .filter(|pool| !script.render_failures.contains_key(name(pool)));
     pools.filter_map(|pool| renderer.pool(pool)).collect()
@@ -109,7 +110,7 @@ fn complete(config: &Value, version: &str) -> Write {
 }
 
 struct Renderer<'a> {
-    world: &'a World,
+    snapshot: &'a Snapshot,
     script: &'a Script,
     controller: &'a Controller,
     config: &'a Value,
@@ -139,7 +140,7 @@ impl Renderer<'_> {
 
     /// The image of the stream that the pool names, or of the default one, if there is an OSImageStream.
     fn stream_os(&self, pool: &Value) -> Option<&str> {
-        let status = &self.world.get(Kind::Streams, "cluster")?["status"];
+        let status = &self.snapshot.get(Kind::Streams, "cluster")?["status"];
         let wanted = pool["spec"]["osImageStream"]
             .get("name")
             .unwrap_or(&status["defaultStream"]);
@@ -152,7 +153,7 @@ impl Renderer<'_> {
     fn pool(&self, pool: &Value) -> Option<Write> {
         let selected = |config: &&Value| selects(&pool["spec"]["machineConfigSelector"], config);
         let sources: Vec<_> = self
-            .world
+            .snapshot
             .all(Kind::MachineConfig)
             .filter(selected)
             .collect();
@@ -200,8 +201,11 @@ impl Renderer<'_> {
             live["spec"] == wanted["spec"]
                 && live["metadata"]["annotations"] == wanted["metadata"]["annotations"]
         };
-        (!self.world.get(Kind::MachineConfig, &name).is_some_and(same))
-            .then(|| Write::new("APPLY", Kind::MachineConfig, &name, wanted))
+        (!self
+            .snapshot
+            .get(Kind::MachineConfig, &name)
+            .is_some_and(same))
+        .then(|| Write::new("APPLY", Kind::MachineConfig, &name, wanted))
     }
 }
 

@@ -14,25 +14,25 @@ use crate::Error;
 
 /// The watcher shares the program's process group, so the group's id cannot have been reused when
 /// it kills that group. `exec` gives the program the shell's own process id.
-const LEASH: &str =
+const KILL_ON_CLOSE: &str =
     r#"exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-"#;
 
 /// The pause lets the servers die before their files go.
-const SWEEP: &str = r#"read -r _; sleep 1; rm -rf -- "$1""#;
+const REMOVE_ON_CLOSE: &str = r#"read -r _; sleep 1; rm -rf -- "$1""#;
 
 /// A child process that is killed when this is dropped or this process ends.
 #[derive(Debug)]
-pub(crate) struct Leashed {
+pub(crate) struct OwnedChild {
     pub(crate) child: Child,
-    _leash: Option<ChildStdin>,
+    _pipe: Option<ChildStdin>,
 }
 
-impl Leashed {
+impl OwnedChild {
     /// Runs the program, arguments, environment and folder of `command`.
     pub(crate) fn spawn(command: &Command, stdout: Stdio, stderr: Stdio) -> io::Result<Self> {
         let mut shell = Command::new("/bin/sh");
         shell
-            .args(["-c", LEASH, "sh"])
+            .args(["-c", KILL_ON_CLOSE, "sh"])
             .arg(command.get_program())
             .args(command.get_args());
         bypass_proxies(&mut shell);
@@ -52,13 +52,13 @@ impl Leashed {
             .stderr(stderr)
             .spawn()?;
         Ok(Self {
-            _leash: child.stdin.take(),
+            _pipe: child.stdin.take(),
             child,
         })
     }
 }
 
-impl Drop for Leashed {
+impl Drop for OwnedChild {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
@@ -83,7 +83,7 @@ pub(crate) fn bypass_proxies(command: &mut Command) {
 #[derive(Debug)]
 pub(crate) struct Scratch {
     dir: tempfile::TempDir,
-    sweeper: Child,
+    remover: Child,
 }
 
 impl Scratch {
@@ -95,8 +95,8 @@ impl Scratch {
             .permissions(std::fs::Permissions::from_mode(0o700))
             .tempdir_in(&parent)
             .map_err(Error::file(&parent))?;
-        let sweeper = Command::new("/bin/sh")
-            .args(["-c", SWEEP, "sh"])
+        let remover = Command::new("/bin/sh")
+            .args(["-c", REMOVE_ON_CLOSE, "sh"])
             .arg(dir.path())
             .process_group(0)
             .stdin(Stdio::piped())
@@ -104,7 +104,7 @@ impl Scratch {
             .stderr(Stdio::null())
             .spawn()
             .map_err(Error::file("/bin/sh"))?;
-        Ok(Self { dir, sweeper })
+        Ok(Self { dir, remover })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -114,15 +114,16 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let _ = self.sweeper.kill();
-        let _ = self.sweeper.wait();
+        let _ = self.remover.kill();
+        let _ = self.remover.wait();
     }
 }
 
 /// etcd syncs every write, which is free in memory. A container's 64 MiB there is too little.
 fn fastest_folder() -> PathBuf {
-    let roomy = |stat: rustix::fs::StatVfs| stat.f_bavail.saturating_mul(stat.f_frsize) > 2 << 30;
-    if rustix::fs::statvfs("/dev/shm").is_ok_and(roomy) {
+    let has_space =
+        |stat: rustix::fs::StatVfs| stat.f_bavail.saturating_mul(stat.f_frsize) > 2 << 30;
+    if rustix::fs::statvfs("/dev/shm").is_ok_and(has_space) {
         "/dev/shm".into()
     } else {
         std::env::temp_dir()

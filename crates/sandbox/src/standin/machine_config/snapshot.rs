@@ -87,13 +87,13 @@ pub(super) struct Controller {
 }
 
 #[derive(Default)]
-pub(super) struct World {
+pub(super) struct Snapshot {
     objects: [BTreeMap<String, Value>; Kind::ALL.len()],
     listed: BTreeSet<Kind>,
     pub(super) controller: Option<Controller>,
 }
 
-impl World {
+impl Snapshot {
     pub(super) fn note(&mut self, kind: Kind, change: Change) {
         match change {
             Change::Put(object) => self.put(kind, object),

@@ -1,0 +1,1 @@
+../../../../deploy/crds/clusterversions.yaml
