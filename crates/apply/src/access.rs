@@ -1,61 +1,27 @@
-//! The operator never takes away its own means of running.
+//! Keeps the operator from deleting its own Deployment, or removing its own permissions.
 
 use plimsoll_manifest::ObjectId;
 use plimsoll_runtime::{ApiError, ErrorKind, Request, Resource};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Applier, Target, ledger::Ledger};
+use crate::{
+    Applier, Target,
+    identity::{Identity, items, text},
+    store::Store,
+};
 
 pub(crate) const RBAC: &str = "rbac.authorization.k8s.io";
 
-/// Who the server takes us for.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Identity {
-    username: String,
-    groups: Vec<String>,
-}
-
-impl Identity {
-    fn account(&self) -> Option<(&str, &str)> {
-        (self.username.strip_prefix("system:serviceaccount:"))?.split_once(':')
-    }
-
-    fn is_named_by(&self, binding: &Value) -> bool {
-        items(&binding["subjects"]).iter().any(|subject| {
-            let home = [&subject["namespace"], &binding["metadata"]["namespace"]];
-            let home = home.into_iter().map(text).find(|name| !name.is_empty());
-            match text(&subject["kind"]) {
-                "User" => subject["name"] == *self.username,
-                "ServiceAccount" => {
-                    self.account() == Some((home.unwrap_or(""), text(&subject["name"])))
-                }
-                _ => false,
-            }
-        })
-    }
-
-    fn is_in_group_of(&self, binding: &Value) -> bool {
-        (items(&binding["subjects"]).iter()).any(|subject| {
-            subject["kind"] == "Group" && self.groups.iter().any(|name| subject["name"] == **name)
-        })
-    }
-
-    fn is_bound_by(&self, binding: &Value) -> bool {
-        self.is_named_by(binding) || self.is_in_group_of(binding)
-    }
-}
-
 impl Applier {
     /// Refuses if deleting this object would stop the operator or lock it out: its own Deployment, account or
-    /// namespace, or a role or binding that no other stands in for.
+    /// namespace, or a role or binding that is its only source of access.
     pub async fn check_removal(&self, target: &Target) -> Result<(), ApiError> {
-        self.ledger.check_removal(target).await
+        self.store.check_removal(target).await
     }
 }
 
-impl Ledger {
+impl Store {
     pub(crate) async fn check_removal(&self, target: &Target) -> Result<(), ApiError> {
         let Target { resource, key } = target;
         let own = self.settings.own_deployment.as_ref();
@@ -112,12 +78,12 @@ impl Ledger {
             return Ok(());
         }
         let us = self.identity().await?;
-        let is_spared = is_binding && (!us.is_bound_by(live) || us.is_bound_by(next));
-        if is_spared || us.groups.iter().any(|group| group == "system:masters") {
+        let is_exempt = is_binding && (!us.is_bound_by(live) || us.is_bound_by(next));
+        if is_exempt || us.groups.iter().any(|group| group == "system:masters") {
             return Ok(());
         }
-        // Many bindings give a little to everyone.
-        if is_binding && !us.is_named_by(live) && !self.is_powerful(live, us).await? {
+        // Bindings to a group often give every user a few permissions, and may be changed.
+        if is_binding && !us.is_named_by(live) && !self.can_write_bindings(live, us).await? {
             return Ok(());
         }
         let mut bindings = self.bindings("").await?;
@@ -134,7 +100,8 @@ impl Ledger {
             return Ok(());
         }
         for binding in left {
-            if binding["roleRef"] == live["roleRef"] || self.is_powerful(binding, us).await? {
+            if binding["roleRef"] == live["roleRef"] || self.can_write_bindings(binding, us).await?
+            {
                 return Ok(());
             }
         }
@@ -145,9 +112,9 @@ impl Ledger {
         )))
     }
 
-    /// Whether a binding lets us write bindings, and so put anything back. A role that we may not read counts if it
-    /// was given to us by name.
-    async fn is_powerful(&self, binding: &Value, us: &Identity) -> Result<bool, ApiError> {
+    /// Whether a binding lets us write bindings, and so restore any other permission. A role that
+    /// we may not read counts if it was given to us by name.
+    async fn can_write_bindings(&self, binding: &Value, us: &Identity) -> Result<bool, ApiError> {
         let (namespace, plural) = match text(&binding["roleRef"]["kind"]) {
             "Role" => (text(&binding["metadata"]["namespace"]), "roles"),
             _ => ("", "clusterroles"),
@@ -211,12 +178,4 @@ fn rbac(plural: &str) -> Resource {
 
 fn refusal(why: &str) -> ApiError {
     ApiError::new(ErrorKind::Invalid, why)
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

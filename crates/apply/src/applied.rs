@@ -5,7 +5,7 @@ use std::sync::Arc;
 use plimsoll_health::Diagnosis;
 use plimsoll_runtime::{Key, Resource};
 
-use crate::{Live, Readiness, Suspension};
+use crate::{Live, Readiness};
 
 /// What a call did to an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,7 +109,7 @@ impl Applied {
         self.contention.as_deref()
     }
 
-    /// If it is suspended, and so was left as it is, how it stands to its manifest.
+    /// If it is suspended, and so was left as it is, how it compares with its manifest.
     pub fn suspension(&self) -> Option<Suspension> {
         self.suspension
     }
@@ -117,5 +117,24 @@ impl Applied {
     /// Whether we created the workload or changed its pod template, and it has not been ready since.
     pub fn is_rolling_out(&self) -> bool {
         self.rolling_out
+    }
+}
+
+/// How a suspended object compares with its manifest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Suspension {
+    /// This manifest was applied before, or would change nothing. Only repairs are held back.
+    Current,
+    /// The manifest has changed since it was applied, and applying it would change the object.
+    Outdated,
+    /// Applying would change the object, and nothing tells whether the manifest changed or the object did.
+    Differs,
+}
+
+impl Suspension {
+    /// Whether a rollout must wait for the suspension to end. `updating` says whether the version is changing.
+    pub fn holds_back(self, updating: bool) -> bool {
+        self == Self::Outdated || self == Self::Differs && updating
     }
 }

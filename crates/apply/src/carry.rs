@@ -7,44 +7,19 @@ use crate::{
     LABEL,
     access::RBAC,
     fieldset::field_path,
-    kept::{self, OWN_ENTRIES},
-    metadata::Entry,
     ownership::Owners,
-    prepare::{pod_spec, pod_spec_path},
+    pod_spec::{pod_spec, pod_spec_path},
     recreate::Obstacle,
+    shared_fields::{self, OWN_ENTRIES},
     write::Writer,
 };
-
-/// Fields that need more than leaving out when a manifest drops them.
-const STICKY: [&str; 6] = [
-    "clusterIP",
-    "ipFamilyPolicy",
-    "replicas",
-    "serviceAccount",
-    "serviceAccountName",
-    OWN_ENTRIES,
-];
-
-/// Which of [`STICKY`] we own.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Sticky([bool; STICKY.len()]);
-
-impl Sticky {
-    pub(crate) fn of(ours: Option<&Entry<'_>>) -> Self {
-        Self(STICKY.map(|name| ours.is_some_and(|entry| entry.mentions(name))))
-    }
-
-    fn has(self, name: &str) -> bool {
-        STICKY.iter().zip(self.0).any(|it| it == (&name, true))
-    }
-}
 
 impl Writer<'_> {
     /// Whether an object that is known to be ours must be read before it is applied.
     pub(crate) fn depends_on_live(&self) -> bool {
         let (id, tree) = (self.manifest.id(), &self.body.tree);
         let drops = |holder: &Value, name| self.known.sticky.has(name) && holder[name].is_null();
-        let pod = pod_spec_path(id.group(), id.kind()).map(|path| kept::at(tree, path));
+        let pod = pod_spec_path(id.group(), id.kind()).map(|path| shared_fields::at(tree, path));
         !self.ignored.is_empty()
             || self.body.own_entries.is_some()
             || self.known.own_entries.is_some()
@@ -103,9 +78,9 @@ impl Writer<'_> {
             owners.adopt(&owners.predecessors());
         }
         let (id, tree) = (self.manifest.id(), body.whole());
-        let shared = kept::fields(id.group(), id.kind());
+        let shared = shared_fields::fields(id.group(), id.kind());
         let remembered = self.known.own_entries.as_deref();
-        kept::merge(&shared, tree, &live, &owners, remembered);
+        shared_fields::merge(&shared, tree, &live, &owners, remembered);
         let label = tree["metadata"]["labels"][LABEL].clone();
         self.ignored.keep(tree, &live);
         if !label.is_null() {
@@ -113,7 +88,7 @@ impl Writer<'_> {
         }
         let obstacle = self.reset_dropped(tree, &live, &owners);
         if self.may_hold_our_access() {
-            self.ledger.check_access(self.target, &live, tree).await?;
+            self.store.check_access(self.target, &live, tree).await?;
         }
         // What someone changes meanwhile must be a conflict, and not be lost.
         if !self.ignored.is_empty()
@@ -134,15 +109,15 @@ impl Writer<'_> {
     ) -> Option<Obstacle> {
         let id = self.manifest.id();
         let is_dropped = |body: &Value, path: &[&str]| {
-            owners.ours().contains(&field_path(path)) && kept::at(body, path).is_null()
+            owners.ours().contains(&field_path(path)) && shared_fields::at(body, path).is_null()
         };
         // The server would fill the name in again from its old alias.
         if let Some(pod) = pod_spec_path(id.group(), id.kind())
             && let account = [pod, &["serviceAccountName"]].concat()
-            && kept::at(body, &account).is_null()
+            && shared_fields::at(body, &account).is_null()
             && (is_dropped(body, &account)
                 || is_dropped(body, &[pod, &["serviceAccount"]].concat()))
-            && kept::at(live, &account).is_string()
+            && shared_fields::at(live, &account).is_string()
             && let Some(pod) = pod_spec(id.group(), id.kind(), body)
         {
             (pod["serviceAccountName"], pod["serviceAccount"]) = ("".into(), "".into());
@@ -150,7 +125,7 @@ impl Writer<'_> {
         if !body["spec"].is_object() {
             return None;
         }
-        // The server would default it to 1 before the autoscaler has spoken.
+        // The server would default it to 1 before the autoscaler sets it.
         if self.autoscaled && is_dropped(body, &["spec", "replicas"]) {
             body["spec"]["replicas"] = live["spec"]["replicas"].clone();
         }

@@ -5,9 +5,9 @@
 
 use serde_json::{Value, json};
 
-use crate::prepare::pod_spec;
+use crate::pod_spec::pod_spec;
 
-pub(crate) fn spell_out(group: &str, kind: &str, object: &mut Value) {
+pub(crate) fn add_derived(group: &str, kind: &str, object: &mut Value) {
     if let Some(pod) = pod_spec(group, kind, object)
         && pod["serviceAccountName"].is_null()
         && pod["serviceAccount"].is_string()

@@ -2,7 +2,7 @@
 
 use plimsoll_runtime::Resource;
 
-use crate::{Settings, fieldset::FieldSet, prepare::pod_spec_path, schema::is_custom};
+use crate::{Settings, fieldset::FieldSet, pod_spec::pod_spec_path, schema::is_custom};
 
 const POD: &[&str] = &[
     "containers",

@@ -11,9 +11,9 @@ impl Applier {
     /// Reads the [expected](Self::expect) CRDs a page at a time, if many of them would otherwise be read one by one.
     /// An error only means that they will be.
     pub async fn read_crds(&self) -> Result<(), ApiError> {
-        let crds = self.ledger.expected.lock().crds.clone();
+        let crds = self.store.expected.lock().crds.clone();
         let is_unknown = |crd: &&plimsoll_manifest::Manifest| {
-            let seed = self.ledger.seeds.lock().get(crd.id()).copied();
+            let seed = self.store.seeds.lock().get(crd.id()).copied();
             self.with_record(&target(crd.id().name()), |record| match seed {
                 Some(proof) => !proof.established,
                 None => record.exists() && record.needs_reading(),
@@ -22,24 +22,24 @@ impl Applier {
         if crds.iter().filter(is_unknown).count() < PAGE as usize {
             return Ok(());
         }
-        let ours = format!("{LABEL}={}", self.ledger.settings.operator);
+        let ours = format!("{LABEL}={}", self.store.settings.operator);
         let query = Query::new(Resource::crds()).labels(ours).page_size(PAGE);
-        let learn = |item: &plimsoll_runtime::Item| {
+        let record_state = |item: &plimsoll_runtime::Item| {
             let state = State::parse(&Resource::crds(), item.json().as_bytes(), None);
             self.with_record(&target(item.key().name()), |record| {
                 if record.rule.is_none() {
-                    record.learn(item.revision(), state);
+                    record.set_state(item.revision(), state);
                 }
             });
         };
-        self.ledger.client.for_each(&query, learn).await
+        self.store.client.for_each(&query, record_state).await
     }
 
     pub(crate) async fn read_crd(&self, target: &Target) -> Result<(), ApiError> {
         let _permit = self.permits.acquire().await;
         let seen = self.with_record(target, |record| record.seen_revision());
         let reply = self
-            .ledger
+            .store
             .client
             .send(&Request::get(target.path()))
             .await
@@ -50,7 +50,7 @@ impl Applier {
         let state = State::parse(&target.resource, reply.bytes(), None)
             .ok_or_else(|| ApiError::new(ErrorKind::Decode, "cannot decode its status"))?;
         let revision = Metadata::parse(reply.bytes())?.revision().max(seen);
-        self.with_record(target, |record| record.learn(revision, Some(state)));
+        self.with_record(target, |record| record.set_state(revision, Some(state)));
         Ok(())
     }
 }

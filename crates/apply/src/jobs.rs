@@ -29,16 +29,16 @@ pub(crate) fn without_ttl(manifest: &Manifest) -> Result<Manifest, ApiError> {
 
 impl Applier {
     /// Give a finished Job its TTL, and stop keeping it. A patch, unlike an apply, cannot create it again.
-    pub(crate) async fn let_expire(
+    pub(crate) async fn set_ttl(
         &self,
         target: &Target,
         manifest: &Manifest,
         ttl: i64,
     ) -> Result<(), ApiError> {
-        self.ledger.synced(&self.scope(target)).await?;
+        self.store.synced(&self.scope(target)).await?;
         let lacks_ttl = self.with_record(target, |record| {
             record.id = Some(manifest.id().clone());
-            record.let_go();
+            record.stop_enforcing();
             let job = record.live().filter(|_| !record.is_gone());
             job.is_some_and(|job| job.has_completed() && job.ttl().is_none())
         });
@@ -47,14 +47,14 @@ impl Applier {
             return Ok(());
         }
         let patch = Request::merge_patch(target.path(), json!({"spec": {TTL: ttl}}).to_string())
-            .query("fieldManager", &self.ledger.settings.manager);
-        let reply = match self.ledger.client.send(&patch).await {
+            .query("fieldManager", &self.store.settings.manager);
+        let reply = match self.store.client.send(&patch).await {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             reply => reply?,
         };
         let revision = Metadata::parse(reply.bytes())?.revision();
         let state = State::parse(&target.resource, reply.bytes(), None);
-        self.with_record(target, |record| record.learn(revision, state));
+        self.with_record(target, |record| record.set_state(revision, state));
         Ok(())
     }
 }

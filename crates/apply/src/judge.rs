@@ -11,7 +11,7 @@ use plimsoll_runtime::ApiError;
 
 use crate::{
     Action, Applied, Applier, Target,
-    pods::{PodWatch, USUAL_DELAY},
+    pods::{PodWatch, WATCH_DELAY},
     record::Record,
 };
 
@@ -86,7 +86,7 @@ impl Applier {
             record.pods = None;
             return None;
         }
-        self.watch_pods(record, target, manifest, live, USUAL_DELAY);
+        self.watch_pods(record, target, manifest, live, WATCH_DELAY);
         found
     }
 
@@ -99,9 +99,9 @@ impl Applier {
         delay: Duration,
     ) {
         if record.pods.is_none() && live.kind().has_pods() {
-            let (ledger, id) = (Arc::downgrade(&self.ledger), manifest.id().clone());
-            let wake = move || drop(ledger.upgrade().inspect(|ledger| ledger.wake(&id)));
-            let (client, namespace) = (&self.ledger.client, target.key.namespace());
+            let (store, id) = (Arc::downgrade(&self.store), manifest.id().clone());
+            let wake = move || drop(store.upgrade().inspect(|store| store.wake(&id)));
+            let (client, namespace) = (&self.store.client, target.key.namespace());
             record.pods = PodWatch::start(client, namespace, live, delay, wake);
         }
     }

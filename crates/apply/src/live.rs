@@ -1,4 +1,4 @@
-//! What is kept of an object that is seen whole.
+//! The state that is cached for an object whose status is watched.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use plimsoll_health::{Kind, Live, Rule};
 use plimsoll_runtime::Resource;
 use serde::Deserialize;
 
-use crate::shape::Shape;
+use crate::json_hash::JsonHash;
 
 pub(crate) fn kind_of(resource: &Resource) -> Kind {
     Kind::of(resource.group(), resource.kind())
@@ -17,7 +17,7 @@ pub(crate) fn kind_of(resource: &Resource) -> Kind {
 #[serde(default)]
 pub(crate) struct Spec {
     pub(crate) replicas: Option<i64>,
-    pub(crate) template: Shape,
+    pub(crate) template: JsonHash,
 }
 
 #[derive(Clone, Debug)]

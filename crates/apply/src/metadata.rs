@@ -8,12 +8,10 @@ use serde_json::value::RawValue;
 
 use crate::{
     LABEL, SUSPEND, Settings,
-    enforced::Enforced,
     fieldset::{FieldSet, field_path},
     ignore::Ignored,
-    ownership::Owners,
+    json_hash::JsonHash,
     schema::is_custom,
-    shape::Shape,
 };
 
 #[derive(Default, Deserialize)]
@@ -64,7 +62,7 @@ impl Entry<'_> {
         self.fields_v1.map_or("{}", RawValue::get)
     }
 
-    fn shape(&self) -> Shape {
+    pub(crate) fn json_hash(&self) -> JsonHash {
         serde_json::from_str(self.text()).unwrap_or_default()
     }
 }
@@ -136,36 +134,14 @@ impl<'a> Metadata<'a> {
 
     /// Whether a workload that has no replicas, and whose manifest leaves the number open, is to be given one.
     /// Autoscalers write through `/scale`.
-    pub(crate) fn may_not_rest(&self, settings: &Settings, ignored: &Ignored) -> bool {
+    pub(crate) fn must_have_replica(&self, settings: &Settings, ignored: &Ignored) -> bool {
         !ignored.covers(&field_path(&["spec", "replicas"]))
             && (settings.always_running || self.others(settings).any(|e| e.mentions("replicas")))
     }
 
-    /// Changes when a field of ours is taken, or an enforced set gains a member.
-    pub(crate) fn fingerprint(
-        &self,
-        resource: &Resource,
-        settings: &Settings,
-        ignored: &Ignored,
-    ) -> Shape {
-        let ours = self.ours(settings);
-        let shape = ours.map(|entry| match ignored.is_empty() {
-            true => entry.shape(),
-            false => {
-                let members = entry.fields().members().into_iter();
-                Shape::of(Vec::from_iter(members.filter(|path| !ignored.covers(path))))
-            }
-        });
-        let mut additions = Vec::new();
-        if self.others(settings).next().is_some() && !Enforced::of(resource, settings).is_empty() {
-            additions = Owners::new(self, resource, settings, ignored).additions();
-        }
-        Shape::of((&self.uid, ours.map(|entry| entry.time), shape, additions))
-    }
-
     /// Changes with any write that could matter, even one under our own manager's name, as an earlier release of
     /// this program makes. An entry's time would not show that: it counts whole seconds.
-    pub(crate) fn state(&self, resource: &Resource, settings: &Settings) -> Shape {
+    pub(crate) fn state(&self, resource: &Resource, settings: &Settings) -> JsonHash {
         // Some kinds have a generation that never moves.
         let has_generation = self.generation > 0
             && (is_custom(resource.group())
@@ -178,10 +154,16 @@ impl<'a> Metadata<'a> {
                         | "policy"
                 ));
         let Some(ours) = self.ours(settings).filter(|_| has_generation) else {
-            return Shape::of((&self.uid, &self.resource_version));
+            return JsonHash::of((&self.uid, &self.resource_version));
         };
         let notes = self.labels.iter().chain(&self.annotations);
         let notes = Vec::from_iter(notes.filter(|(key, _)| ours.mentions(key)));
-        Shape::of((&self.uid, self.generation, ours.time, ours.shape(), notes))
+        JsonHash::of((
+            &self.uid,
+            self.generation,
+            ours.time,
+            ours.json_hash(),
+            notes,
+        ))
     }
 }

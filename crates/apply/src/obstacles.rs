@@ -6,17 +6,17 @@ use serde_json::{Value, json};
 use crate::{
     Action,
     fieldset::{FieldSet, Path, field_path, is_entry},
-    kept,
     recreate::Obstacle,
+    shared_fields,
     write::Writer,
 };
 
-/// Others choose these, and they never stand in a manifest's way.
+/// Others allocate these fields, and they never make a manifest invalid.
 const ALLOCATED: [&str; 4] = ["f:clusterIP", "f:clusterIPs", "f:replicas", "f:volumeName"];
 
 impl Writer<'_> {
     /// Remove one obstacle, or give the error back.
-    pub(crate) async fn make_way(&mut self, error: ApiError) -> Result<Action, ApiError> {
+    pub(crate) async fn remove_obstacle(&mut self, error: ApiError) -> Result<Action, ApiError> {
         // Only validation names fields, and only validation sees the live object.
         if error.kind() != ErrorKind::Invalid || error.causes().is_empty() {
             return Err(error);
@@ -47,13 +47,14 @@ impl Writer<'_> {
         };
         let mut owners = self.owners(&live)?;
         match owners.forget_versions() {
-            true => self.store(owners, false).await.map(drop),
+            true => self.save_owners(owners, false).await.map(drop),
             false => Err(error),
         }
     }
 
-    /// Take the fields, as near as can be to where the server points, that the manifest lacks and no apply removes:
-    /// defaults and injections for a choice that it no longer makes, such as a `rollingUpdate` beside `OnDelete`.
+    /// Take ownership of the fields, nearest to those that the server's error names, that the
+    /// manifest lacks and no apply removes: defaults and injections for a choice that it no longer
+    /// makes, such as a `rollingUpdate` beside `OnDelete`.
     async fn drop_leftovers(&mut self, error: &ApiError, reply: &Reply) -> Result<bool, ApiError> {
         let live: Value = reply.json()?;
         if self.try_alone(&live).await?.is_none() {
@@ -86,13 +87,13 @@ impl Writer<'_> {
                     pairs.all(|(key, name)| key.eq_ignore_ascii_case(name))
                         && (depth > 1 || names.len() == 1 || path.len() <= 2)
                 };
-                owners.seize(&Vec::from_iter(found.iter().filter(is_near).cloned()))
+                owners.take_recursively(&Vec::from_iter(found.iter().filter(is_near).cloned()))
             });
         }
         if !changed {
             return self.overwrite(error, &live).await;
         }
-        self.store(owners, false).await.map(|_| true)
+        self.save_owners(owners, false).await.map(|_| true)
     }
 
     /// Set the fields that the server objects to by a patch. When an apply takes the last key from a map, the server
@@ -102,7 +103,10 @@ impl Writer<'_> {
         for cause in error.causes() {
             let field = cause.field.split('[').next().unwrap_or_default();
             let names = Vec::from_iter(field.split('.'));
-            let (value, old) = (kept::at(&self.body.tree, &names), kept::at(live, &names));
+            let (value, old) = (
+                shared_fields::at(&self.body.tree, &names),
+                shared_fields::at(live, &names),
+            );
             if !old.is_null() && value != old && has_empty_map(value) && names[0] != "metadata" {
                 let path = format!("/{}", names.join("/"));
                 steps.push(json!({"op": "replace", "path": path, "value": value}));
@@ -119,13 +123,13 @@ impl Writer<'_> {
         // What is inside now is the manifest's or a default, and the next apply must take none of it away.
         let mut owners = self.owners(&reply)?;
         if owners.release(&paths) {
-            return self.store(owners, false).await.map(|_| true);
+            return self.save_owners(owners, false).await.map(|_| true);
         }
         Ok(*version != *owners.resource_version)
     }
 
     /// Take the defaulted parameters of a rolling update that the server accepts, but a new object would not have.
-    pub(crate) async fn drop_idle_strategy(&self, reply: &Reply) -> Result<bool, ApiError> {
+    pub(crate) async fn drop_unused_strategy(&self, reply: &Reply) -> Result<bool, ApiError> {
         let wanted = &self.body.tree["spec"]["updateStrategy"];
         let has_none = match self.target.resource.kind() {
             "DaemonSet" => *wanted == json!({"type": "OnDelete"}),
@@ -133,14 +137,14 @@ impl Writer<'_> {
             _ => false,
         };
         let names = ["spec", "updateStrategy", "rollingUpdate"];
-        if !has_none || kept::at(&reply.json()?, &names).is_null() {
+        if !has_none || shared_fields::at(&reply.json()?, &names).is_null() {
             return Ok(false);
         }
         let (mut owners, path) = (self.owners(reply)?, field_path(&names));
-        if owners.all().touches(&path) || !owners.seize(&[path]) {
+        if owners.all().touches(&path) || !owners.take_recursively(&[path]) {
             return Ok(false);
         }
-        self.store(owners, false).await.map(|_| true)
+        self.save_owners(owners, false).await.map(|_| true)
     }
 
     /// The object as it would be with the manifest's content and nothing else, if the server would accept that.

@@ -118,12 +118,12 @@ impl<'a> Owners<'a> {
         let all = self.all();
         let mut added = Vec::from_iter(self.editors().flat_map(|other| other.fields.members()));
         added.retain(|path| {
-            enforced.covers(path) && !self.ours().touches(path) && !self.is_spared(&all, path)
+            enforced.covers(path) && !self.ours().touches(path) && !self.is_exempt(&all, path)
         });
         added
     }
 
-    fn is_spared(&self, all: &FieldSet, path: &[String]) -> bool {
+    fn is_exempt(&self, all: &FieldSet, path: &[String]) -> bool {
         self.ignored.covers(path) || is_left_to_others(self.resource, self.ours(), all, path)
     }
 
@@ -162,7 +162,7 @@ impl<'a> Owners<'a> {
         };
         let adopted = self.editors().filter(|e| managers.contains(&e.manager));
         let mut paths = Vec::from_iter(adopted.flat_map(|other| other.fields.members()));
-        paths.retain(|path| !is_shared(path) && !self.is_spared(&all, path));
+        paths.retain(|path| !is_shared(path) && !self.is_exempt(&all, path));
         let changed = self.take(&paths);
         // The server stores a Secret's `stringData` under `data`, where nobody owns it.
         for path in paths.iter().filter(|_| self.resource.kind() == "Secret") {
@@ -179,15 +179,15 @@ impl<'a> Owners<'a> {
     /// would outlive their removal from the manifest.
     pub(crate) fn claim(&mut self) -> bool {
         let (all, mut paths) = (self.all(), self.additions());
-        let lingers = |other: &Owner| {
+        let outlives_manifest = |other: &Owner| {
             other.subresource.is_empty()
                 && (other.operation == "Update" || INSTALLERS.contains(&other.manager.as_str()))
         };
         let mut changed = false;
         for index in 0..self.others.len() {
-            if lingers(&self.others[index]) {
+            if outlives_manifest(&self.others[index]) {
                 let mut shared = self.others[index].fields.members();
-                shared.retain(|path| self.ours().contains(path) && !self.is_spared(&all, path));
+                shared.retain(|path| self.ours().contains(path) && !self.is_exempt(&all, path));
                 changed |= self.others[index].fields.remove(&shared);
             }
         }
@@ -208,7 +208,7 @@ impl<'a> Owners<'a> {
     }
 
     /// Take these fields with everything inside them, whoever owns them, and also if nobody does.
-    pub(crate) fn seize(&mut self, paths: &[Path]) -> bool {
+    pub(crate) fn take_recursively(&mut self, paths: &[Path]) -> bool {
         let mut inside = Vec::from_iter(self.editors().flat_map(|other| other.fields.members()));
         inside.retain(|member| paths.iter().any(|path| member.starts_with(path)));
         let new = paths.iter().filter(|path| !self.ours().contains(path));

@@ -1,4 +1,4 @@
-//! Watching a workload's pods, for as long as something is wrong with it.
+//! Watching a workload's pods, for as long as it is not ready.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -10,15 +10,25 @@ use tokio::{sync::watch, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 /// A workload that is ready within this time costs no request for its pods.
-pub(crate) const USUAL_DELAY: Duration = Duration::from_secs(1);
-/// A page of pods is held whole, and some of them may be strangers with the same labels.
+pub(crate) const WATCH_DELAY: Duration = Duration::from_secs(1);
+/// A page of pods is held whole, and some of them may belong to other workloads with the same labels.
 const PAGE: u32 = 100;
+
+/// How far the first list of pods has got.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum FirstList {
+    #[default]
+    Pending,
+    /// It met a transient error, and is being retried.
+    Retrying,
+    /// It succeeded, or was refused for good.
+    Ended,
+}
 
 /// What the watch has found.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Findings {
-    /// `None` until the pods have been listed or the list has failed; then, whether it failed and is retried.
-    listed: Option<bool>,
+    listed: FirstList,
     pods: Option<Diagnosis>,
     /// Why the controller could not create a pod, if it has created none since.
     not_created: Option<Diagnosis>,
@@ -27,7 +37,7 @@ pub(crate) struct Findings {
 /// It ends when it is dropped.
 #[derive(Debug)]
 pub(crate) struct PodWatch {
-    /// The workload's.
+    /// The workload's UID.
     uid: String,
     findings: watch::Receiver<Findings>,
     _task: AbortOnDropHandle<()>,
@@ -54,9 +64,9 @@ impl PodWatch {
             event_watcher: watcher("Event", "events", &|query| query.fields(&failures))
                 .filter(|_| workload.kind() != Kind::Deployment),
             workload: workload.clone(),
-            suspects: HashMap::new(),
+            unhealthy: HashMap::new(),
             listing: None,
-            listed: None,
+            listed: FirstList::Pending,
             newest_pod: None,
             failure: None,
         };
@@ -88,9 +98,9 @@ impl PodWatch {
     pub(crate) fn listed(&self) -> impl Future<Output = Result<(), ApiError>> + use<> {
         let mut findings = self.findings.clone();
         async move {
-            let settled = findings.wait_for(|findings| findings.listed.is_some());
+            let settled = findings.wait_for(|findings| findings.listed != FirstList::Pending);
             match settled.await.map(|findings| findings.listed) {
-                Ok(Some(false)) => Err(ApiError::new(
+                Ok(FirstList::Retrying) => Err(ApiError::new(
                     plimsoll_runtime::ErrorKind::Unsynced,
                     "its pods cannot be listed",
                 )),
@@ -101,15 +111,15 @@ impl PodWatch {
 }
 
 struct Follower {
-    /// Each is `None` once the server has refused it: the status then goes without what it would tell.
+    /// Each is `None` once the server has refused it: the status then omits that detail.
     pod_watcher: Option<Watcher>,
     event_watcher: Option<Watcher>,
     workload: Arc<Live>,
-    /// The workload's pods that are in trouble, or will be if nothing changes.
-    suspects: HashMap<Key, Pod>,
+    /// The workload's pods that are unhealthy, or will be if nothing changes.
+    unhealthy: HashMap<Key, Pod>,
     /// The same, of the list in progress.
     listing: Option<HashMap<Key, Pod>>,
-    listed: Option<bool>,
+    listed: FirstList,
     newest_pod: Option<Timestamp>,
     failure: Option<FailedCreate>,
 }
@@ -128,14 +138,14 @@ impl Follower {
             let failure = (self.failure.as_ref()).filter(|f| f.last_timestamp >= self.newest_pod);
             let findings = Findings {
                 listed: self.listed,
-                pods: Diagnosis::of(self.suspects.values(), now),
+                pods: Diagnosis::of(self.unhealthy.values(), now),
                 not_created: failure.map(|failure| Diagnosis::not_created(&failure.message)),
             };
             if sender.send_replace(findings.clone()) != findings {
                 changed();
             }
             let next = self
-                .suspects
+                .unhealthy
                 .values()
                 .filter_map(|pod| pod.next_change(now));
             let pause = next.min().map(|at| now.duration_until(at).unsigned_abs());
@@ -150,27 +160,27 @@ impl Follower {
     fn take_pod(&mut self, event: WatchEvent) {
         match event {
             WatchEvent::Listing => self.listing = Some(HashMap::new()),
-            WatchEvent::Listed(item) | WatchEvent::Changed(item) => self.see(&item),
-            WatchEvent::Deleted(item) => drop(self.suspects.remove(item.key())),
+            WatchEvent::Listed(item) | WatchEvent::Changed(item) => self.observe_item(&item),
+            WatchEvent::Deleted(item) => drop(self.unhealthy.remove(item.key())),
             WatchEvent::Synced(_) => {
-                self.suspects = self.listing.take().unwrap_or_default();
-                self.listed = Some(true);
+                self.unhealthy = self.listing.take().unwrap_or_default();
+                self.listed = FirstList::Ended;
             }
-            WatchEvent::Failed(error) if error.is_transient() => {
-                self.listed.get_or_insert(false);
-            }
-            WatchEvent::Failed(error) => {
+            WatchEvent::Failed(error) if !error.is_transient() => {
                 tracing::info!("the status cannot say why pods do not run: {error}");
-                self.suspects.clear();
-                (self.pod_watcher, self.listed) = (None, Some(true));
+                self.unhealthy.clear();
+                (self.pod_watcher, self.listed) = (None, FirstList::Ended);
+            }
+            WatchEvent::Failed(_) if self.listed == FirstList::Pending => {
+                self.listed = FirstList::Retrying
             }
             _ => {}
         }
     }
 
-    fn see(&mut self, item: &Item) {
+    fn observe_item(&mut self, item: &Item) {
         let (pods, now) = (
-            self.listing.as_mut().unwrap_or(&mut self.suspects),
+            self.listing.as_mut().unwrap_or(&mut self.unhealthy),
             Timestamp::now(),
         );
         pods.remove(item.key());

@@ -8,7 +8,7 @@ use plimsoll_runtime::{ApiError, ErrorKind};
 use serde::Serialize;
 use serde_json::{Map, Value, json, value::RawValue};
 
-use crate::{LABEL, Options, defaults, kept, saved, schema::is_custom};
+use crate::{LABEL, Options, defaults, saved, schema::is_custom, shared_fields};
 
 const SERVER_SET: [&str; 8] = [
     "creationTimestamp",
@@ -32,26 +32,6 @@ pub(crate) struct Body<'m> {
     pub(crate) own_entries: Option<String>,
 }
 
-/// Where objects of this kind hold the spec of their pods.
-pub(crate) fn pod_spec_path(group: &str, kind: &str) -> Option<&'static [&'static str]> {
-    match (group, kind) {
-        ("apps", "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet")
-        | ("batch", "Job")
-        | ("", "ReplicationController") => Some(&["spec", "template", "spec"]),
-        ("batch", "CronJob") => Some(&["spec", "jobTemplate", "spec", "template", "spec"]),
-        _ => None,
-    }
-}
-
-pub(crate) fn pod_spec<'v>(
-    group: &str,
-    kind: &str,
-    object: &'v mut Value,
-) -> Option<&'v mut Value> {
-    let mut path = pod_spec_path(group, kind)?.iter();
-    (path.try_fold(object, |value, name| value.get_mut(name))).filter(|pod| pod.is_object())
-}
-
 impl<'m> Body<'m> {
     /// `label` names the operator.
     pub(crate) fn new(
@@ -67,7 +47,7 @@ impl<'m> Body<'m> {
             drop_nulls(&mut body.tree);
         }
         body.stripped = saved::strip(id.group(), id.kind(), &mut body.tree);
-        defaults::spell_out(id.group(), id.kind(), &mut body.tree);
+        defaults::add_derived(id.group(), id.kind(), &mut body.tree);
         let object = body
             .tree
             .as_object_mut()
@@ -102,19 +82,17 @@ impl<'m> Body<'m> {
             }
             _ => {}
         }
-        body.own_entries = kept::own_entries(&kept::fields(id.group(), id.kind()), &body.tree);
+        body.own_entries =
+            shared_fields::own_entries(&shared_fields::fields(id.group(), id.kind()), &body.tree);
         // Without a record, an account's list cannot be told from one that an earlier release merged.
         if let Some(own) = (body.own_entries.clone()).filter(|_| id.is("", "ServiceAccount")) {
-            kept::record(&mut body.tree, own);
+            shared_fields::record(&mut body.tree, own);
         }
         Ok(body)
     }
 
     fn parse(manifest: &'m Manifest) -> serde_json::Result<Self> {
-        if !manifest
-            .id()
-            .is("apiextensions.k8s.io", "CustomResourceDefinition")
-        {
+        if !manifest.id().is_crd() {
             return Ok(Self::of(manifest.json().parse()?, None));
         }
         let mut top: BTreeMap<String, &RawValue> = serde_json::from_str(manifest.json())?;

@@ -1,15 +1,14 @@
-//! What applying a manifest would do, by the server's own account.
+//! What applying a manifest would do, according to a dry run.
+
+use std::fmt;
 
 use plimsoll_manifest::Manifest;
 use plimsoll_runtime::{ApiError, ErrorKind, Reply, Request};
 use serde_json::Value;
 
 use crate::{
-    Applier, Options,
-    fieldset::remove_field,
-    mend,
-    recreate::Obstacle,
-    write::{Known, Writer},
+    Applier, Options, fieldset::remove_field, fixups, record::Known, recreate::Obstacle,
+    write::Writer,
 };
 
 /// The result of a dry run. The objects are whole: they hold a Secret's values, `managedFields` and our label.
@@ -36,6 +35,18 @@ pub enum Preview {
     },
 }
 
+/// Leaves the objects out, since they may be Secrets.
+impl fmt::Debug for Preview {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Create => f.write_str("Create"),
+            Self::Keep => f.write_str("Keep"),
+            Self::Update { .. } => f.debug_struct("Update").finish_non_exhaustive(),
+            Self::Recreate { .. } => f.debug_struct("Recreate").finish_non_exhaustive(),
+        }
+    }
+}
+
 impl Applier {
     /// Ask the server what [`apply`](Self::apply) would do. Nothing is stored, and no watch is started.
     pub async fn preview(
@@ -47,7 +58,7 @@ impl Applier {
         let _permit = self.permits.acquire().await;
         let exemptions = self.exemptions(target, manifest);
         let known = Known::default();
-        let mut writer = Writer::new(&self.ledger, target, manifest, options, &exemptions, known)?;
+        let mut writer = Writer::new(&self.store, target, manifest, options, &exemptions, known)?;
         let Some(live) = writer.read(true).await? else {
             return writer.apply(true).await.map(|_| Preview::Create);
         };
@@ -73,7 +84,7 @@ impl Writer<'_> {
             Err(error) => error,
         };
         let is_invalid = error.kind() == ErrorKind::Invalid && !error.causes().is_empty();
-        if !is_invalid && !mend::is_about_versions(&error) {
+        if !is_invalid && !fixups::is_about_versions(&error) {
             return Err(error);
         }
         // A dry run cannot remove an obstacle. The manifest's content alone comes nearest.

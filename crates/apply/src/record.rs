@@ -11,11 +11,11 @@ use plimsoll_runtime::Watch;
 use serde::de::IgnoredAny;
 
 use crate::{
-    Live, Proof, Readiness, Suspension, carry::Sticky, ignore::Ignored, live::State,
-    pods::PodWatch, proof::keyed, repairs::Repairs, shape::Shape, sighting::Sighting, write::Known,
+    Live, Proof, Readiness, Suspension, ignore::Ignored, json_hash::JsonHash, live::State,
+    pods::PodWatch, proof::keyed, repairs::Repairs, snapshot::Snapshot, sticky::Sticky,
 };
 
-/// Whether new pods are on their way because of us.
+/// Whether one of our writes has started a rollout.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Rollout {
     /// A predecessor may have begun one; the workload's status will tell.
@@ -27,18 +27,32 @@ enum Rollout {
 
 #[derive(Debug)]
 struct Written {
-    digest: Shape,
+    digest: JsonHash,
     revision: u64,
     /// `None` for a create-only object, which may be anything but absent.
-    fingerprint: Option<Shape>,
+    fingerprint: Option<JsonHash>,
+}
+
+/// What is known of an object before it is written.
+#[derive(Default)]
+pub(crate) struct Known {
+    /// It exists, with an operator's label.
+    pub(crate) present: bool,
+    /// The other operator that keeps that label.
+    pub(crate) foreign: Option<Box<str>>,
+    /// This process has taken over what its predecessors wrote.
+    pub(crate) adopted: bool,
+    pub(crate) sticky: Sticky,
+    /// The entries of shared lists in the manifest that this process applied last.
+    pub(crate) own_entries: Option<Box<str>>,
 }
 
 /// A write that succeeded.
 pub(crate) struct Write {
-    pub(crate) digest: Shape,
+    pub(crate) digest: JsonHash,
     pub(crate) created: bool,
     pub(crate) create_only: bool,
-    /// Whether the object has the label, without which its feed does not show it.
+    /// Whether the object has the label, without which the watch of its kind does not show it.
     pub(crate) labelled: bool,
     /// If the server dropped a field, the [epoch](crate::schema::Definitions::epoch) in which it did.
     pub(crate) dropped_in: Option<i64>,
@@ -65,14 +79,14 @@ pub(crate) struct Record {
     pub(crate) listed: bool,
     written: Option<Written>,
     last: Option<Last>,
-    seen: Option<Sighting>,
+    seen: Option<Snapshot>,
     pub(crate) ignored: Option<Arc<Ignored>>,
-    /// The watch on an object that its feed may not show.
+    /// The watch on an object that may lack the label.
     pub(crate) by_name: Option<Box<Watch<IgnoredAny>>>,
-    /// A read, and not its feed, showed it suspended.
+    /// A read, and not a watch, showed that it is suspended.
     pub(crate) found_suspended: bool,
-    /// How it stood to its manifest while suspended, after a hash of both.
-    pub(crate) suspension: Option<(Shape, Suspension)>,
+    /// How it compared with its manifest while suspended, keyed by a hash of both.
+    pub(crate) suspension: Option<(JsonHash, Suspension)>,
     /// The last known state, and its revision. It outlives the object, so a Job is known to have finished.
     live: Option<(u64, State)>,
     /// The latest revision that is known, and its finalizers if it was being deleted.
@@ -84,20 +98,20 @@ pub(crate) struct Record {
     /// when it sees progress.
     old_deadline: Option<Box<LiveCondition>>,
     /// The pod template before the write that has not yet succeeded.
-    baseline: Option<Option<Shape>>,
+    baseline: Option<Option<JsonHash>>,
     rollout: Rollout,
     adopted: bool,
     repairs: Option<Repairs>,
 }
 
-/// What a sighting means to whoever applied the object.
+/// What a new revision of an object means to the caller that applied it.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum News {
+pub(crate) enum Observation {
     None,
     Health,
     Drift,
-    /// Drift, to be repaired after a pause. The fight is over if there is no more within `lasts`.
-    Fight {
+    /// Drift, to be repaired after a pause. The contention is over if there is no more drift within `lasts`.
+    Contention {
         pause: Duration,
         lasts: Duration,
     },
@@ -105,12 +119,12 @@ pub(crate) enum News {
 
 impl Record {
     /// Whether nothing needs to be written for the manifest of this digest.
-    pub(crate) fn is_current(&self, digest: Shape, now: Instant) -> bool {
-        let resting = self.repairs.as_ref().is_some_and(|r| r.is_pausing(now));
+    pub(crate) fn is_current(&self, digest: JsonHash, now: Instant) -> bool {
+        let is_paused = self.repairs.as_ref().is_some_and(|r| r.is_pausing(now));
         self.written
             .as_ref()
             .is_some_and(|written| written.digest == digest)
-            && (resting || !self.has_drifted())
+            && (is_paused || !self.has_drifted())
     }
 
     pub(crate) fn has_drifted(&self) -> bool {
@@ -148,7 +162,7 @@ impl Record {
     }
 
     /// Stop keeping the object as it was written.
-    pub(crate) fn let_go(&mut self) {
+    pub(crate) fn stop_enforcing(&mut self) {
         (self.written, self.pods) = (None, None);
     }
 
@@ -204,12 +218,12 @@ impl Record {
         self.found_suspended || self.seen.as_ref().is_some_and(|seen| seen.suspended)
     }
 
-    pub(crate) fn seen_state(&self) -> Option<Shape> {
+    pub(crate) fn seen_state(&self) -> Option<JsonHash> {
         self.seen.as_ref().map(|seen| seen.proven)
     }
 
     /// Whether the manifest that was applied last, by this process or that of `seed`, has this digest.
-    pub(crate) fn has_applied(&self, digest: Shape, seed: Option<Proof>) -> Option<bool> {
+    pub(crate) fn has_applied(&self, digest: JsonHash, seed: Option<Proof>) -> Option<bool> {
         match &self.last {
             Some(last) => Some(last.proof.digest == keyed(digest, &last.uid)),
             None => {
@@ -220,7 +234,7 @@ impl Record {
     }
 
     /// Which manifest was applied last, and to which object.
-    pub(crate) fn receipt_key(&self) -> Option<(Shape, bool)> {
+    pub(crate) fn receipt_key(&self) -> Option<(JsonHash, bool)> {
         let last = self.last.as_ref()?;
         Some((last.proof.digest, last.dropped_in.is_some()))
     }
@@ -245,7 +259,7 @@ impl Record {
     /// Count the object as written if the way it was listed proves that. For a create-only one, being there does.
     pub(crate) fn restore(
         &mut self,
-        digest: Shape,
+        digest: JsonHash,
         seed: Option<Proof>,
         create_only: bool,
     ) -> bool {
@@ -264,7 +278,7 @@ impl Record {
             // A rule is judged on the whole object, which the list may not have shown.
             Some(_) if self.rule.is_some() && self.live.is_none() => return false,
             Some(seed) => proof = seed,
-            None if create_only => proof.state = Shape::default(),
+            None if create_only => proof.state = JsonHash::default(),
             None => return false,
         }
         self.written = Some(Written {
@@ -281,7 +295,7 @@ impl Record {
             own_entries: None,
         });
         self.adopted |= !create_only;
-        self.learn(0, None);
+        self.set_state(0, None);
         true
     }
 
@@ -308,7 +322,7 @@ impl Record {
         }
     }
 
-    pub(crate) fn wrote(&mut self, write: Write, reply: Sighting) {
+    pub(crate) fn wrote(&mut self, write: Write, reply: Snapshot) {
         let Write {
             digest,
             created,
@@ -316,7 +330,7 @@ impl Record {
             ..
         } = write;
         self.last = Some(Last {
-            // Shared with the sighting, since there is one of each for every object.
+            // Shared with the snapshot, since there is one of each for every object.
             uid: (self.seen.as_ref().map(|seen| &seen.uid))
                 .filter(|uid| **uid == reply.uid)
                 .unwrap_or(&reply.uid)
@@ -324,7 +338,7 @@ impl Record {
             proof: Proof {
                 digest: keyed(digest, &reply.uid),
                 state: if create_only {
-                    Shape::default()
+                    JsonHash::default()
                 } else {
                     reply.proven
                 },
@@ -358,19 +372,19 @@ impl Record {
         match (self.live.take(), reply.state) {
             (_, None) => {}
             (Some((known, later)), Some(_)) if known > reply.revision => {
-                self.learn(known, Some(later));
+                self.set_state(known, Some(later));
             }
-            (_, state) => self.learn(reply.revision, state),
+            (_, state) => self.set_state(reply.revision, state),
         }
     }
 
-    /// Whether that is news.
+    /// Returns whether the finalizers changed.
     fn note_deletion(&mut self, revision: u64, finalizers: Option<Box<[String]>>) -> bool {
         revision >= self.deletion.0
             && std::mem::replace(&mut self.deletion, (revision, finalizers)).1 != self.deletion.1
     }
 
-    pub(crate) fn learn(&mut self, revision: u64, state: Option<State>) {
+    pub(crate) fn set_state(&mut self, revision: u64, state: Option<State>) {
         if let Some(mut state) = state.filter(|_| {
             self.live
                 .as_ref()
@@ -396,17 +410,17 @@ impl Record {
         };
     }
 
-    pub(crate) fn saw(&mut self, mut sighting: Sighting, now: Instant) -> News {
+    pub(crate) fn observe(&mut self, mut snapshot: Snapshot, now: Instant) -> Observation {
         let (drifted, before) = (self.has_drifted(), self.live().cloned());
-        let whole = sighting.state.is_some();
-        self.learn(sighting.revision, sighting.state.take());
-        let deletion = self.note_deletion(sighting.revision, sighting.deletion.take());
+        let whole = snapshot.state.is_some();
+        self.set_state(snapshot.revision, snapshot.state.take());
+        let deletion = self.note_deletion(snapshot.revision, snapshot.deletion.take());
         let was_suspended = self.is_suspended();
-        if let Some(last) = self.last.as_ref().filter(|last| last.uid == sighting.uid) {
-            sighting.uid = last.uid.clone();
+        if let Some(last) = self.last.as_ref().filter(|last| last.uid == snapshot.uid) {
+            snapshot.uid = last.uid.clone();
         }
-        let is_other = self.seen_state() != Some(sighting.proven);
-        self.seen = Some(sighting);
+        let is_other = self.seen_state() != Some(snapshot.proven);
+        self.seen = Some(snapshot);
         if !drifted && self.has_drifted() {
             self.count_repair(now)
         } else if deletion
@@ -415,23 +429,28 @@ impl Record {
             || before.as_ref() != self.live()
             || !whole && before.is_some() && self.needs_reading()
         {
-            News::Health
+            Observation::Health
         } else {
-            News::None
+            Observation::None
         }
     }
 
-    pub(crate) fn count_repair(&mut self, now: Instant) -> News {
+    pub(crate) fn count_repair(&mut self, now: Instant) -> Observation {
         let writer = self.seen.as_ref().and_then(|seen| seen.writer.clone());
         let repairs = Repairs::next(self.repairs.take(), writer, now);
-        let lasts = repairs.memory();
+        let lasts = repairs.window();
         let pause = self.repairs.insert(repairs).pause();
-        pause.map_or(News::Drift, |pause| News::Fight { pause, lasts })
+        pause.map_or(Observation::Drift, |pause| Observation::Contention {
+            pause,
+            lasts,
+        })
     }
 
-    /// Whether the fight has just begun, and so is worth a line in the log.
-    pub(crate) fn is_new_fight(&self) -> bool {
-        self.repairs.as_ref().is_some_and(Repairs::is_new_fight)
+    /// Whether the contention has just begun, and so is worth a line in the log.
+    pub(crate) fn is_new_contention(&self) -> bool {
+        self.repairs
+            .as_ref()
+            .is_some_and(Repairs::is_new_contention)
     }
 
     /// Who wrote last, us aside.

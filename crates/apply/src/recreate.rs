@@ -31,7 +31,7 @@ impl Obstacle {
         Self { error, immutable }
     }
 
-    /// A change that the server would pass over in silence.
+    /// A change that the server would silently ignore.
     pub(crate) fn field(field: &str, why: &str) -> Self {
         Self {
             error: ApiError::new(ErrorKind::Invalid, why),
@@ -45,7 +45,7 @@ impl Obstacle {
 }
 
 impl Writer<'_> {
-    /// Delete the object if that is the way past the obstacle, so that the next apply creates it. `live` is whole.
+    /// Delete the object if that removes the obstacle, so that the next apply creates it. `live` is whole.
     pub(crate) async fn delete_to_recreate(
         &self,
         obstacle: &Obstacle,
@@ -66,7 +66,7 @@ impl Writer<'_> {
         tracing::info!("recreating {}: {why}", self.manifest.id());
         let options = json!({"propagationPolicy": policy, "preconditions": {"uid": metadata.uid}});
         let request = Request::delete(self.target.path(), options.to_string());
-        match self.ledger.client.send(&request).await {
+        match self.store.client.send(&request).await {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
             _ => Ok(()),
         }
@@ -81,7 +81,7 @@ impl Writer<'_> {
         let (id, error) = (self.manifest.id(), obstacle.error.clone());
         let is_asked =
             is_marked(self.manifest) || Metadata::parse(reply.bytes())?.is_marked(RECREATE);
-        // A CRD's own rules refuse a change in words that we cannot know. An admission policy names no field.
+        // A CRD's own rules refuse a change with messages that we cannot recognise. An admission policy names no field.
         let may_help = is_asked && error.causes().iter().all(|cause| !cause.field.is_empty());
         if !obstacle.is_immutable() && !may_help {
             return Err(error);
@@ -96,7 +96,7 @@ impl Writer<'_> {
                  unless it has the annotation {RECREATE}: \"true\""
             )));
         }
-        match self.ledger.check_removal(self.target).await {
+        match self.store.check_removal(self.target).await {
             Err(refusal) if !refusal.is_transient() => {
                 return Err(refusal.context(format_args!(
                     "{fields} cannot be changed, and this object is never recreated"

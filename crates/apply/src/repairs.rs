@@ -2,19 +2,19 @@
 
 use std::time::{Duration, Instant};
 
-/// So many repairs in a row mean that a program is undoing them.
-const FIGHT: u32 = 10;
-/// Repairs are in a row if they are this close, whoever undid them.
-const CLOSE: Duration = Duration::from_secs(30);
+/// More consecutive repairs than this mean that a program is undoing them.
+const CONTENTION_THRESHOLD: u32 = 10;
+/// Repairs are consecutive if they are this close, whoever undid them.
+const ANY_WRITER_WINDOW: Duration = Duration::from_secs(30);
 /// Or this close, if one writer undid them: other tools reconcile every few minutes.
-const SAME_WRITER: Duration = Duration::from_secs(15 * 60);
+const SAME_WRITER_WINDOW: Duration = Duration::from_secs(15 * 60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
-/// The latest repairs of one object that came in a row.
+/// The latest consecutive repairs of one object.
 #[derive(Debug)]
 pub(crate) struct Repairs {
     count: u32,
-    /// When the last was called for, and how long after the one before.
+    /// When the last was needed, and how long after the one before.
     last: Instant,
     gap: Duration,
     /// The field manager that undid it; `None` if the object was deleted.
@@ -22,15 +22,17 @@ pub(crate) struct Repairs {
 }
 
 impl Repairs {
-    /// One more is called for.
+    /// Counts one more repair.
     pub(crate) fn next(before: Option<Self>, writer: Option<Box<str>>, now: Instant) -> Self {
-        let in_a_row = |before: &Self| {
-            now < before.last + before.memory()
-                && (now < before.last + CLOSE || before.writer == writer)
+        let is_consecutive = |before: &Self| {
+            now < before.last + before.window()
+                && (now < before.last + ANY_WRITER_WINDOW || before.writer == writer)
         };
-        let (count, gap) = before.filter(in_a_row).map_or((1, Duration::ZERO), |b| {
-            (b.count.saturating_add(1), now - b.last)
-        });
+        let (count, gap) = before
+            .filter(is_consecutive)
+            .map_or((1, Duration::ZERO), |b| {
+                (b.count.saturating_add(1), now - b.last)
+            });
         Self {
             count,
             last: now,
@@ -39,17 +41,17 @@ impl Repairs {
         }
     }
 
-    /// For how long after the last one the row can go on. A fight is over once the other side has missed two turns.
-    pub(crate) fn memory(&self) -> Duration {
-        match self.count > FIGHT {
-            true => CLOSE.max(self.gap * 5 / 2),
-            false => SAME_WRITER,
+    /// How soon the next repair must come to count. Contention ends when the other writer misses two intervals.
+    pub(crate) fn window(&self) -> Duration {
+        match self.count > CONTENTION_THRESHOLD {
+            true => ANY_WRITER_WINDOW.max(self.gap * 5 / 2),
+            false => SAME_WRITER_WINDOW,
         }
     }
 
-    /// In a fight, how long the next repair waits.
+    /// Under contention, how long the next repair waits.
     pub(crate) fn pause(&self) -> Option<Duration> {
-        let excess = self.count.checked_sub(FIGHT + 1)?;
+        let excess = self.count.checked_sub(CONTENTION_THRESHOLD + 1)?;
         Some((Duration::from_millis(100) * (1 << excess.min(10))).min(LONGEST_PAUSE))
     }
 
@@ -57,14 +59,16 @@ impl Repairs {
         self.pause().is_some_and(|pause| now < self.last + pause)
     }
 
-    /// Whether the fight has just begun, and so is worth a line in the log.
-    pub(crate) fn is_new_fight(&self) -> bool {
-        self.count == FIGHT + 1
+    /// Whether the contention has just begun, and so is worth a line in the log.
+    pub(crate) fn is_new_contention(&self) -> bool {
+        self.count == CONTENTION_THRESHOLD + 1
     }
 
-    /// While the fight lasts, what the other side does.
+    /// While the contention lasts, a description of it.
     pub(crate) fn contention(&self, now: Instant) -> Option<String> {
-        (self.count > FIGHT && now < self.last + self.memory()).then(|| match &self.writer {
+        (self.count > CONTENTION_THRESHOLD && now < self.last + self.window()).then(|| match &self
+            .writer
+        {
             Some(writer) => format!("{writer} keeps changing it"),
             None => "another client keeps deleting it".to_owned(),
         })
@@ -76,7 +80,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_row_of_repairs_is_a_fight() {
+    fn only_consecutive_repairs_count_as_contention() {
         let start = Instant::now();
         let at = |second: u64| start + Duration::from_secs(second);
         let same: fn(u64) -> Option<Box<str>> = |_| Some("flux".into());

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::{SUSPEND, kept::OWN_ENTRIES};
+use crate::{SUSPEND, shared_fields::OWN_ENTRIES};
 
-/// Annotations that say how one live object stands. Applying them would undo their writer's work, for ever.
+/// Annotations that record the state of one live object. Applying them would undo their writer's work, for ever.
 const ANNOTATIONS: [&str; 21] = [
     "autoscaling.alpha.kubernetes.io/conditions",
     "autoscaling.alpha.kubernetes.io/current-metrics",

@@ -59,7 +59,7 @@ struct Definition {
 
 impl Definitions {
     /// Note a CRD as a watch or a reply shows it.
-    pub(crate) fn saw(&mut self, name: &str, generation: i64, now: Instant) {
+    pub(crate) fn observe(&mut self, name: &str, generation: i64, now: Instant) {
         let known = self.known.entry(name.to_owned()).or_default();
         if known.generation > 0 && generation > known.generation {
             known.changed = Some(now);

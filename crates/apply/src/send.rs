@@ -1,11 +1,11 @@
-//! Sending an apply, until the server has taken all of the manifest that it ever will.
+//! Sending an apply, and retrying it without the fields that the server rejects.
 
 use std::time::{Duration, Instant};
 
 use plimsoll_runtime::{ApiError, ErrorKind, Reply, Request};
 
 use crate::{
-    mend,
+    fixups,
     schema::{self, SCHEMA_LAG, is_custom},
     write::Writer,
 };
@@ -15,7 +15,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(10);
 impl Writer<'_> {
     /// One apply, and another for each thing in the manifest that the server refuses and an update would overlook.
     pub(crate) async fn apply(&mut self, dry_run: bool) -> Result<Reply, ApiError> {
-        // The server names one unknown field of a map, at random. Dry runs find the rest, for a message that holds still.
+        // The server names one unknown field of a map, at random. Dry runs find the rest, so that
+        // the message is stable.
         let mut refused = Vec::new();
         loop {
             let result = match dry_run || !refused.is_empty() {
@@ -26,14 +27,14 @@ impl Writer<'_> {
                 && error.kind() == ErrorKind::Invalid
             {
                 let body = self.body.whole();
-                self.incomplete |= !mend::unknown_fields(body, error.message()).is_empty();
-                let surplus = mend::drop_surplus(body, error.message());
-                let mended = !surplus.is_empty() || mend::drop_refused_nulls(body, error);
-                match self.ledger.settings.lenient {
+                self.incomplete |= !fixups::unknown_fields(body, error.message()).is_empty();
+                let surplus = fixups::drop_surplus(body, error.message());
+                let fixed = !surplus.is_empty() || fixups::drop_refused_nulls(body, error);
+                match self.store.settings.lenient {
                     true => surplus.iter().for_each(|dropped| self.warn(dropped)),
                     false => refused.extend(surplus),
                 }
-                if mended {
+                if fixed {
                     continue;
                 }
             }
@@ -56,7 +57,7 @@ impl Writer<'_> {
         let (began, mut pause) = (Instant::now(), FIRST_PAUSE);
         loop {
             let is_settling =
-                (self.ledger.definitions.lock()).is_settling(&self.target.resource, Instant::now());
+                (self.store.definitions.lock()).is_settling(&self.target.resource, Instant::now());
             let result = self.request(self.apply_request()?, true).await;
             let is_stale = match &result {
                 // Once more in any case: an apply that empties a map loses it, and the next brings it back.
@@ -65,9 +66,10 @@ impl Writer<'_> {
                         && (is_settling || pause == FIRST_PAUSE && !reply.created())
                 }
                 Err(error) if error.kind() != ErrorKind::Invalid => false,
-                Err(error) => match mend::unknown_fields(&mut self.body.tree, error.message()) {
+                Err(error) => match fixups::unknown_fields(&mut self.body.tree, error.message()) {
                     unknown if unknown.is_empty() => {
-                        is_settling && !mend::drop_refused_nulls(&mut self.body.tree.clone(), error)
+                        is_settling
+                            && !fixups::drop_refused_nulls(&mut self.body.tree.clone(), error)
                     }
                     unknown => self.declared(&unknown).await?.contains(&true),
                 },
@@ -105,11 +107,11 @@ impl Writer<'_> {
     }
 
     async fn declared(&self, fields: &[schema::FieldPath]) -> Result<Vec<bool>, ApiError> {
-        schema::declared(&self.ledger.client, &self.target.resource, fields).await
+        schema::declared(&self.store.client, &self.target.resource, fields).await
     }
 
     fn apply_request(&self) -> Result<Request, ApiError> {
-        let manager = &self.ledger.settings.manager;
+        let manager = &self.store.settings.manager;
         Ok(Request::apply(
             self.target.path(),
             manager,

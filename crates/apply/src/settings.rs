@@ -70,7 +70,7 @@ impl Settings {
         self
     }
 
-    /// Use one watch for each kind, and not one for each kind and namespace. It needs cluster-wide rights.
+    /// Use one watch for each kind, and not one for each kind and namespace. It needs cluster-wide permissions.
     pub fn cluster_wide(mut self) -> Self {
         self.cluster_wide = true;
         self

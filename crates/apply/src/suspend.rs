@@ -1,4 +1,4 @@
-//! Keeping our hands off an object, or off all of them, for as long as an administrator asks.
+//! Leaving one object, or all of them, unchanged while an administrator has suspended it.
 
 use std::sync::{Arc, atomic::Ordering};
 
@@ -6,35 +6,16 @@ use plimsoll_manifest::Manifest;
 use plimsoll_runtime::{ApiError, Change, Query, Watch};
 use serde_json::Value;
 
-use crate::{Applier, Options, Preview, Target, shape::Shape};
-
-/// How a suspended object stands to its manifest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Suspension {
-    /// This manifest was applied before, or would change nothing. Only repairs are held back.
-    Current,
-    /// The manifest has changed since it was applied, and applying it would change the object.
-    Outdated,
-    /// Applying would change the object, and nothing tells whether the manifest changed or the object did.
-    Differs,
-}
-
-impl Suspension {
-    /// Whether a rollout must wait for the suspension to end. `updating` says whether the version is changing.
-    pub fn holds_back(self, updating: bool) -> bool {
-        self == Self::Outdated || self == Self::Differs && updating
-    }
-}
+use crate::{Applier, Options, Preview, Suspension, Target, json_hash::JsonHash};
 
 impl Applier {
     /// Treat every object as if it had the [`SUSPEND`](crate::SUSPEND) annotation, the absent ones included.
     pub fn suspend_all(&self, yes: bool) {
-        self.ledger.all_suspended.store(yes, Ordering::Relaxed);
+        self.store.all_suspended.store(yes, Ordering::Relaxed);
     }
 
     pub(crate) fn is_all_suspended(&self) -> bool {
-        self.ledger.all_suspended.load(Ordering::Relaxed)
+        self.store.all_suspended.load(Ordering::Relaxed)
     }
 
     /// Of an object that is suspended. It costs a dry run if the manifest is not the one that was applied.
@@ -43,11 +24,11 @@ impl Applier {
         target: &Target,
         manifest: &Manifest,
         options: &Options,
-        digest: Shape,
+        digest: JsonHash,
     ) -> Result<Suspension, ApiError> {
-        let seed = self.ledger.seeds.lock().get(manifest.id()).copied();
+        let seed = self.store.seeds.lock().get(manifest.id()).copied();
         let (applied, case, known) = self.with_record(target, |record| {
-            let case = Shape::of((digest, record.seen_state()));
+            let case = JsonHash::of((digest, record.seen_state()));
             let known = record.suspension.filter(|(judged, _)| *judged == case);
             (record.has_applied(digest, seed), case, known)
         });
@@ -76,19 +57,19 @@ impl Applier {
 
     /// Follow, by its name, an object that may lack the label by which the other watches select.
     pub(crate) fn watch_by_name(&self, target: &Target, manifest: &Manifest) {
-        let (ledger, id) = (Arc::downgrade(&self.ledger), manifest.id().clone());
+        let (store, id) = (Arc::downgrade(&self.store), manifest.id().clone());
         let (scope, key) = (self.scope(target), target.key.clone());
         let observer = move |change: Change<'_, _>| {
-            let Some(ledger) = ledger.upgrade() else {
+            let Some(store) = store.upgrade() else {
                 return;
             };
             let is_there = matches!(change, Change::Object { after: Some(_), .. });
-            let mut feeds = ledger.feeds.lock();
-            let record = (feeds.get_mut(&scope)).and_then(|feed| feed.records.get_mut(&key));
+            let mut caches = store.caches.lock();
+            let record = (caches.get_mut(&scope)).and_then(|cache| cache.records.get_mut(&key));
             if let Some(record) = record.filter(|record| record.found_suspended || !is_there) {
                 record.found_suspended = false;
-                record.let_go();
-                ledger.wake(&id);
+                record.stop_enforcing();
+                store.wake(&id);
             }
         };
         let query = Query::new(target.resource.clone())
@@ -96,7 +77,7 @@ impl Applier {
             .name(target.key.name())
             .metadata_only();
         self.with_record(target, |record| {
-            let start = || Watch::observe(&self.ledger.client, query, observer);
+            let start = || Watch::observe(&self.store.client, query, observer);
             record.by_name.get_or_insert_with(|| start().into());
         });
     }

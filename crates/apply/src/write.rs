@@ -7,30 +7,16 @@ use plimsoll_runtime::{ApiError, ErrorKind, FIELD_MANAGER, Reply, Request};
 use serde_json::json;
 
 use crate::{
-    Action, LABEL, Options, Target, carry::Sticky, expected::Exemptions, ignore::Ignored,
-    ledger::Ledger, mend, metadata::Metadata, ownership::Owners, prepare::Body,
+    Action, LABEL, Options, Target, expected::Exemptions, fixups, ignore::Ignored,
+    metadata::Metadata, ownership::Owners, prepare::Body, record::Known, store::Store,
 };
 
-/// Bounds the loop below, each turn of which removes an obstacle.
-const TURNS: usize = 32;
+/// Bounds the loop below, each iteration of which removes an obstacle.
+const MAX_ATTEMPTS: usize = 32;
 /// After so many conflicts in one write, the caller's back-off takes over.
-const CONFLICTS: usize = 4;
+const MAX_CONFLICTS: usize = 4;
 /// The revision of an empty etcd. An apply that requires it can only create.
 const NO_OBJECTS_VERSION: &str = "1";
-
-/// What is known of an object before it is written.
-#[derive(Default)]
-pub(crate) struct Known {
-    /// It exists, with an operator's label.
-    pub(crate) present: bool,
-    /// The other operator that keeps that label.
-    pub(crate) foreign: Option<Box<str>>,
-    /// This process has taken over what its predecessors wrote.
-    pub(crate) adopted: bool,
-    pub(crate) sticky: Sticky,
-    /// [`Body::own_entries`] of the manifest that this process applied last.
-    pub(crate) own_entries: Option<Box<str>>,
-}
 
 /// How a write ended.
 pub(crate) enum Written {
@@ -40,7 +26,7 @@ pub(crate) enum Written {
 }
 
 pub(crate) struct Writer<'a> {
-    pub(crate) ledger: &'a Ledger,
+    pub(crate) store: &'a Store,
     pub(crate) manifest: &'a Manifest,
     pub(crate) target: &'a Target,
     pub(crate) known: Known,
@@ -67,20 +53,17 @@ enum Assume {
 
 impl<'a> Writer<'a> {
     pub(crate) fn new(
-        ledger: &'a Ledger,
+        store: &'a Store,
         target: &'a Target,
         manifest: &'a Manifest,
         options: &Options,
         exemptions: &Exemptions,
         known: Known,
     ) -> Result<Self, ApiError> {
-        let label = known
-            .foreign
-            .as_deref()
-            .unwrap_or(&ledger.settings.operator);
+        let label = known.foreign.as_deref().unwrap_or(&store.settings.operator);
         Ok(Self {
             body: Body::new(manifest, target.key.namespace(), label, options)?,
-            ledger,
+            store,
             manifest,
             target,
             known,
@@ -103,7 +86,7 @@ impl<'a> Writer<'a> {
         } else if metadata.is_suspended() {
             return Ok(Written::Suspended);
         }
-        let settings = &self.ledger.settings;
+        let settings = &self.store.settings;
         let patch = json!({"metadata": {"labels": {LABEL: settings.operator}}});
         let request = Request::merge_patch(self.target.path(), patch.to_string());
         match (self.send(request.query("fieldManager", &settings.manager))).await {
@@ -143,7 +126,7 @@ impl<'a> Writer<'a> {
     }
 
     pub(crate) async fn converge(&mut self) -> Result<Written, ApiError> {
-        let (mut action, mut conflicts, mut has_tidied) = (Action::Applied, 0, false);
+        let (mut action, mut conflicts, mut has_dropped_strategy) = (Action::Applied, 0, false);
         let afterwards = match self.depends_on_live() {
             true => Assume::Nothing,
             false => Assume::Ours,
@@ -152,7 +135,7 @@ impl<'a> Writer<'a> {
             true => afterwards,
             false => Assume::Absent,
         };
-        for _ in 0..TURNS {
+        for _ in 0..MAX_ATTEMPTS {
             if let Some(plain) = self.plain.take() {
                 self.body = plain;
             }
@@ -170,7 +153,7 @@ impl<'a> Writer<'a> {
                     .tree
                     .pointer_mut("/metadata/labels/plimsoll.dev~1operator");
                 if let Some((label, other)) =
-                    label.zip(metadata.foreign_label(&self.ledger.settings))
+                    label.zip(metadata.foreign_label(&self.store.settings))
                 {
                     *label = other.into();
                 }
@@ -188,9 +171,9 @@ impl<'a> Writer<'a> {
                     }
                     let goes_on = self.claim(&reply).await?
                         || self.restart(&reply).await?
-                        || !reply.created() && !has_tidied && {
-                            has_tidied = self.drop_idle_strategy(&reply).await?;
-                            has_tidied
+                        || !reply.created() && !has_dropped_strategy && {
+                            has_dropped_strategy = self.drop_unused_strategy(&reply).await?;
+                            has_dropped_strategy
                         };
                     if !goes_on {
                         return Ok(Written::Done(reply, action));
@@ -205,13 +188,13 @@ impl<'a> Writer<'a> {
                 Err(error) => error,
             };
             let is_conditional = !self.body.tree["metadata"]["resourceVersion"].is_null();
-            if error.kind() == ErrorKind::Conflict && is_conditional && conflicts < CONFLICTS {
+            if error.kind() == ErrorKind::Conflict && is_conditional && conflicts < MAX_CONFLICTS {
                 conflicts += 1;
-            } else if mend::is_about_versions(&error) {
+            } else if fixups::is_about_versions(&error) {
                 self.forget_versions(error).await?;
             } else if assume == Assume::Absent {
                 return Err(error);
-            } else if self.make_way(error).await? == Action::Recreated {
+            } else if self.remove_obstacle(error).await? == Action::Recreated {
                 action = Action::Recreated;
             }
             if assume == Assume::Absent {
@@ -225,7 +208,7 @@ impl<'a> Writer<'a> {
         Ok(Owners::new(
             &Metadata::parse(live.bytes())?,
             &self.target.resource,
-            &self.ledger.settings,
+            &self.store.settings,
             &self.ignored,
         ))
     }
@@ -236,25 +219,25 @@ impl<'a> Writer<'a> {
         if self.known.adopted && self.known.present || !owners.adopt(&owners.predecessors()) {
             return Ok(live);
         }
-        self.store(owners, self.reads_content()).await
+        self.save_owners(owners, self.reads_content()).await
     }
 
     /// Whether any field had to become ours.
     pub(crate) async fn claim(&self, live: &Reply) -> Result<bool, ApiError> {
         let metadata = Metadata::parse(live.bytes())?;
-        if metadata.others(&self.ledger.settings).next().is_none() {
+        if metadata.others(&self.store.settings).next().is_none() {
             return Ok(false);
         }
         let mut owners = self.owners(live)?;
         let adopted = !self.known.adopted && owners.adopt(&owners.predecessors());
         let changed = owners.claim() || adopted;
         if changed {
-            self.store(owners, false).await?;
+            self.save_owners(owners, false).await?;
         }
         Ok(changed)
     }
 
-    pub(crate) async fn store(
+    pub(crate) async fn save_owners(
         &self,
         mut owners: Owners<'_>,
         whole: bool,
@@ -280,7 +263,8 @@ impl<'a> Writer<'a> {
         let is_stopped = self.target.resource.group() == "apps"
             && manifest["spec"]["replicas"].is_null()
             && (live.json::<Scaled>()).is_ok_and(|live| live.spec.replicas == Some(0))
-            && Metadata::parse(live.bytes())?.may_not_rest(&self.ledger.settings, &self.ignored);
+            && Metadata::parse(live.bytes())?
+                .must_have_replica(&self.store.settings, &self.ignored);
         if is_stopped {
             let patch = json!({"spec": {"replicas": 1}}).to_string();
             let request = Request::merge_patch(self.target.path(), patch);
@@ -295,7 +279,7 @@ impl<'a> Writer<'a> {
             true => request,
             false => request.metadata_only(),
         };
-        match self.ledger.client.send(&request).await {
+        match self.store.client.send(&request).await {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             other => other.map(Some),
         }
@@ -305,7 +289,7 @@ impl<'a> Writer<'a> {
         let collection = self.target.resource.path(self.target.key.namespace(), "");
         let body = self.plain.as_ref().unwrap_or(&self.body);
         Ok(Request::create(collection, body.to_bytes()?)
-            .query("fieldManager", &self.ledger.settings.manager))
+            .query("fieldManager", &self.store.settings.manager))
     }
 
     pub(crate) async fn send(&self, request: Request) -> Result<Reply, ApiError> {
@@ -317,7 +301,7 @@ impl<'a> Writer<'a> {
             true => request,
             false => request.metadata_only(),
         };
-        (self.ledger.client.send(&request).await).map_err(|error| match error.kind() {
+        (self.store.client.send(&request).await).map_err(|error| match error.kind() {
             // It was there a moment ago, or what it refers to is not there yet.
             ErrorKind::NotFound => ApiError::new(ErrorKind::Conflict, error),
             _ => self.body.redact(error),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{desk::*, pairs::merge};
+use crate::{fixture::*, pairs::merge};
 
 fn placed(tolerations: &[&str], selector: Value) -> Value {
     let mut web = deployment();
@@ -18,8 +18,8 @@ fn placed(tolerations: &[&str], selector: Value) -> Value {
     web
 }
 
-async fn placement(desk: &Desk) -> (Vec<Value>, Value) {
-    let mut pod = desk.live(&deployment()).await["spec"]["template"]["spec"].take();
+async fn placement(fixture: &Fixture) -> (Vec<Value>, Value) {
+    let mut pod = fixture.live(&deployment()).await["spec"]["template"]["spec"].take();
     let keys = pod["tolerations"]
         .as_array()
         .into_iter()
@@ -30,67 +30,74 @@ async fn placement(desk: &Desk) -> (Vec<Value>, Value) {
 
 #[tokio::test]
 async fn added_tolerations_and_node_labels_outlive_repairs_restarts_and_updates() {
-    let (mut desk, first) = (Desk::new().await, placed(&["old"], json!({"old": "1"})));
-    desk.apply(&first).await;
+    let (mut fixture, first) = (Fixture::new().await, placed(&["old"], json!({"old": "1"})));
+    fixture.apply(&first).await;
     let theirs = placed(&["theirs", "old"], json!({"old": "1", "theirs": "1"}));
-    desk.edit(&first, |live| merge(&mut live["spec"]["template"]["spec"], &json!({
+    fixture.edit(&first, |live| merge(&mut live["spec"]["template"]["spec"], &json!({
         "tolerations": theirs["spec"]["template"]["spec"]["tolerations"], "nodeSelector": {"theirs": "1"}}))).await;
-    let edited = desk.live(&first).await["spec"].take();
-    desk.repair(&first).await;
-    assert_eq!(desk.live(&first).await["spec"], edited, "no pod is rolled");
-    assert!(!desk.has_drifted(&first).await);
+    let edited = fixture.live(&first).await["spec"].take();
+    fixture.repair(&first).await;
+    assert_eq!(
+        fixture.live(&first).await["spec"],
+        edited,
+        "no pod is rolled"
+    );
+    assert!(!fixture.has_drifted(&first).await);
 
-    desk.edit(&first, |live| {
-        live["spec"]["template"]["spec"]["nodeSelector"]["old"] = json!("2")
-    })
-    .await;
-    desk.repair(&first).await;
-    assert_eq!(desk.live(&first).await["spec"], edited);
+    fixture
+        .edit(&first, |live| {
+            live["spec"]["template"]["spec"]["nodeSelector"]["old"] = json!("2")
+        })
+        .await;
+    fixture.repair(&first).await;
+    assert_eq!(fixture.live(&first).await["spec"], edited);
 
-    desk.restart();
-    desk.apply(&placed(&["new"], json!({"new": "1"}))).await;
+    fixture.restart();
+    fixture.apply(&placed(&["new"], json!({"new": "1"}))).await;
     let both = (
         vec![json!("theirs"), json!("new")],
         json!({"new": "1", "theirs": "1"}),
     );
-    assert_eq!(placement(&desk).await, both);
-    desk.restart();
-    desk.apply(&deployment()).await;
+    assert_eq!(placement(&fixture).await, both);
+    fixture.restart();
+    fixture.apply(&deployment()).await;
     assert_eq!(
-        placement(&desk).await,
+        placement(&fixture).await,
         (vec![json!("theirs")], json!({"theirs": "1"}))
     );
 }
 
 #[tokio::test]
 async fn a_toleration_stays_when_a_manifest_brings_its_first() {
-    let desk = Desk::new().await;
-    desk.apply(&deployment()).await;
+    let fixture = Fixture::new().await;
+    fixture.apply(&deployment()).await;
     let theirs = json!([{"key": "theirs", "operator": "Exists"}]);
-    desk.edit(&deployment(), |live| {
-        live["spec"]["template"]["spec"]["tolerations"] = theirs
-    })
-    .await;
-    desk.apply(&placed(&["new"], Value::Null)).await;
-    assert_eq!(placement(&desk).await.0, ["theirs", "new"]);
+    fixture
+        .edit(&deployment(), |live| {
+            live["spec"]["template"]["spec"]["tolerations"] = theirs
+        })
+        .await;
+    fixture.apply(&placed(&["new"], Value::Null)).await;
+    assert_eq!(placement(&fixture).await.0, ["theirs", "new"]);
 }
 
 #[tokio::test]
 async fn a_pull_secret_that_a_manifest_drops_goes_and_a_linked_one_stays() {
-    let mut desk = Desk::new().await;
+    let mut fixture = Fixture::new().await;
     let account = |names: &[&str]| {
         let secrets = Value::from_iter(names.iter().map(|name| json!({"name": name})));
         json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "a"}, "imagePullSecrets": secrets})
     };
-    desk.apply(&account(&["old"])).await;
+    fixture.apply(&account(&["old"])).await;
     let linked = account(&["old", "linked"])["imagePullSecrets"].take();
-    desk.edit(&account(&[]), |live| live["imagePullSecrets"] = linked)
+    fixture
+        .edit(&account(&[]), |live| live["imagePullSecrets"] = linked)
         .await;
     for (wanted, left) in [(&["new"][..], &["linked", "new"][..]), (&[], &["linked"])] {
-        desk.restart();
-        desk.apply(&account(wanted)).await;
+        fixture.restart();
+        fixture.apply(&account(wanted)).await;
         assert_eq!(
-            desk.live(&account(&[])).await["imagePullSecrets"],
+            fixture.live(&account(&[])).await["imagePullSecrets"],
             account(left)["imagePullSecrets"]
         );
     }
@@ -98,11 +105,11 @@ async fn a_pull_secret_that_a_manifest_drops_goes_and_a_linked_one_stays() {
 
 #[tokio::test]
 async fn additions_that_grant_or_limit_something_are_removed() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let object = |version, kind, mut content: Value| {
         merge(
             &mut content,
-            &json!({"apiVersion": version, "kind": kind, "metadata": {"name": desk.name}}),
+            &json!({"apiVersion": version, "kind": kind, "metadata": {"name": fixture.name}}),
         );
         content
     };
@@ -130,15 +137,8 @@ async fn additions_that_grant_or_limit_something_are_removed() {
         "NetworkPolicy",
         json!({"spec": {"podSelector": {}, "policyTypes": ["Ingress"]}}),
     );
-    let mut constraints = oven_crd("security.openshift.io");
-    merge(
-        &mut constraints,
-        &json!({"metadata": {"name": "securitycontextconstraints.security.openshift.io"},
-        "spec": {"names": {"kind": "SecurityContextConstraints", "plural": "securitycontextconstraints"}, "versions": [{"name": "v1",
-            "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}),
-    );
-    constraints["spec"]["scope"] = json!("Cluster");
-    desk.cluster.install_crd(&constraints).await;
+
+    fixture.cluster.install_crd(&constraints_crd()).await;
     let restricted = object(
         "security.openshift.io/v1",
         "SecurityContextConstraints",
@@ -166,51 +166,65 @@ async fn additions_that_grant_or_limit_something_are_removed() {
         ),
     ] {
         let content = async || {
-            let mut live = desk.live(&object).await;
+            let mut live = fixture.live(&object).await;
             live["metadata"].take();
             live
         };
-        desk.apply(&object).await;
+        fixture.apply(&object).await;
         let wanted = content().await;
-        desk.edit(&object, |live| merge(live, &addition)).await;
-        desk.repair(&object).await;
+        fixture.edit(&object, |live| merge(live, &addition)).await;
+        fixture.repair(&object).await;
         assert_eq!(content().await, wanted, "{addition}");
     }
 }
 
 #[tokio::test]
 async fn a_webhook_that_is_shipped_without_rules_may_register_them() {
-    let desk = Desk::new().await;
-    let hooks = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration", "metadata": {"name": desk.name},
+    let fixture = Fixture::new().await;
+    let hooks = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration", "metadata": {"name": fixture.name},
         "webhooks": [{"name": "a.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"], "clientConfig": {"url": "https://127.0.0.1:1/"}}]});
-    desk.apply(&hooks).await;
+    fixture.apply(&hooks).await;
     let rules = json!([{"apiGroups": ["none.example.com"], "apiVersions": ["v1"], "resources": ["as"], "operations": ["CREATE"]}]);
-    desk.edit(&hooks, |live| live["webhooks"][0]["rules"] = rules)
+    fixture
+        .edit(&hooks, |live| live["webhooks"][0]["rules"] = rules)
         .await;
-    assert!(!desk.has_drifted(&hooks).await);
+    assert!(!fixture.has_drifted(&hooks).await);
 }
 
 #[tokio::test]
 async fn what_kubectl_adds_to_an_object_that_an_operator_already_applies_is_no_predecessors() {
     let map = config_map(json!({"ours": "1"}));
     for by_go in [false, true] {
-        let mut desk = Desk::new().await;
+        let mut fixture = Fixture::new().await;
         match by_go {
-            true => desk.create_as("cluster-version-operator", &map).await,
-            false => drop(desk.apply(&map).await),
+            true => fixture.create_as("cluster-version-operator", &map).await,
+            false => drop(fixture.apply(&map).await),
         }
-        let path = format!("{}?fieldManager=kubectl", desk.path(&map).await);
+        let path = format!("{}?fieldManager=kubectl", fixture.path(&map).await);
         let theirs = config_map(json!({"ours": "1", "theirs": "2"}));
-        desk.cluster
+        fixture
+            .cluster
             .request("APPLY", &path, Some(&theirs))
             .await
             .unwrap();
-        desk.restart();
-        desk.apply(&map).await;
-        desk.apply(&config_map(json!({"next": "3"}))).await;
+        fixture.restart();
+        fixture.apply(&map).await;
+        fixture.apply(&config_map(json!({"next": "3"}))).await;
         assert_eq!(
-            desk.live(&map).await["data"],
+            fixture.live(&map).await["data"],
             json!({"next": "3", "theirs": "2"})
         );
     }
+}
+
+fn constraints_crd() -> Value {
+    let mut constraints = oven_crd("security.openshift.io");
+    merge(
+        &mut constraints,
+        &json!({"metadata": {"name": "securitycontextconstraints.security.openshift.io"},
+        "spec": {"names": {"kind": "SecurityContextConstraints", "plural": "securitycontextconstraints"}, "versions": [{"name": "v1",
+            "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}),
+    );
+    constraints["spec"]["scope"] = json!("Cluster");
+    constraints
 }

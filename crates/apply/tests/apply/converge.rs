@@ -12,7 +12,7 @@ use plimsoll_sandbox::{Cluster, Sandbox, eventually};
 use serde_json::{Value, json};
 
 use crate::{
-    desk::{manifest, oven_crd},
+    fixture::{manifest, oven_crd},
     pairs::{Kind, kinds, merge},
 };
 

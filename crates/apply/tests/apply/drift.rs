@@ -4,18 +4,19 @@ use plimsoll_apply::{Action, Deletion, LABEL, Options};
 use plimsoll_sandbox::Action as Fault;
 use serde_json::{Value, json};
 
-use crate::desk::*;
+use crate::fixture::*;
 
 #[tokio::test]
 async fn what_the_server_defaults_or_normalises_is_never_written_again() {
-    let (desk, web) = (Desk::new().await, deployment());
-    assert_eq!(desk.apply(&web).await, Action::Created);
-    let mut live = desk.live(&web).await;
-    assert_eq!(live["metadata"]["labels"][LABEL], *desk.name);
+    let (fixture, web) = (Fixture::new().await, deployment());
+    assert_eq!(fixture.apply(&web).await, Action::Created);
+    let mut live = fixture.live(&web).await;
+    assert_eq!(live["metadata"]["labels"][LABEL], *fixture.name);
     assert_eq!(container(&mut live)["resources"]["requests"]["cpu"], "1");
-    assert!(!desk.has_drifted(&web).await);
+    assert!(!fixture.has_drifted(&web).await);
     assert_eq!(
-        desk.proxy
+        fixture
+            .proxy
             .take_calls()
             .iter()
             .filter(|call| call.name == "web")
@@ -26,9 +27,9 @@ async fn what_the_server_defaults_or_normalises_is_never_written_again() {
 
 #[tokio::test]
 async fn an_administrators_changes_to_a_deployment_are_reverted() {
-    let (desk, web) = (Desk::new().await, deployment());
-    desk.apply(&web).await;
-    let wanted = desk.live(&web).await["spec"].take();
+    let (fixture, web) = (Fixture::new().await, deployment());
+    fixture.apply(&web).await;
+    let wanted = fixture.live(&web).await["spec"].take();
     let edits: [fn(&mut Value); 9] = [
         |live| container(live)["image"] = json!("other"),
         |live| container(live)["envFrom"] = json!([{"secretRef": {"name": "x"}}]),
@@ -54,15 +55,15 @@ async fn an_administrators_changes_to_a_deployment_are_reverted() {
         |live| live["metadata"]["labels"] = json!({}),
     ];
     for (number, edit) in edits.into_iter().enumerate() {
-        desk.edit(&web, edit).await;
-        desk.repair(&web).await;
-        assert_eq!(desk.live(&web).await["spec"], wanted, "edit {number}");
+        fixture.edit(&web, edit).await;
+        fixture.repair(&web).await;
+        assert_eq!(fixture.live(&web).await["spec"], wanted, "edit {number}");
     }
 }
 
 #[tokio::test]
 async fn added_rules_and_subjects_and_an_edited_secret_are_put_back() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let rbac = "rbac.authorization.k8s.io";
     let role =
         json!({"apiVersion": format!("{rbac}/v1"), "kind": "Role", "metadata": {"name": "r"}});
@@ -82,84 +83,89 @@ async fn added_rules_and_subjects_and_an_edited_secret_are_put_back() {
         ),
         (secret, "data", json!({"key": "b3RoZXI="})),
     ] {
-        desk.apply(&object).await;
-        let wanted = desk.live(&object).await[field].take();
-        desk.edit(&object, |live| live[field] = edited).await;
-        desk.repair(&object).await;
-        assert_eq!(desk.live(&object).await[field], wanted);
+        fixture.apply(&object).await;
+        let wanted = fixture.live(&object).await[field].take();
+        fixture.edit(&object, |live| live[field] = edited).await;
+        fixture.repair(&object).await;
+        assert_eq!(fixture.live(&object).await[field], wanted);
     }
 }
 
 #[tokio::test]
 async fn what_changed_while_the_watch_was_away_is_applied_again_and_nothing_else() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let [edited, deleted, untouched] = ["a", "b", "c"].map(|name| {
         let mut map = config_map(json!({"key": "value"}));
         map["metadata"]["name"] = json!(name);
         map
     });
     for object in [&edited, &deleted, &untouched] {
-        desk.apply(object).await;
+        fixture.apply(object).await;
     }
-    assert!(!desk.has_drifted(&untouched).await);
-    desk.proxy.set_rule(|_| Fault::status(503));
-    desk.proxy.expire_watches();
-    desk.edit(&edited, |live| live["data"]["key"] = json!("other"))
+    assert!(!fixture.has_drifted(&untouched).await);
+    fixture.proxy.set_rule(|_| Fault::status(503));
+    fixture.proxy.expire_watches();
+    fixture
+        .edit(&edited, |live| live["data"]["key"] = json!("other"))
         .await;
-    desk.cluster
-        .request("DELETE", &desk.path(&deleted).await, None)
+    fixture
+        .cluster
+        .request("DELETE", &fixture.path(&deleted).await, None)
         .await
         .unwrap();
-    desk.proxy.clear_rule();
-    assert_eq!(desk.repair(&deleted).await, Action::Created);
-    assert_eq!(desk.apply(&edited).await, Action::Applied);
-    assert_eq!(desk.apply(&untouched).await, Action::Unchanged);
+    fixture.proxy.clear_rule();
+    assert_eq!(fixture.repair(&deleted).await, Action::Created);
+    assert_eq!(fixture.apply(&edited).await, Action::Applied);
+    assert_eq!(fixture.apply(&untouched).await, Action::Unchanged);
 }
 
 #[tokio::test]
 async fn a_create_only_object_keeps_its_edits_and_is_created_again() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let mut map = config_map(json!({"key": "theirs"}));
-    desk.create_as("installer", &map).await;
+    fixture.create_as("installer", &map).await;
     map["data"]["key"] = json!("ours");
     map["metadata"]["annotations"] = json!({"release.openshift.io/create-only": "True"});
-    desk.apply(&map).await;
-    let live = desk.live(&map).await;
+    fixture.apply(&map).await;
+    let live = fixture.live(&map).await;
     assert_eq!(
         (&live["data"]["key"], &live["metadata"]["annotations"]),
         (&json!("theirs"), &Value::Null)
     );
-    desk.edit(&map, |live| live["data"]["key"] = json!("edited"))
+    fixture
+        .edit(&map, |live| live["data"]["key"] = json!("edited"))
         .await;
-    assert!(!desk.has_drifted(&map).await);
-    desk.cluster
-        .request("DELETE", &desk.path(&map).await, None)
+    assert!(!fixture.has_drifted(&map).await);
+    fixture
+        .cluster
+        .request("DELETE", &fixture.path(&map).await, None)
         .await
         .unwrap();
-    assert_eq!(desk.repair(&map).await, Action::Created);
-    assert_eq!(desk.live(&map).await["data"]["key"], "ours");
+    assert_eq!(fixture.repair(&map).await, Action::Created);
+    assert_eq!(fixture.live(&map).await["data"]["key"], "ours");
 }
 
 #[tokio::test]
 async fn a_create_only_object_of_a_new_kind_avoids_the_held_verb_and_overwrites_nothing() {
-    let desk = Desk::new().await;
-    let group = format!("{}.example.com", desk.name);
+    let fixture = Fixture::new().await;
+    let group = format!("{}.example.com", fixture.name);
     let schema = json!({"type": "object", "properties": {"owner": {"type": "string"}}});
     let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
         "metadata": {"name": format!("seeds.{group}")},
         "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Seed", "plural": "seeds"},
             "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}]}});
-    desk.cluster.install_crd(&crd).await;
-    desk.apply(&crd).await;
+    fixture.cluster.install_crd(&crd).await;
+    fixture.apply(&crd).await;
     let seed = |name, owner| {
         json!({"apiVersion": format!("{group}/v1"), "kind": "Seed", "owner": owner,
-            "metadata": {"name": name, "namespace": desk.name, "annotations": {"release.openshift.io/create-only": "true"}}})
+            "metadata": {"name": name, "namespace": fixture.name, "annotations": {"release.openshift.io/create-only": "true"}}})
     };
 
-    desk.proxy.take_calls();
-    assert_eq!(desk.apply(&seed("new", "us")).await, Action::Created);
+    fixture.proxy.take_calls();
+    assert_eq!(fixture.apply(&seed("new", "us")).await, Action::Created);
     assert!(
-        desk.proxy
+        fixture
+            .proxy
             .take_calls()
             .iter()
             .all(|call| call.verb != "create")
@@ -168,11 +174,12 @@ async fn a_create_only_object_of_a_new_kind_avoids_the_held_verb_and_overwrites_
     // An apply refuses a field that a create drops.
     let mut odd = seed("odd", "us");
     odd["surplus"] = json!(1);
-    assert_eq!(desk.apply(&odd).await, Action::Created);
+    assert_eq!(fixture.apply(&odd).await, Action::Created);
 
     // Another client creates it between our read and our write.
-    let mut race = Some((desk.cluster.clone(), seed("raced", "them")));
-    desk.proxy
+    let mut race = Some((fixture.cluster.clone(), seed("raced", "them")));
+    fixture
+        .proxy
         .set_rule(move |call| match race.take_if(|_| call.is_write()) {
             Some((cluster, theirs)) => {
                 Fault::pass().before(async move { drop(cluster.apply(&theirs).await) })
@@ -180,37 +187,40 @@ async fn a_create_only_object_of_a_new_kind_avoids_the_held_verb_and_overwrites_
             None => Fault::pass(),
         });
     let ours = seed("raced", "us");
-    assert!(desk.try_apply(&ours).await.unwrap_err().is_transient());
-    desk.apply(&ours).await;
-    assert_eq!(desk.live(&ours).await["owner"], "them");
+    assert!(fixture.try_apply(&ours).await.unwrap_err().is_transient());
+    fixture.apply(&ours).await;
+    assert_eq!(fixture.live(&ours).await["owner"], "them");
 }
 
 #[tokio::test]
 async fn a_deletion_is_followed_until_its_finalizer_goes() {
-    let (desk, mut map) = (Desk::new().await, config_map(json!({})));
+    let (fixture, mut map) = (Fixture::new().await, config_map(json!({})));
     map["metadata"]["finalizers"] = json!(["example.com/hold"]);
-    desk.applier
+    fixture
+        .applier
         .apply(&manifest(&map), &Options::new())
         .await
         .unwrap();
     let marked = manifest(&map);
     assert_eq!(
-        desk.applier.deletion(&marked).await.unwrap(),
+        fixture.applier.deletion(&marked).await.unwrap(),
         Deletion::NotStarted
     );
     assert_eq!(
-        desk.applier.delete(&marked).await.unwrap(),
+        fixture.applier.delete(&marked).await.unwrap(),
         Deletion::InProgress
     );
-    desk.edit(&map, |live| live["metadata"]["finalizers"] = json!([]))
+    fixture
+        .edit(&map, |live| live["metadata"]["finalizers"] = json!([]))
         .await;
-    while desk.applier.delete(&marked).await.unwrap() != Deletion::Gone {
-        tokio::time::timeout(plimsoll_sandbox::PATIENCE, desk.trigger.fired())
+    while fixture.applier.delete(&marked).await.unwrap() != Deletion::Gone {
+        tokio::time::timeout(plimsoll_sandbox::PATIENCE, fixture.trigger.fired())
             .await
             .unwrap();
     }
     assert_eq!(
-        desk.proxy
+        fixture
+            .proxy
             .take_calls()
             .iter()
             .filter(|call| call.verb == "delete")

@@ -7,9 +7,9 @@
 
 mod additions;
 mod converge;
-mod desk;
 mod drift;
-mod hands_off;
+mod exemptions;
+mod fixture;
 mod obstacles;
 mod others;
 mod pairs;

@@ -1,4 +1,4 @@
-//! What stands between a manifest and its object: another object, the operator's own needs, or a cluster's traces.
+//! What can block an apply: another object, the operator's own access, or fields saved from a cluster.
 
 use plimsoll_apply::{
     Action, Applier, CREATE_ONLY, DELETE, Deletion, LABEL, Options, RECREATE, Settings,
@@ -7,11 +7,11 @@ use plimsoll_runtime::{ConnectArgs, Trigger};
 use plimsoll_sandbox::eventually;
 use serde_json::{Value, json};
 
-use crate::{desk::*, pairs::merge};
+use crate::{fixture::*, pairs::merge};
 
 #[tokio::test]
 async fn a_marked_service_goes_first_if_it_holds_the_new_ones_node_port() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let service = |name, port: &Value| {
         json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name},
         "spec": {"type": "NodePort", "ports": [{"port": 80, "nodePort": port}]}})
@@ -21,13 +21,13 @@ async fn a_marked_service_goes_first_if_it_holds_the_new_ones_node_port() {
         service("bystander", &Value::Null),
     );
     old["metadata"]["finalizers"] = json!(["example.com/hold"]);
-    desk.apply(&old).await;
-    desk.apply(&bystander).await;
+    fixture.apply(&old).await;
+    fixture.apply(&bystander).await;
     let new = service(
         "new",
-        &desk.live(&old).await["spec"]["ports"][0]["nodePort"],
+        &fixture.live(&old).await["spec"]["ports"][0]["nodePort"],
     );
-    let error = desk.try_apply(&new).await.unwrap_err();
+    let error = fixture.try_apply(&new).await.unwrap_err();
     assert!(
         !error.is_transient() && error.message().contains(DELETE),
         "{error}"
@@ -38,22 +38,23 @@ async fn a_marked_service_goes_first_if_it_holds_the_new_ones_node_port() {
         object["metadata"]["annotations"] = json!({DELETE: "true"});
         manifest(&object)
     });
-    desk.applier.expect(&marked);
-    let error = desk.try_apply(&new).await.unwrap_err();
+    fixture.applier.expect(&marked);
+    let error = fixture.try_apply(&new).await.unwrap_err();
     assert!(
         error.is_transient() && error.message().contains("Service old must go first"),
         "{error}"
     );
-    desk.edit(&old, |live| live["metadata"]["finalizers"] = json!([]))
+    fixture
+        .edit(&old, |live| live["metadata"]["finalizers"] = json!([]))
         .await;
-    assert_eq!(desk.apply(&new).await, Action::Created);
-    assert!(desk.live(&bystander).await.is_object());
+    assert_eq!(fixture.apply(&new).await, Action::Created);
+    assert!(fixture.live(&bystander).await.is_object());
 }
 
 #[tokio::test]
 async fn the_operator_never_removes_its_own_access() {
-    let desk = Desk::new().await;
-    let (name, rbac) = (&desk.name, "rbac.authorization.k8s.io");
+    let fixture = Fixture::new().await;
+    let (name, rbac) = (&fixture.name, "rbac.authorization.k8s.io");
     let object = |kind, suffix, mut content: Value| {
         merge(
             &mut content,
@@ -80,9 +81,9 @@ async fn the_operator_never_removes_its_own_access() {
     let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "operator", "namespace": name}});
     let own = binding("", name, "operator");
     for object in [&account, &role("*"), &own] {
-        desk.apply(object).await;
+        fixture.apply(object).await;
     }
-    let kubeconfig = desk
+    let kubeconfig = fixture
         .cluster
         .kubeconfig_for_service_account(&format!("{name}/operator"))
         .await;
@@ -125,9 +126,9 @@ async fn the_operator_never_removes_its_own_access() {
 
 #[tokio::test]
 async fn a_create_only_object_does_without_the_label_if_admission_refuses_it() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let rules = json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["CREATE", "UPDATE"]}]);
-    let here = json!({"matchLabels": {"kubernetes.io/metadata.name": desk.name}});
+    let here = json!({"matchLabels": {"kubernetes.io/metadata.name": fixture.name}});
     for (kind, spec) in [
         (
             "ValidatingAdmissionPolicy",
@@ -136,20 +137,22 @@ async fn a_create_only_object_does_without_the_label_if_admission_refuses_it() {
         ),
         (
             "ValidatingAdmissionPolicyBinding",
-            json!({"policyName": desk.name, "validationActions": ["Deny"]}),
+            json!({"policyName": fixture.name, "validationActions": ["Deny"]}),
         ),
     ] {
-        desk.apply(&json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": desk.name}, "spec": spec})).await;
+        fixture.apply(&json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": fixture.name}, "spec": spec})).await;
     }
     let mut map = config_map(json!({"a": "ours"}));
-    desk.create_as("installer", &config_map(json!({"a": "theirs"})))
+    fixture
+        .create_as("installer", &config_map(json!({"a": "theirs"})))
         .await;
     let (path, label) = (
-        desk.path(&map).await + "?dryRun=All",
+        fixture.path(&map).await + "?dryRun=All",
         json!({"metadata": {"labels": {"a": "1"}}}),
     );
     eventually("the policy is in force", || async {
-        desk.cluster
+        fixture
+            .cluster
             .request("PATCH", &path, Some(&label))
             .await
             .err()
@@ -157,14 +160,15 @@ async fn a_create_only_object_does_without_the_label_if_admission_refuses_it() {
     .await;
 
     map["metadata"]["annotations"] = json!({CREATE_ONLY: "true"});
-    assert_eq!(desk.apply(&map).await, Action::Unchanged);
-    assert_eq!(desk.live(&map).await["data"]["a"], "theirs");
-    desk.cluster
-        .request("DELETE", &desk.path(&map).await, None)
+    assert_eq!(fixture.apply(&map).await, Action::Unchanged);
+    assert_eq!(fixture.live(&map).await["data"]["a"], "theirs");
+    fixture
+        .cluster
+        .request("DELETE", &fixture.path(&map).await, None)
         .await
         .unwrap();
-    assert_eq!(desk.repair(&map).await, Action::Created);
-    let live = desk.live(&map).await;
+    assert_eq!(fixture.repair(&map).await, Action::Created);
+    let live = fixture.live(&map).await;
     assert_eq!(
         (&live["data"]["a"], &live["metadata"]["labels"][LABEL]),
         (&json!("ours"), &Value::Null)
@@ -173,60 +177,62 @@ async fn a_create_only_object_does_without_the_label_if_admission_refuses_it() {
 
 #[tokio::test]
 async fn a_manifest_that_was_saved_from_a_cluster_applies_beside_its_original() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": {"ports": [{"port": 80}]}});
     let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "web"},
         "spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": "a"}]}}}});
     let revision = "deployment.kubernetes.io/revision";
     for original in [service, job, deployment()] {
-        desk.create_as("admin", &original).await;
-        let mut saved = desk.live(&original).await;
+        fixture.create_as("admin", &original).await;
+        let mut saved = fixture.live(&original).await;
         let owner =
             json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "elsewhere", "uid": "1"});
         merge(
             &mut saved["metadata"],
             &json!({"name": "copy", "annotations": {revision: "7", "ours": "1"}, "ownerReferences": [owner]}),
         );
-        assert_eq!(desk.apply(&saved).await, Action::Created);
-        let live = desk.live(&saved).await["metadata"].take();
+        assert_eq!(fixture.apply(&saved).await, Action::Created);
+        let live = fixture.live(&saved).await["metadata"].take();
         assert_eq!(
             (&live["annotations"], &live["ownerReferences"]),
             (&json!({"ours": "1"}), &Value::Null)
         );
-        desk.edit(&saved, |live| {
-            live["metadata"]["annotations"][revision] = json!("1")
-        })
-        .await;
-        assert!(!desk.has_drifted(&saved).await);
+        fixture
+            .edit(&saved, |live| {
+                live["metadata"]["annotations"][revision] = json!("1")
+            })
+            .await;
+        assert!(!fixture.has_drifted(&saved).await);
     }
 }
 
 #[tokio::test]
 async fn a_stateful_set_that_owns_its_claims_is_recreated_without_them() {
-    let (desk, mut set) = (Desk::new().await, deployment());
+    let (fixture, mut set) = (Fixture::new().await, deployment());
     merge(
         &mut set,
         &json!({"kind": "StatefulSet", "metadata": {"annotations": {RECREATE: "true"}},
         "spec": {"serviceName": "a", "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}}),
     );
-    desk.apply(&set).await;
+    fixture.apply(&set).await;
     let mut reselected = set.clone();
     merge(
         &mut reselected["spec"],
         &json!({"selector": {"matchLabels": {"a": "1"}}, "template": {"metadata": {"labels": {"a": "1"}}}}),
     );
-    let error = desk.try_apply(&reselected).await.unwrap_err();
+    let error = fixture.try_apply(&reselected).await.unwrap_err();
     assert!(error.message().contains("whenDeleted to Retain"), "{error}");
 
     set["spec"]["serviceName"] = json!("b");
-    assert!(desk.try_apply(&set).await.unwrap_err().is_transient());
+    assert!(fixture.try_apply(&set).await.unwrap_err().is_transient());
     // The garbage collector would now free its pods and claims, and let it go.
     assert_eq!(
-        desk.live(&set).await["metadata"]["finalizers"],
+        fixture.live(&set).await["metadata"]["finalizers"],
         json!(["orphan"])
     );
-    desk.edit(&set, |live| live["metadata"]["finalizers"] = json!([]))
+    fixture
+        .edit(&set, |live| live["metadata"]["finalizers"] = json!([]))
         .await;
-    desk.apply(&set).await;
-    assert_eq!(desk.live(&set).await["spec"]["serviceName"], "b");
+    fixture.apply(&set).await;
+    assert_eq!(fixture.live(&set).await["spec"]["serviceName"], "b");
 }

@@ -4,12 +4,12 @@ use plimsoll_apply::{Action, Applier, LABEL, Options, Settings};
 use plimsoll_runtime::Trigger;
 use serde_json::{Value, json};
 
-use crate::desk::*;
+use crate::fixture::*;
 
 #[tokio::test]
-async fn what_controllers_fill_in_and_people_add_is_not_fought_over() {
-    let desk = Desk::new().await;
-    let name = &desk.name;
+async fn what_controllers_fill_in_and_people_add_is_kept() {
+    let fixture = Fixture::new().await;
+    let name = &fixture.name;
     let aggregated = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": name},
         "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"a": name}}]}, "rules": []});
     let webhook = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
@@ -41,17 +41,18 @@ async fn what_controllers_fill_in_and_people_add_is_not_fought_over() {
             json!("2"),
         ),
     ] {
-        desk.apply(&object).await;
-        desk.edit(&object, |live| {
-            live.pointer_mut(parent).unwrap()[field] = theirs.clone()
-        })
-        .await;
-        assert!(!desk.has_drifted(&object).await, "{field}");
+        fixture.apply(&object).await;
+        fixture
+            .edit(&object, |live| {
+                live.pointer_mut(parent).unwrap()[field] = theirs.clone()
+            })
+            .await;
+        assert!(!fixture.has_drifted(&object).await, "{field}");
         let mut next = object.clone();
         next["metadata"]["labels"] = json!({"release": "next"});
-        assert_eq!(desk.apply(&next).await, Action::Applied);
+        assert_eq!(fixture.apply(&next).await, Action::Applied);
         assert_eq!(
-            desk.live(&object).await.pointer(parent).unwrap()[field],
+            fixture.live(&object).await.pointer(parent).unwrap()[field],
             theirs
         );
     }
@@ -59,66 +60,72 @@ async fn what_controllers_fill_in_and_people_add_is_not_fought_over() {
 
 #[tokio::test]
 async fn a_linked_pull_secret_stays_beside_the_manifests_own() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "a"}, "imagePullSecrets": [{"name": "ours"}]});
-    desk.apply(&account).await;
-    desk.edit(&account, |live| {
-        live["imagePullSecrets"] = json!([{"name": "linked"}])
-    })
-    .await;
-    desk.repair(&account).await;
+    fixture.apply(&account).await;
+    fixture
+        .edit(&account, |live| {
+            live["imagePullSecrets"] = json!([{"name": "linked"}])
+        })
+        .await;
+    fixture.repair(&account).await;
     assert_eq!(
-        desk.live(&account).await["imagePullSecrets"],
+        fixture.live(&account).await["imagePullSecrets"],
         json!([{"name": "linked"}, {"name": "ours"}])
     );
 }
 
 #[tokio::test]
 async fn two_operators_that_apply_one_object_settle() {
-    let (desk, map) = (Desk::new().await, config_map(json!({"key": "value"})));
+    let (fixture, map) = (Fixture::new().await, config_map(json!({"key": "value"})));
     let other = Applier::new(
-        &desk.client,
-        Settings::new("other").default_namespace(&desk.name),
+        &fixture.client,
+        Settings::new("other").default_namespace(&fixture.name),
         &Trigger::new(),
     );
-    desk.apply(&map).await;
+    fixture.apply(&map).await;
     other.apply(&manifest(&map), &Options::new()).await.unwrap();
-    desk.repair(&map).await;
-    assert_eq!(desk.live(&map).await["metadata"]["labels"][LABEL], "other");
-    assert!(!desk.has_drifted(&map).await);
-    desk.cluster
-        .request("DELETE", &desk.path(&map).await, None)
+    fixture.repair(&map).await;
+    assert_eq!(
+        fixture.live(&map).await["metadata"]["labels"][LABEL],
+        "other"
+    );
+    assert!(!fixture.has_drifted(&map).await);
+    fixture
+        .cluster
+        .request("DELETE", &fixture.path(&map).await, None)
         .await
         .unwrap();
-    desk.repair(&map).await;
+    fixture.repair(&map).await;
     assert_eq!(
-        desk.live(&map).await["metadata"]["labels"][LABEL],
-        *desk.name
+        fixture.live(&map).await["metadata"]["labels"][LABEL],
+        *fixture.name
     );
 }
 
 #[tokio::test]
 async fn a_program_that_undoes_every_repair_is_still_answered() {
-    let (desk, map) = (Desk::new().await, config_map(json!({"key": "value"})));
-    desk.apply(&map).await;
+    let (fixture, map) = (Fixture::new().await, config_map(json!({"key": "value"})));
+    fixture.apply(&map).await;
     for _ in 0..13 {
-        desk.edit(&map, |live: &mut Value| {
-            live["data"]["key"] = json!("theirs")
-        })
-        .await;
-        assert_eq!(desk.repair(&map).await, Action::Applied);
+        fixture
+            .edit(&map, |live: &mut Value| {
+                live["data"]["key"] = json!("theirs")
+            })
+            .await;
+        assert_eq!(fixture.repair(&map).await, Action::Applied);
     }
 }
 
 #[tokio::test]
 async fn two_operators_share_an_object_that_has_no_field_but_the_label() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "a"}});
-    desk.apply(&account).await;
-    let settings = Settings::new("other").default_namespace(&desk.name);
-    let other = Applier::new(&desk.client, settings, &Trigger::new());
+    fixture.apply(&account).await;
+    let settings = Settings::new("other").default_namespace(&fixture.name);
+    let other = Applier::new(&fixture.client, settings, &Trigger::new());
     (other.apply(&manifest(&account), &Options::new()).await).unwrap();
-    assert!(!desk.has_drifted(&account).await);
-    let managers = desk.live(&account).await["metadata"]["managedFields"].take();
+    assert!(!fixture.has_drifted(&account).await);
+    let managers = fixture.live(&account).await["metadata"]["managedFields"].take();
     assert_eq!(managers.as_array().map(Vec::len), Some(2), "{managers}");
 }

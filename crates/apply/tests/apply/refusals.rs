@@ -4,7 +4,7 @@ use plimsoll_apply::{Action, Options, Preview};
 use plimsoll_runtime::ErrorKind;
 use serde_json::{Value, json};
 
-use crate::desk::*;
+use crate::fixture::*;
 
 fn reselected() -> Value {
     let mut web = deployment();
@@ -15,7 +15,7 @@ fn reselected() -> Value {
 
 #[tokio::test]
 async fn an_immutable_change_recreates_a_kind_that_holds_no_data() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let rbac = "rbac.authorization.k8s.io";
     let binding = |role| json!({"apiVersion": format!("{rbac}/v1"), "kind": "RoleBinding", "metadata": {"name": "b"}, "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": role}});
     let job = |image| {
@@ -27,53 +27,54 @@ async fn an_immutable_change_recreates_a_kind_that_holds_no_data() {
         (job("a"), job("b")),
         (deployment(), reselected()),
     ] {
-        desk.apply(&old).await;
-        let uid = desk.live(&old).await["metadata"]["uid"].take();
+        fixture.apply(&old).await;
+        let uid = fixture.live(&old).await["metadata"]["uid"].take();
         assert!(matches!(
-            desk.applier
+            fixture
+                .applier
                 .preview(&manifest(&new), &Options::new())
                 .await
                 .unwrap(),
             Preview::Recreate { .. }
         ));
-        assert_eq!(desk.live(&old).await["metadata"]["uid"], uid);
-        assert_eq!(desk.apply(&new).await, Action::Recreated);
-        assert_ne!(desk.live(&new).await["metadata"]["uid"], uid);
+        assert_eq!(fixture.live(&old).await["metadata"]["uid"], uid);
+        assert_eq!(fixture.apply(&new).await, Action::Recreated);
+        assert_ne!(fixture.live(&new).await["metadata"]["uid"], uid);
     }
 }
 
 #[tokio::test]
 async fn data_our_own_deployment_and_an_object_with_no_valid_successor_are_never_deleted() {
-    let desk = Desk::new().await;
-    let own = Desk::with(|settings| settings.own_deployment(&desk.name, "own")).await;
+    let fixture = Fixture::new().await;
+    let own = Fixture::with(|settings| settings.own_deployment(&fixture.name, "own")).await;
     let claim = |class| {
         json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "c"},
         "spec": {"storageClassName": class, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}})
     };
     let crd = |scope| {
-        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("as.{}.example.com", desk.name)},
-        "spec": {"group": format!("{}.example.com", desk.name), "scope": scope, "names": {"kind": "A", "plural": "as"},
+        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("as.{}.example.com", fixture.name)},
+        "spec": {"group": format!("{}.example.com", fixture.name), "scope": scope, "names": {"kind": "A", "plural": "as"},
             "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}]}})
     };
     let [mine, mine_next] = [deployment(), reselected()].map(|mut web| {
-        web["metadata"] = json!({"name": "own", "namespace": desk.name});
+        web["metadata"] = json!({"name": "own", "namespace": fixture.name});
         web
     });
     let mut broken = reselected();
     container(&mut broken)["image"] = json!("");
-    for (desk, old, new, expected) in [
-        (&desk, claim("a"), claim("b"), "spec cannot be changed"),
+    for (fixture, old, new, expected) in [
+        (&fixture, claim("a"), claim("b"), "spec cannot be changed"),
         (
-            &desk,
+            &fixture,
             crd("Cluster"),
             crd("Namespaced"),
             "spec.scope cannot be changed",
         ),
         (&own, mine, mine_next, "spec.selector cannot be changed"),
-        (&desk, deployment(), broken, "image: Required value"),
+        (&fixture, deployment(), broken, "image: Required value"),
     ] {
-        desk.apply(&old).await;
-        while desk
+        fixture.apply(&old).await;
+        while fixture
             .try_apply(&old)
             .await
             .unwrap()
@@ -85,15 +86,15 @@ async fn data_our_own_deployment_and_an_object_with_no_valid_successor_are_never
                         .is_none_or(|c| c.status != "True")
             })
         {
-            desk.trigger.fired().await;
+            fixture.trigger.fired().await;
         }
-        let error = desk.try_apply(&new).await.unwrap_err();
+        let error = fixture.try_apply(&new).await.unwrap_err();
         assert!(
             !error.is_transient() && error.message().contains(expected),
             "{error}"
         );
         assert!(
-            !desk
+            !fixture
                 .proxy
                 .take_calls()
                 .iter()
@@ -104,12 +105,12 @@ async fn data_our_own_deployment_and_an_object_with_no_valid_successor_are_never
 
 #[tokio::test]
 async fn a_deployment_can_change_to_the_recreate_strategy() {
-    let (desk, mut web) = (Desk::new().await, deployment());
-    desk.apply(&web).await;
+    let (fixture, mut web) = (Fixture::new().await, deployment());
+    fixture.apply(&web).await;
     web["spec"]["strategy"] = json!({"type": "Recreate"});
-    assert_eq!(desk.apply(&web).await, Action::Applied);
+    assert_eq!(fixture.apply(&web).await, Action::Applied);
     assert_eq!(
-        desk.live(&web).await["spec"]["strategy"],
+        fixture.live(&web).await["spec"]["strategy"],
         json!({"type": "Recreate"})
     );
 }
@@ -120,7 +121,7 @@ async fn an_unknown_or_repeated_field_fails_at_once_unless_the_applier_is_lenien
     container(&mut web)["comand"] = json!(["sh"]);
     container(&mut web)["imagePulPolicy"] = json!("Always");
     container(&mut web)["env"] = json!([{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]);
-    let error = Desk::new().await.try_apply(&web).await.unwrap_err();
+    let error = Fixture::new().await.try_apply(&web).await.unwrap_err();
     assert_eq!(
         (error.kind(), error.is_transient()),
         (ErrorKind::Invalid, false),
@@ -133,7 +134,7 @@ async fn an_unknown_or_repeated_field_fails_at_once_unless_the_applier_is_lenien
     );
     assert_eq!(error.message(), expected);
 
-    let lenient = Desk::with(|settings| settings.lenient()).await;
+    let lenient = Fixture::with(|settings| settings.lenient()).await;
     lenient.apply(&web).await;
     assert_eq!(
         container(&mut lenient.live(&web).await)["env"],
@@ -143,7 +144,7 @@ async fn an_unknown_or_repeated_field_fails_at_once_unless_the_applier_is_lenien
 
 #[tokio::test]
 async fn an_error_never_shows_a_secrets_value() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     for (r#type, field, data) in [
         ("Opaque", "data", json!({"key": "hunter2, not base64"})),
         ("Opaque", "stringData", json!({"key": ["hunter2"]})),
@@ -154,7 +155,7 @@ async fn an_error_never_shows_a_secrets_value() {
         ),
     ] {
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "type": r#type, field: data});
-        let error = desk.try_apply(&secret).await.unwrap_err();
+        let error = fixture.try_apply(&secret).await.unwrap_err();
         assert!(
             !error.is_transient()
                 && !error.message().contains("hunter2")
@@ -166,14 +167,15 @@ async fn an_error_never_shows_a_secrets_value() {
 
 #[tokio::test]
 async fn a_manifest_is_named_again_when_its_namespace_is_applied() {
-    let desk = Desk::new().await;
-    let (name, mut map) = (format!("{}-later", desk.name), config_map(json!({})));
+    let fixture = Fixture::new().await;
+    let (name, mut map) = (format!("{}-later", fixture.name), config_map(json!({})));
     map["metadata"]["namespace"] = json!(name);
     assert_eq!(
-        desk.try_apply(&map).await.unwrap_err().kind(),
+        fixture.try_apply(&map).await.unwrap_err().kind(),
         ErrorKind::NamespaceMissing
     );
-    desk.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}))
+    fixture
+        .apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}))
         .await;
-    assert_eq!(desk.repair(&map).await, Action::Created);
+    assert_eq!(fixture.repair(&map).await, Action::Created);
 }

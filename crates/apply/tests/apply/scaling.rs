@@ -2,22 +2,23 @@
 
 use serde_json::{Value, json};
 
-use crate::desk::*;
+use crate::fixture::*;
 
-async fn scale(desk: &Desk, replicas: u32) {
+async fn scale(fixture: &Fixture, replicas: u32) {
     let path = format!(
         "{}/scale?fieldManager=autoscaler",
-        desk.path(&deployment()).await
+        fixture.path(&deployment()).await
     );
     let patch = json!({"spec": {"replicas": replicas}});
-    desk.cluster
+    fixture
+        .cluster
         .request("PATCH", &path, Some(&patch))
         .await
         .unwrap();
 }
 
-async fn replicas(desk: &Desk) -> Value {
-    desk.live(&deployment()).await["spec"]["replicas"].take()
+async fn replicas(fixture: &Fixture) -> Value {
+    fixture.live(&deployment()).await["spec"]["replicas"].take()
 }
 
 #[tokio::test]
@@ -50,41 +51,41 @@ async fn dropped_replicas_stay_only_if_an_autoscaler_takes_over() {
             1,
         ),
     ] {
-        let (mut desk, mut six) = (Desk::new().await, deployment());
+        let (mut fixture, mut six) = (Fixture::new().await, deployment());
         six["spec"]["replicas"] = json!(6);
         match by_helm {
-            true => desk.create_as("helm", &six).await,
-            false => drop(desk.apply(&six).await),
+            true => fixture.create_as("helm", &six).await,
+            false => drop(fixture.apply(&six).await),
         }
-        let history = desk
+        let history = fixture
             .cluster
-            .record("Deployment", &format!("{}/web", desk.name))
+            .record("Deployment", &format!("{}/web", fixture.name))
             .await;
-        desk.restart();
-        desk.applier.expect([&autoscaler]);
-        desk.apply(&deployment()).await;
+        fixture.restart();
+        fixture.applier.expect([&autoscaler]);
+        fixture.apply(&deployment()).await;
         let seen = history.changes(|web| web["spec"]["replicas"].clone()).await;
         assert_eq!(seen, if left == 6 { vec![6] } else { vec![6, 1] });
 
-        scale(&desk, 9).await;
-        desk.has_drifted(&deployment()).await;
-        assert_eq!(replicas(&desk).await, 9);
+        scale(&fixture, 9).await;
+        fixture.has_drifted(&deployment()).await;
+        assert_eq!(replicas(&fixture).await, 9);
     }
 }
 
 #[tokio::test]
 async fn scaling_to_zero_holds_unless_workloads_must_always_run() {
     for (always, left) in [(false, 0), (true, 1)] {
-        let mut desk = Desk::with(|it| if always { it.always_running() } else { it }).await;
-        desk.apply(&deployment()).await;
+        let mut fixture = Fixture::with(|it| if always { it.always_running() } else { it }).await;
+        fixture.apply(&deployment()).await;
         for _ in 0..2 {
-            scale(&desk, 3).await;
-            scale(&desk, 0).await;
-            assert_eq!(desk.has_drifted(&deployment()).await, always);
-            assert_eq!(replicas(&desk).await, left);
+            scale(&fixture, 3).await;
+            scale(&fixture, 0).await;
+            assert_eq!(fixture.has_drifted(&deployment()).await, always);
+            assert_eq!(replicas(&fixture).await, left);
         }
-        desk.restart();
-        desk.apply(&deployment()).await;
-        assert_eq!(replicas(&desk).await, left);
+        fixture.restart();
+        fixture.apply(&deployment()).await;
+        assert_eq!(replicas(&fixture).await, left);
     }
 }

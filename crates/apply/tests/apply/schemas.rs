@@ -5,10 +5,10 @@ use plimsoll_apply::{Action, Options};
 use plimsoll_sandbox::Action as Fault;
 use serde_json::{Value, json};
 
-use crate::desk::*;
+use crate::fixture::*;
 
-fn crd(desk: &Desk, spec: Value) -> Value {
-    let group = format!("{}.example.com", desk.name);
+fn crd(fixture: &Fixture, spec: Value) -> Value {
+    let group = format!("{}.example.com", fixture.name);
     let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
     json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("ovens.{group}")},
         "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Oven", "plural": "ovens"},
@@ -20,19 +20,19 @@ fn fields(names: &[&str]) -> Value {
     json!({"type": "object", "properties": properties})
 }
 
-fn oven(desk: &Desk, name: &str, spec: Value) -> Value {
-    json!({"apiVersion": format!("{}.example.com/v1", desk.name), "kind": "Oven", "metadata": {"name": name}, "spec": spec})
+fn oven(fixture: &Fixture, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": format!("{}.example.com/v1", fixture.name), "kind": "Oven", "metadata": {"name": name}, "spec": spec})
 }
 
 /// Answer the next applies of ovens as a server does that has yet to notice their new CRD: by giving it the old one
 /// back for the length of each request.
-fn lag(desk: &Desk, old: &Value, new: &Value, probe: Value, mut requests: usize) {
-    let (cluster, schemas) = (desk.cluster.clone(), [old.clone(), new.clone()]);
+fn lag(fixture: &Fixture, old: &Value, new: &Value, probe: Value, mut requests: usize) {
+    let (cluster, schemas) = (fixture.cluster.clone(), [old.clone(), new.clone()]);
     let path = format!(
         "/apis/{0}.example.com/v1/namespaces/{0}/ovens/probe?dryRun=All&fieldManager=probe",
-        desk.name
+        fixture.name
     );
-    desk.proxy.set_rule(move |call| {
+    fixture.proxy.set_rule(move |call| {
         if call.resource != "ovens" || !call.is_write() || requests == 0 {
             return Fault::pass();
         }
@@ -71,7 +71,7 @@ async fn what_a_changed_crd_allows_arrives_though_the_server_lags() {
         (true, false, json!({"type": "object"}), fields(&["fan"])),
         (false, false, limited(1), limited(9)),
     ] {
-        let desk = Desk::with(|settings| {
+        let fixture = Fixture::with(|settings| {
             if lenient {
                 settings.lenient()
             } else {
@@ -79,41 +79,49 @@ async fn what_a_changed_crd_allows_arrives_though_the_server_lags() {
             }
         })
         .await;
-        let (old, new) = (crd(&desk, old), crd(&desk, new));
-        desk.cluster.install_crd(&old).await;
-        desk.apply(&old).await;
-        desk.apply(&new).await;
+        let (old, new) = (crd(&fixture, old), crd(&fixture, new));
+        fixture.cluster.install_crd(&old).await;
+        fixture.apply(&old).await;
+        fixture.apply(&new).await;
         lag(
-            &desk,
+            &fixture,
             &old,
             &new,
-            oven(&desk, "probe", json!({"fan": 2})),
+            oven(&fixture, "probe", json!({"fan": 2})),
             2,
         );
-        let wanted = oven(&desk, "a", json!({"fan": 2}));
+        let wanted = oven(&fixture, "a", json!({"fan": 2}));
         let options = Options::new().create_only(create_only);
-        desk.applier
+        fixture
+            .applier
             .apply(&manifest(&wanted), &options)
             .await
             .unwrap();
-        assert_eq!(desk.live(&wanted).await["spec"], wanted["spec"], "{old}");
+        assert_eq!(fixture.live(&wanted).await["spec"], wanted["spec"], "{old}");
     }
 }
 
 #[tokio::test]
 async fn a_field_that_the_very_next_manifests_set_is_lost_on_none_of_them() {
-    let desk = Desk::with(|settings| settings.lenient()).await;
-    desk.cluster
-        .install_crd(&crd(&desk, fields(&["heat"])))
-        .await;
-    let ovens =
-        |spec: Value| Vec::from_iter((0..40).map(|n| oven(&desk, &format!("o{n}"), spec.clone())));
-    join_all(ovens(json!({"heat": 1})).iter().map(|it| desk.apply(it))).await;
-    desk.apply(&crd(&desk, fields(&["heat", "fan"]))).await;
-    join_all(ovens(json!({"fan": 2})).iter().map(|it| desk.apply(it))).await;
-    let stored = desk
+    let fixture = Fixture::with(|settings| settings.lenient()).await;
+    fixture
         .cluster
-        .list(&format!("ovens.{}.example.com", desk.name), &desk.name)
+        .install_crd(&crd(&fixture, fields(&["heat"])))
+        .await;
+    let ovens = |spec: Value| {
+        Vec::from_iter((0..40).map(|n| oven(&fixture, &format!("o{n}"), spec.clone())))
+    };
+    join_all(ovens(json!({"heat": 1})).iter().map(|it| fixture.apply(it))).await;
+    fixture
+        .apply(&crd(&fixture, fields(&["heat", "fan"])))
+        .await;
+    join_all(ovens(json!({"fan": 2})).iter().map(|it| fixture.apply(it))).await;
+    let stored = fixture
+        .cluster
+        .list(
+            &format!("ovens.{}.example.com", fixture.name),
+            &fixture.name,
+        )
         .await;
     assert_eq!(
         Vec::from_iter(stored.iter().map(|it| &it["spec"])),
@@ -123,59 +131,64 @@ async fn a_field_that_the_very_next_manifests_set_is_lost_on_none_of_them() {
 
 #[tokio::test]
 async fn a_dropped_field_has_no_proof_and_is_sent_again_when_its_crd_may_have_changed() {
-    let desk = Desk::with(|settings| settings.lenient()).await;
-    let wanted = oven(&desk, "a", json!({"heat": 1, "fan": 2, "light": 3}));
+    let fixture = Fixture::with(|settings| settings.lenient()).await;
+    let wanted = oven(&fixture, "a", json!({"heat": 1, "fan": 2, "light": 3}));
     let proof = || {
-        desk.applier
+        fixture
+            .applier
             .receipts()
             .iter()
             .find(|it| it.id().kind() == "Oven")
             .unwrap()
             .proof()
     };
-    desk.cluster
-        .install_crd(&crd(&desk, fields(&["heat"])))
+    fixture
+        .cluster
+        .install_crd(&crd(&fixture, fields(&["heat"])))
         .await;
-    desk.apply(&wanted).await;
-    assert_eq!(desk.live(&wanted).await["spec"], json!({"heat": 1}));
+    fixture.apply(&wanted).await;
+    assert_eq!(fixture.live(&wanted).await["spec"], json!({"heat": 1}));
     assert_eq!(
-        (desk.apply(&wanted).await, proof()),
+        (fixture.apply(&wanted).await, proof()),
         (Action::Unchanged, None)
     );
 
     // By somebody else, so that no watch of ours shows it.
-    desk.cluster
-        .install_crd(&crd(&desk, fields(&["heat", "fan"])))
+    fixture
+        .cluster
+        .install_crd(&crd(&fixture, fields(&["heat", "fan"])))
         .await;
     assert_eq!(
-        desk.applier.retry_dropped_fields(),
+        fixture.applier.retry_dropped_fields(),
         [manifest(&wanted).id().clone()]
     );
-    desk.apply(&wanted).await;
+    fixture.apply(&wanted).await;
     assert_eq!(
-        desk.live(&wanted).await["spec"],
+        fixture.live(&wanted).await["spec"],
         json!({"heat": 1, "fan": 2})
     );
 
-    desk.apply(&crd(&desk, fields(&["heat", "fan", "light"])))
+    fixture
+        .apply(&crd(&fixture, fields(&["heat", "fan", "light"])))
         .await;
-    desk.repair(&wanted).await;
-    assert_eq!(desk.live(&wanted).await["spec"], wanted["spec"]);
-    assert!(proof().is_some() && desk.applier.retry_dropped_fields().is_empty());
+    fixture.repair(&wanted).await;
+    assert_eq!(fixture.live(&wanted).await["spec"], wanted["spec"]);
+    assert!(proof().is_some() && fixture.applier.retry_dropped_fields().is_empty());
 }
 
 #[tokio::test]
 async fn versions_in_managed_fields_that_are_gone_block_nothing() {
-    let desk = Desk::new().await;
-    let group = format!("{}.example.com", desk.name);
+    let fixture = Fixture::new().await;
+    let group = format!("{}.example.com", fixture.name);
     let mut definition = oven_crd(&group);
-    desk.cluster.install_crd(&definition).await;
-    let mut wanted = oven(&desk, "a", json!({"heat": 1, "door": {"open": true}}));
-    desk.apply(&wanted).await;
-    let mut theirs = oven(&desk, "a", json!({}));
+    fixture.cluster.install_crd(&definition).await;
+    let mut wanted = oven(&fixture, "a", json!({"heat": 1, "door": {"open": true}}));
+    fixture.apply(&wanted).await;
+    let mut theirs = oven(&fixture, "a", json!({}));
     theirs["metadata"]["annotations"] = json!({"theirs": "1"});
-    let path = format!("{}?fieldManager=admin", desk.path(&wanted).await);
-    desk.cluster
+    let path = format!("{}?fieldManager=admin", fixture.path(&wanted).await);
+    fixture
+        .cluster
         .request("APPLY", &path, Some(&theirs))
         .await
         .unwrap();
@@ -184,19 +197,20 @@ async fn versions_in_managed_fields_that_are_gone_block_nothing() {
         .as_array_mut()
         .unwrap()
         .remove(0);
-    desk.apply(&definition).await;
+    fixture.apply(&definition).await;
     plimsoll_sandbox::eventually("v1 is gone", || async {
-        desk.cluster.request("GET", &path, None).await.err()
+        fixture.cluster.request("GET", &path, None).await.err()
     })
     .await;
     wanted["apiVersion"] = json!(format!("{group}/v2"));
     wanted["spec"] = json!({"heat": 2});
-    desk.apply(&wanted).await;
-    let live = desk.live(&wanted).await;
+    fixture.apply(&wanted).await;
+    let live = fixture.live(&wanted).await;
     assert_eq!(live["spec"], json!({"heat": 2, "fan": true}));
     assert_eq!(live["metadata"]["annotations"], json!({"theirs": "1"}));
     assert_eq!(
-        desk.applier
+        fixture
+            .applier
             .receipts()
             .iter()
             .filter(|it| it.id().kind() == "Oven")
@@ -207,30 +221,32 @@ async fn versions_in_managed_fields_that_are_gone_block_nothing() {
 
 #[tokio::test]
 async fn a_kind_whose_crd_is_expected_is_applied_while_its_discovery_fails() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let (definition, wanted) = (
-        crd(&desk, fields(&["heat"])),
-        oven(&desk, "a", json!({"heat": 1})),
+        crd(&fixture, fields(&["heat"])),
+        oven(&fixture, "a", json!({"heat": 1})),
     );
-    desk.cluster.install_crd(&definition).await;
-    desk.proxy.set_rule(|call| {
+    fixture.cluster.install_crd(&definition).await;
+    fixture.proxy.set_rule(|call| {
         match call.resource.is_empty() && call.uri.contains("example.com") {
             true => Fault::status(503),
             false => Fault::pass(),
         }
     });
     assert!(
-        desk.try_apply(&wanted)
+        fixture
+            .try_apply(&wanted)
             .await
             .unwrap_err()
             .message()
             .contains("cannot discover")
     );
-    desk.applier.expect([&manifest(&definition)]);
-    assert_eq!(desk.apply(&wanted).await, Action::Created);
-    desk.edit(&wanted, |live| live["spec"]["heat"] = json!(2))
+    fixture.applier.expect([&manifest(&definition)]);
+    assert_eq!(fixture.apply(&wanted).await, Action::Created);
+    fixture
+        .edit(&wanted, |live| live["spec"]["heat"] = json!(2))
         .await;
-    desk.repair(&wanted).await;
+    fixture.repair(&wanted).await;
 }
 
 #[tokio::test]
@@ -239,7 +255,7 @@ async fn an_addition_to_a_custom_resource_stays_unless_extensions_are_enforced()
         (false, json!({"heat": 1, "fan": 2})),
         (true, json!({"heat": 1})),
     ] {
-        let desk = Desk::with(|it| {
+        let fixture = Fixture::with(|it| {
             if enforced {
                 it.enforce_extensions()
             } else {
@@ -247,14 +263,16 @@ async fn an_addition_to_a_custom_resource_stays_unless_extensions_are_enforced()
             }
         })
         .await;
-        desk.cluster
-            .install_crd(&crd(&desk, fields(&["heat", "fan"])))
+        fixture
+            .cluster
+            .install_crd(&crd(&fixture, fields(&["heat", "fan"])))
             .await;
-        let wanted = oven(&desk, "a", json!({"heat": 1}));
-        desk.apply(&wanted).await;
-        desk.edit(&wanted, |live| live["spec"]["fan"] = json!(2))
+        let wanted = oven(&fixture, "a", json!({"heat": 1}));
+        fixture.apply(&wanted).await;
+        fixture
+            .edit(&wanted, |live| live["spec"]["fan"] = json!(2))
             .await;
-        assert_eq!(desk.has_drifted(&wanted).await, enforced);
-        assert_eq!(desk.live(&wanted).await["spec"], left);
+        assert_eq!(fixture.has_drifted(&wanted).await, enforced);
+        assert_eq!(fixture.live(&wanted).await["spec"], left);
     }
 }

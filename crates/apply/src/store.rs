@@ -19,23 +19,23 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     LABEL, Proof, Settings, Target,
-    access::Identity,
     expected::Expected,
+    identity::Identity,
     ignore::Ignored,
     live::kind_of,
     metadata::Metadata,
-    record::{News, Record},
+    record::{Observation, Record},
     schema::Definitions,
-    sighting::Sighting,
+    snapshot::Snapshot,
 };
 
 /// A resource, and the namespace that its watch covers.
 pub(crate) type Scope = (Resource, String);
 
-pub(crate) struct Ledger {
+pub(crate) struct Store {
     pub(crate) client: Client,
     pub(crate) settings: Settings,
-    pub(crate) feeds: Mutex<HashMap<Scope, Feed>>,
+    pub(crate) caches: Mutex<HashMap<Scope, KindCache>>,
     pub(crate) expected: Mutex<Expected>,
     pub(crate) definitions: Mutex<Definitions>,
     /// An earlier process's proofs, until their objects are applied or skipped.
@@ -49,12 +49,12 @@ pub(crate) struct Ledger {
     blocked: Mutex<HashMap<String, BTreeSet<ObjectId>>>,
     changed: Mutex<BTreeSet<ObjectId>>,
     trigger: Trigger,
-    feed_settled: Notify,
+    cache_synced: Notify,
 }
 
-pub(crate) struct Feed {
+pub(crate) struct KindCache {
     pub(crate) records: HashMap<Key, Record>,
-    pub(crate) trouble: Option<ApiError>,
+    pub(crate) error: Option<ApiError>,
     /// The newest revision that the watch has shown; `None` before its first list.
     revision: Option<u64>,
     /// Whether the watch shows more than metadata.
@@ -62,14 +62,14 @@ pub(crate) struct Feed {
     _task: AbortOnDropHandle<()>,
 }
 
-impl Feed {
-    /// Without the watch, drift would go unseen and the status would lie.
+impl KindCache {
+    /// Without the watch, drift would go unnoticed and the status would be wrong.
     pub(crate) fn refusal(&self) -> Option<ApiError> {
         let refused = |error: &ApiError| {
             !error.is_transient()
                 && matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Unauthorized)
         };
-        self.trouble.clone().filter(refused)
+        self.error.clone().filter(refused)
     }
 }
 
@@ -78,12 +78,12 @@ pub(crate) fn is_workload(resource: &Resource) -> bool {
     kind_of(resource).has_pods()
 }
 
-impl Ledger {
+impl Store {
     pub(crate) fn new(client: &Client, settings: Settings, trigger: &Trigger) -> Arc<Self> {
         Arc::new(Self {
             client: client.clone(),
             settings,
-            feeds: Mutex::default(),
+            caches: Mutex::default(),
             expected: Mutex::default(),
             definitions: Mutex::default(),
             seeds: Mutex::default(),
@@ -94,22 +94,22 @@ impl Ledger {
             blocked: Mutex::default(),
             changed: Mutex::default(),
             trigger: trigger.clone(),
-            feed_settled: Notify::new(),
+            cache_synced: Notify::new(),
         })
     }
 
-    /// Use a feed, starting it if need be.
-    pub(crate) fn with_feed<T>(
+    /// Use the cache of one kind, and start its watch if there is none.
+    pub(crate) fn with_cache<T>(
         self: &Arc<Self>,
         scope: &Scope,
-        work: impl FnOnce(&mut Feed) -> T,
+        work: impl FnOnce(&mut KindCache) -> T,
     ) -> T {
-        let mut feeds = self.feeds.lock();
-        work(feeds.entry(scope.clone()).or_insert_with(|| {
+        let mut caches = self.caches.lock();
+        work(caches.entry(scope.clone()).or_insert_with(|| {
             let whole = is_workload(&scope.0);
-            Feed {
+            KindCache {
                 records: HashMap::new(),
-                trouble: None,
+                error: None,
                 revision: None,
                 whole,
                 _task: self.start_watch(scope, whole),
@@ -117,17 +117,17 @@ impl Ledger {
         }))
     }
 
-    /// Have a feed show its objects' status from now on.
+    /// Watch whole objects of this kind from now on, and not only their metadata.
     pub(crate) fn watch_whole(self: &Arc<Self>, scope: &Scope) {
-        self.with_feed(scope, |feed| {
-            if !std::mem::replace(&mut feed.whole, true) {
-                feed._task = self.start_watch(scope, true);
+        self.with_cache(scope, |cache| {
+            if !std::mem::replace(&mut cache.whole, true) {
+                cache._task = self.start_watch(scope, true);
             }
         });
     }
 
     fn start_watch(self: &Arc<Self>, scope: &Scope, whole: bool) -> AbortOnDropHandle<()> {
-        // Any operator's label, so that two who apply one object do not fight over it.
+        // Any operator's label, so that two who apply one object do not keep changing it.
         let query = Query::new(scope.0.clone())
             .namespace(&scope.1)
             .labels(LABEL);
@@ -137,31 +137,31 @@ impl Ledger {
         AbortOnDropHandle::new(tokio::spawn(follow))
     }
 
-    /// Whether the resource's CRD is one of the objects looked after.
+    /// Whether the resource's CRD is one of the tracked objects.
     pub(crate) fn keeps_crd_of(&self, resource: &Resource) -> bool {
         let key = Key::new("", &format!("{}.{}", resource.plural(), resource.group()));
-        let feeds = self.feeds.lock();
-        let crds = feeds.get(&(Resource::crds(), String::new()));
-        crds.is_some_and(|feed| feed.records.contains_key(&key))
+        let caches = self.caches.lock();
+        let crds = caches.get(&(Resource::crds(), String::new()));
+        crds.is_some_and(|cache| cache.records.contains_key(&key))
     }
 
     /// Stop following an object in the API versions that its manifest no longer uses.
     pub(crate) fn forget_other_versions(&self, Target { resource, key }: &Target) {
-        self.feeds.lock().retain(|(other, _), feed| {
+        self.caches.lock().retain(|(other, _), cache| {
             let is_sibling = other.kind() == resource.kind()
                 && other.group() == resource.group()
                 && other != resource;
             !is_sibling
-                || feed.records.remove(key).is_none()
-                || feed.records.values().any(|record| record.id.is_some())
+                || cache.records.remove(key).is_none()
+                || cache.records.values().any(|record| record.id.is_some())
         });
     }
 
-    /// Wait for a feed's first list.
+    /// Wait for a cache's first list.
     pub(crate) async fn synced(self: &Arc<Self>, scope: &Scope) -> Result<(), ApiError> {
         loop {
-            let settled = self.feed_settled.notified();
-            match self.with_feed(scope, |feed| (feed.revision, feed.trouble.clone())) {
+            let settled = self.cache_synced.notified();
+            match self.with_cache(scope, |cache| (cache.revision, cache.error.clone())) {
                 (Some(_), _) => return Ok(()),
                 (None, Some(error)) => return Err(error),
                 (None, None) => settled.await,
@@ -169,81 +169,89 @@ impl Ledger {
         }
     }
 
-    async fn follow(ledger: Weak<Self>, scope: Scope, mut watcher: Watcher) {
+    async fn follow(store: Weak<Self>, scope: Scope, mut watcher: Watcher) {
         loop {
             let event = watcher.next().await;
-            let Some(ledger) = ledger.upgrade() else {
+            let Some(store) = store.upgrade() else {
                 return;
             };
-            if let Some(feed) = ledger.feeds.lock().get_mut(&scope) {
-                ledger.take(feed, &scope.0, event);
+            if let Some(cache) = store.caches.lock().get_mut(&scope) {
+                store.take(cache, &scope.0, event);
             }
-            ledger.feed_settled.notify_waiters();
+            store.cache_synced.notify_waiters();
         }
     }
 
-    fn take(self: &Arc<Self>, feed: &mut Feed, resource: &Resource, event: WatchEvent) {
-        let refused = feed.refusal().is_some();
+    fn take(self: &Arc<Self>, cache: &mut KindCache, resource: &Resource, event: WatchEvent) {
+        let refused = cache.refusal().is_some();
         let mut everything = false;
         match event {
-            WatchEvent::Listing => feed
+            WatchEvent::Listing => cache
                 .records
                 .values_mut()
                 .for_each(|record| record.listed = false),
-            WatchEvent::Listed(item) => self.see(feed, resource, &item, true),
+            WatchEvent::Listed(item) => self.observe_item(cache, resource, &item, true),
             WatchEvent::Changed(item) => {
-                feed.revision = Some(item.revision());
-                self.see(feed, resource, &item, true);
+                cache.revision = Some(item.revision());
+                self.observe_item(cache, resource, &item, true);
             }
             WatchEvent::Deleted(item) => {
-                feed.revision = Some(item.revision());
-                self.see(feed, resource, &item, false);
+                cache.revision = Some(item.revision());
+                self.observe_item(cache, resource, &item, false);
             }
             WatchEvent::Synced(revision) => {
-                // Time runs backwards when etcd is restored from a backup.
-                everything = feed.revision.is_some_and(|before| before > revision);
+                // Revisions go backwards when etcd is restored from a backup.
+                everything = cache.revision.is_some_and(|before| before > revision);
                 if everything {
-                    feed.records.values_mut().for_each(Record::reset);
+                    cache.records.values_mut().for_each(Record::reset);
                 }
-                feed.records
+                cache
+                    .records
                     .retain(|_, record| record.listed || record.id.is_some());
-                for record in feed.records.values_mut().filter(|record| !record.listed) {
-                    let news = record.saw(Sighting::gone(revision), Instant::now());
-                    self.report(record, news);
+                for record in cache.records.values_mut().filter(|record| !record.listed) {
+                    let observation = record.observe(Snapshot::gone(revision), Instant::now());
+                    self.report(record, observation);
                 }
                 let is_earlier = |record: &Record| record.listed && record.is_untouched();
                 *self.has_history.lock().get_or_insert(false) |=
-                    feed.records.values().any(is_earlier);
-                (feed.revision, feed.trouble) = (Some(revision), None);
+                    cache.records.values().any(is_earlier);
+                (cache.revision, cache.error) = (Some(revision), None);
             }
             WatchEvent::NotServed => {
                 self.client.forget_discovery(resource.api_version());
-                feed.records.values_mut().for_each(Record::reset);
-                (feed.revision, feed.trouble, everything) = (Some(0), None, true);
+                cache.records.values_mut().for_each(Record::reset);
+                (cache.revision, cache.error, everything) = (Some(0), None, true);
             }
             WatchEvent::Failed(error) => {
-                if feed
-                    .trouble
+                if cache
+                    .error
                     .as_ref()
                     .is_none_or(|before| before.kind() != error.kind())
                     && !error.is_transient()
                 {
                     tracing::warn!("{error}");
                 }
-                feed.trouble = Some(error);
+                cache.error = Some(error);
             }
-            WatchEvent::Resumed => feed.trouble = None,
+            WatchEvent::Resumed => cache.error = None,
             _ => {}
         }
-        if everything || refused != feed.refusal().is_some() {
-            feed.records
+        if everything || refused != cache.refusal().is_some() {
+            cache
+                .records
                 .values()
                 .filter_map(|record| record.id.as_ref())
                 .for_each(|id| self.wake(id));
         }
     }
 
-    fn see(self: &Arc<Self>, feed: &mut Feed, resource: &Resource, item: &Item, present: bool) {
+    fn observe_item(
+        self: &Arc<Self>,
+        cache: &mut KindCache,
+        resource: &Resource,
+        item: &Item,
+        present: bool,
+    ) {
         let json = item.json().as_bytes();
         let metadata = match Metadata::parse(json) {
             Ok(metadata) => metadata,
@@ -253,23 +261,23 @@ impl Ledger {
             "Namespace" => self.unblock(item.key().name()),
             "CustomResourceDefinition" => {
                 let name = item.key().name();
-                (self.definitions.lock()).saw(name, metadata.generation, Instant::now());
+                (self.definitions.lock()).observe(name, metadata.generation, Instant::now());
                 self.unblock(name);
                 self.unblock(name.split_once('.').unwrap_or_default().1);
             }
             _ => {}
         }
-        let wanted = feed
+        let wanted = cache
             .records
             .get(item.key())
             .is_some_and(|record| record.id.is_some());
         if !wanted && (!present || metadata.operator() != Some(&self.settings.operator)) {
-            return drop(feed.records.remove(item.key()));
+            return drop(cache.records.remove(item.key()));
         }
-        let record = feed.records.entry(item.key().clone()).or_default();
+        let record = cache.records.entry(item.key().clone()).or_default();
         let rule = record.rule.as_deref();
-        let whole = feed.whole && (rule.is_some() || is_workload(resource));
-        let sighting = Sighting::new(
+        let whole = cache.whole && (rule.is_some() || is_workload(resource));
+        let snapshot = Snapshot::new(
             &metadata,
             whole.then_some(json),
             resource,
@@ -278,24 +286,24 @@ impl Ledger {
             record.ignored.as_deref().unwrap_or(&Ignored::default()),
         );
         record.listed = true;
-        let news = record.saw(
-            if present { sighting } else { sighting.last() },
+        let observation = record.observe(
+            if present { snapshot } else { snapshot.last() },
             Instant::now(),
         );
-        self.report(record, news);
+        self.report(record, observation);
     }
 
-    pub(crate) fn report(self: &Arc<Self>, record: &Record, news: News) {
+    pub(crate) fn report(self: &Arc<Self>, record: &Record, observation: Observation) {
         let writer = record.writer();
         // Whoever is writing looks at the record afterwards.
         let Some(id) = record.id.as_ref().filter(|_| record.in_flight == 0) else {
             return;
         };
-        match news {
-            News::None => {}
-            News::Health => self.wake(id),
-            News::Drift if record.is_suspended() => self.wake(id),
-            News::Drift => {
+        match observation {
+            Observation::None => {}
+            Observation::Health => self.wake(id),
+            Observation::Drift if record.is_suspended() => self.wake(id),
+            Observation::Drift => {
                 tracing::info!(
                     "{id} was {}",
                     if record.is_present() {
@@ -306,15 +314,15 @@ impl Ledger {
                 );
                 self.wake(id);
             }
-            News::Fight { pause, lasts } => {
-                if record.is_new_fight() {
+            Observation::Contention { pause, lasts } => {
+                if record.is_new_contention() {
                     tracing::warn!("{writer} keeps changing {id}; it is now repaired less often");
                 }
-                let (ledger, id) = (Arc::downgrade(self), id.clone());
+                let (store, id) = (Arc::downgrade(self), id.clone());
                 tokio::spawn(async move {
                     for pause in [pause, lasts.saturating_sub(pause)] {
                         tokio::time::sleep(pause).await;
-                        ledger.upgrade().inspect(|ledger| ledger.wake(&id));
+                        store.upgrade().inspect(|store| store.wake(&id));
                     }
                 });
             }

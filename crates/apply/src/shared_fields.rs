@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::{LABEL, fieldset::field_path, ownership::Owners, prepare::pod_spec_path};
+use crate::{LABEL, fieldset::field_path, ownership::Owners, pod_spec::pod_spec_path};
 
 /// On an object that holds others' entries: those of its manifest, by field, in JSON.
 pub(crate) const OWN_ENTRIES: &str = "plimsoll.dev/own-entries";

@@ -6,7 +6,7 @@ use plimsoll_runtime::{ApiError, Client, ConnectArgs, Trigger};
 use plimsoll_sandbox::{Cluster, PATIENCE, Proxy, Sandbox};
 use serde_json::{Value, json};
 
-pub(crate) struct Desk {
+pub(crate) struct Fixture {
     pub(crate) cluster: Cluster,
     pub(crate) name: String,
     pub(crate) proxy: Proxy,
@@ -38,7 +38,7 @@ pub(crate) fn manifest(object: &Value) -> Manifest {
         .remove(0)
 }
 
-impl Desk {
+impl Fixture {
     pub(crate) async fn new() -> Self {
         Self::with(|settings| settings).await
     }

@@ -6,15 +6,16 @@ use plimsoll_health::Rule;
 use plimsoll_runtime::Resource;
 
 use crate::{
-    Settings, carry::Sticky, ignore::Ignored, live::State, metadata::Metadata, shape::Shape,
+    Settings, enforced::Enforced, ignore::Ignored, json_hash::JsonHash, live::State,
+    metadata::Metadata, ownership::Owners, sticky::Sticky,
 };
 
 /// One revision of an object.
 #[derive(Clone, Debug)]
-pub(crate) struct Sighting {
+pub(crate) struct Snapshot {
     pub(crate) revision: u64,
     /// `None` if it is gone, or has lost the label.
-    pub(crate) fingerprint: Option<Shape>,
+    pub(crate) fingerprint: Option<JsonHash>,
     pub(crate) state: Option<State>,
     /// Its finalizers, if it is being deleted.
     pub(crate) deletion: Option<Box<[String]>>,
@@ -26,10 +27,10 @@ pub(crate) struct Sighting {
     pub(crate) sticky: Sticky,
     pub(crate) uid: Arc<str>,
     /// What a [`Proof`](crate::Proof) says of it.
-    pub(crate) proven: Shape,
+    pub(crate) proven: JsonHash,
 }
 
-impl Sighting {
+impl Snapshot {
     /// `whole` is the object's JSON, if that is more than its metadata.
     pub(crate) fn new(
         metadata: &Metadata<'_>,
@@ -44,11 +45,11 @@ impl Sighting {
         let stopped = state
             .as_ref()
             .is_some_and(|state| state.spec.replicas == Some(0))
-            && metadata.may_not_rest(settings, ignored);
+            && metadata.must_have_replica(settings, ignored);
         Self {
             revision: metadata.revision(),
-            fingerprint: Some(Shape::of((
-                metadata.fingerprint(resource, settings, ignored),
+            fingerprint: Some(JsonHash::of((
+                fingerprint(metadata, resource, settings, ignored),
                 stopped,
             ))),
             state,
@@ -74,7 +75,7 @@ impl Sighting {
             suspended: false,
             sticky: Sticky::default(),
             uid: Arc::default(),
-            proven: Shape::default(),
+            proven: JsonHash::default(),
         }
     }
 
@@ -85,4 +86,31 @@ impl Sighting {
             ..Self::gone(self.revision)
         }
     }
+}
+
+/// Changes when another manager takes a field of ours, or adds one where additions are drift.
+fn fingerprint(
+    metadata: &Metadata<'_>,
+    resource: &Resource,
+    settings: &Settings,
+    ignored: &Ignored,
+) -> JsonHash {
+    let ours = metadata.ours(settings);
+    let json_hash = ours.map(|entry| match ignored.is_empty() {
+        true => entry.json_hash(),
+        false => {
+            let members = entry.fields().members().into_iter();
+            JsonHash::of(Vec::from_iter(members.filter(|path| !ignored.covers(path))))
+        }
+    });
+    let mut additions = Vec::new();
+    if metadata.others(settings).next().is_some() && !Enforced::of(resource, settings).is_empty() {
+        additions = Owners::new(metadata, resource, settings, ignored).additions();
+    }
+    JsonHash::of((
+        &metadata.uid,
+        ours.map(|entry| entry.time),
+        json_hash,
+        additions,
+    ))
 }

@@ -1,4 +1,4 @@
-//! Changing an object where the server's refusal points, so that it reads as it would to an update.
+//! Removing from an object what server-side apply rejects and an update would ignore.
 
 use plimsoll_runtime::{ApiError, ErrorKind};
 use serde_json::Value;
@@ -26,11 +26,11 @@ pub(crate) fn unknown_fields(object: &mut Value, message: &str) -> Vec<FieldPath
         follow(object, line.strip_suffix(UNKNOWN)?, &mut trail)?;
         Some(trail)
     };
-    complaints(message).filter_map(&mut locate).collect()
+    error_lines(message).filter_map(&mut locate).collect()
 }
 
 /// Each line, from the path that it is about.
-fn complaints(message: &str) -> impl Iterator<Item = String> {
+fn error_lines(message: &str) -> impl Iterator<Item = String> {
     message.lines().map(|line| {
         line.split_once("): .")
             .map_or(line.trim().to_owned(), |(_, rest)| format!(".{rest}"))
@@ -55,7 +55,7 @@ pub(crate) fn drop_refused_nulls(object: &mut Value, error: &ApiError) -> bool {
 /// Drop the unknown fields and repeated entries that `message` names, and say which.
 pub(crate) fn drop_surplus(object: &mut Value, message: &str) -> Vec<String> {
     let mut dropped = Vec::new();
-    for line in complaints(message) {
+    for line in error_lines(message) {
         if let Some(path) = line.strip_suffix(UNKNOWN) {
             if remove(object, path) {
                 dropped.push(format!("the unknown field {path}"));
