@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use plimsoll_api::{ControllerConfig, MachineConfigPool as Pool};
 
-/// The version with which the controller signed the ControllerConfig. It is stale if the controller was replaced since.
-pub(crate) fn signed(live: &ControllerConfig) -> Option<&str> {
+/// The version that the controller reports in the ControllerConfig's status. It is stale if the
+/// controller was replaced since.
+pub(crate) fn reported(live: &ControllerConfig) -> Option<&str> {
     let message = &live
         .status
         .condition("TemplateControllerCompleted")?
@@ -14,10 +15,13 @@ pub(crate) fn signed(live: &ControllerConfig) -> Option<&str> {
     Some(version.trim()).filter(|version| !version.is_empty())
 }
 
-/// The version of a controller that refuses to render because of the `current` annotation. A pool's complaint about
-/// an earlier one stays for a while, and says nothing.
-pub(crate) fn demanded<'a>(pools: &'a [Arc<Pool>], current: Option<&str>) -> Option<&'a str> {
-    let complaint = match current {
+/// The version of a controller that refuses to render because of the `current` annotation. A pool's
+/// error about an earlier annotation stays for a while, and is ignored.
+pub(crate) fn from_render_error<'a>(
+    pools: &'a [Arc<Pool>],
+    current: Option<&str>,
+) -> Option<&'a str> {
+    let prefix = match current {
         Some(version) => format!("ignoring controller config generated from {version} ("),
         None => "ignoring controller config generated without ".to_owned(),
     };
@@ -26,7 +30,7 @@ pub(crate) fn demanded<'a>(pools: &'a [Arc<Pool>], current: Option<&str>) -> Opt
             .status
             .condition("RenderDegraded")
             .filter(|condition| condition.is_true())?;
-        let (_, rest) = condition.message.split_once(&complaint)?;
+        let (_, rest) = condition.message.split_once(&prefix)?;
         rest.rsplit_once("my version: ")?.1.strip_suffix(')')
     })
 }
@@ -38,7 +42,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_complaint_about_the_present_annotation_counts() {
+    fn only_an_error_about_the_current_annotation_counts() {
         let from =
             "Failed to render: ignoring controller config generated from v1 (my version: v2)";
         let without =
@@ -56,7 +60,11 @@ mod tests {
             let pools = [Arc::new(
                 serde_json::from_value(json!({"status": {"conditions": [condition]}})).unwrap(),
             )];
-            assert_eq!(demanded(&pools, current), expected, "{message} {current:?}");
+            assert_eq!(
+                from_render_error(&pools, current),
+                expected,
+                "{message} {current:?}"
+            );
         }
     }
 }

@@ -20,7 +20,7 @@ use crate::{
     names::{BUILD_VERSION, CONTROLLER_CONFIG, RELEASE_VERSION, SERVICE_CA_ROTATE},
 };
 
-const PATIENCE: Duration = Duration::from_secs(5 * 60);
+const TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 /// Writes by update, not by apply: only a precondition can keep an annotation that is someone else's
 /// today and was ours yesterday.
@@ -29,7 +29,7 @@ pub(crate) struct Writer {
     watch: Watch<ControllerConfig>,
     build_version: Option<String>,
     /// Whether we have made a generation, and not yet read which controller completed it.
-    awaits_signature: AtomicBool,
+    awaits_version: AtomicBool,
     /// The last spec that we sent, and as the server stored it, having pruned or defaulted fields.
     last: Mutex<Option<[ControllerConfigSpec; 2]>>,
 }
@@ -44,7 +44,7 @@ impl Writer {
             client: client.clone(),
             watch,
             build_version,
-            awaits_signature: AtomicBool::new(false),
+            awaits_version: AtomicBool::new(false),
             last: Mutex::default(),
         }
     }
@@ -62,10 +62,10 @@ impl Writer {
             .as_ref()
             .and_then(|live| live.annotation(BUILD_VERSION));
         let completed = live.as_deref().filter(|live| completion(live).is_done());
-        let is_fresh = current.is_none() || self.awaits_signature.load(Relaxed);
+        let is_fresh = current.is_none() || self.awaits_version.load(Relaxed);
         let version = (self.build_version.as_deref())
-            .or_else(|| build_version::demanded(pools, current))
-            .or_else(|| build_version::signed(completed.filter(|_| is_fresh)?));
+            .or_else(|| build_version::from_render_error(pools, current))
+            .or_else(|| build_version::reported(completed.filter(|_| is_fresh)?));
         let mut wanted = desired(live.as_deref(), config, version);
         if let Some([sent, stored]) = &*self.last.lock()
             && *sent == config.spec
@@ -77,9 +77,9 @@ impl Writer {
             .as_ref()
             .is_none_or(|live| live.metadata.generation != stored.metadata.generation)
         {
-            self.awaits_signature.store(true, Relaxed);
+            self.awaits_version.store(true, Relaxed);
         } else if completed.is_some() {
-            self.awaits_signature.store(false, Relaxed);
+            self.awaits_version.store(false, Relaxed);
         }
         if live
             .as_ref()
@@ -101,7 +101,7 @@ impl Writer {
             return Ok(());
         };
         let mut wanted = ControllerConfig::clone(&live);
-        copy_renewals(&config.spec, &mut wanted.spec);
+        copy_credentials(&config.spec, &mut wanted.spec);
         self.store(Some(&live), wanted).await.map(drop)
     }
 
@@ -132,7 +132,7 @@ impl Writer {
             None => self.client.create(&wanted).await,
         };
         let stored = reply.map_err(|error| {
-            overtaken(error).context(format_args!(
+            stale_as_conflict(error).context(format_args!(
                 "cannot write ControllerConfig {CONTROLLER_CONFIG}"
             ))
         })?;
@@ -141,8 +141,8 @@ impl Writer {
     }
 }
 
-/// An object that was created or deleted since its watch last told of it is a conflict like any other.
-pub(crate) fn overtaken(error: ApiError) -> ApiError {
+/// Reports an object that was created or deleted since its last watch event as a conflict.
+pub(crate) fn stale_as_conflict(error: ApiError) -> ApiError {
     match error.kind() {
         ErrorKind::NotFound | ErrorKind::AlreadyExists => ApiError::new(ErrorKind::Conflict, error),
         _ => error,
@@ -174,7 +174,7 @@ fn desired(
 }
 
 /// The fields that daemons put in place without a new configuration.
-fn copy_renewals(from: &ControllerConfigSpec, to: &mut ControllerConfigSpec) {
+fn copy_credentials(from: &ControllerConfigSpec, to: &mut ControllerConfigSpec) {
     to.kube_api_server_serving_ca_data = from.kube_api_server_serving_ca_data.clone();
     to.internal_registry_pull_secret = from.internal_registry_pull_secret.clone();
     to.image_registry_bundle_data = from.image_registry_bundle_data.clone();
@@ -186,7 +186,7 @@ fn copy_renewals(from: &ControllerConfigSpec, to: &mut ControllerConfigSpec) {
 fn rolls_out(before: &ControllerConfigSpec, after: &ControllerConfigSpec) -> bool {
     let mut before = before.clone();
     before.release_image.clone_from(&after.release_image);
-    copy_renewals(after, &mut before);
+    copy_credentials(after, &mut before);
     if let (Some(before), Some(after)) = (&mut before.infra, &after.infra) {
         before.metadata.clone_from(&after.metadata);
     }
@@ -244,7 +244,7 @@ pub(crate) fn completion(live: &ControllerConfig) -> Outcome {
     };
     Wait::new(format!("controllerconfig is not completed: {why}"))
         .with_step("waitForControllerConfigToBeCompleted")
-        .with_limit(PATIENCE)
+        .with_limit(TIMEOUT)
         .with_progress(format!("ControllerConfig {generation}"))
         .into()
 }
@@ -306,8 +306,8 @@ mod tests {
                 ),
             ),
         ];
-        for (observed, raised, why) in cases {
-            let conditions: Vec<_> = raised
+        for (observed, true_types, why) in cases {
+            let conditions: Vec<_> = true_types
                 .iter()
                 .map(
                     |state| json!({"type": format!("TemplateController{state}"), "status": "True"}),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use plimsoll_manifest::{Errors, typed};
 use serde::Deserialize;
 
-use crate::{operand::Operand, quote::Quoted};
+use crate::{names::Operand, quote::Quoted};
 
 /// The file as it is written, in either layout or a mix of both.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -53,8 +53,8 @@ impl Images {
         errors.into_result(images)
     }
 
-    /// What [`parse`](Self::parse) overlooks: a misspelt override would do nothing, silently.
-    pub(crate) fn doubts(file: &str, bytes: &[u8]) -> Errors {
+    /// The unknown keys, which [`parse`](Self::parse) ignores. One may be a misspelt override.
+    pub(crate) fn warnings(file: &str, bytes: &[u8]) -> Errors {
         typed::read::<Self>(file, bytes).err().unwrap_or_default()
     }
 
@@ -205,15 +205,15 @@ mod tests {
 
     #[test]
     fn a_misspelt_override_is_pointed_out() {
-        let doubts = Images::doubts(
+        let warnings = Images::warnings(
             "images.json",
             br#"{"machineConfigOperator": "a", "machineConfigControler": "c"}"#,
         );
         assert!(
-            doubts
+            warnings
                 .to_string()
                 .ends_with("did you mean \"machineConfigController\"?"),
-            "{doubts}"
+            "{warnings}"
         );
     }
 }

@@ -1,6 +1,5 @@
 #![doc = include_str!("../README.md")]
 
-mod alarm;
 mod bootstrap;
 mod build_version;
 mod command;
@@ -8,7 +7,9 @@ mod config;
 mod controller_config;
 mod gates;
 mod images;
+mod json;
 mod names;
+mod nodes;
 mod operand;
 mod operator;
 mod permissions;
@@ -18,6 +19,7 @@ mod quote;
 mod render;
 mod status;
 mod task;
+mod timer;
 mod upkeep;
 mod watches;
 

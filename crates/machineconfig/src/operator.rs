@@ -11,18 +11,19 @@ use plimsoll_tasks::{Failure, Outcome, Wait};
 use serde_json::{Value, json};
 
 use crate::{
-    alarm,
     config::{
         Config,
         sources::{API_SERVER_CA, KUBECONFIG_DATA},
     },
-    controller_config::{self, overtaken},
-    names::CLUSTER,
-    operand::{Operand, admission, built_in_pools, network},
-    pools::{self, Expected, MASTER},
+    controller_config::{self, stale_as_conflict},
+    json::text,
+    names::{CLUSTER, MASTER, Operand},
+    operand::{admission, built_in_pools, network},
+    pools::{self, Expected},
     render::Renderer,
     status,
     task::{Kind, Task},
+    timer,
     upkeep::{
         boot_images::{self, Facts},
         builder::{self, Layering},
@@ -30,10 +31,10 @@ use crate::{
         kubeconfig_ca::{self, Step},
         nodes, published,
     },
-    watches::{Watches, all, text},
+    watches::{Watches, all},
 };
 
-/// The note that stands from our change of the ControllerConfig until the required pools have it. Within one release
+/// The note that is kept from our change of the ControllerConfig until the required pools have it. Within one release
 /// it holds the masters' `target` from before, and `since` when a new one has been awaited.
 const RECONFIGURING: &str = "reconfiguring";
 /// The controller renders 5 seconds after it has completed the ControllerConfig, and nothing says that it has if the
@@ -133,12 +134,12 @@ impl MachineConfigOperator {
             Kind::Configuration if watches.configuration.is_served() => {
                 self.publish_configuration(config).await
             }
-            Kind::Nodes if watches.trackers.is_served() => {
+            Kind::Nodes if watches.config_nodes.is_served() => {
                 let nodes = watches.nodes(&self.client, &self.trigger).await?;
                 nodes::sync(
                     &self.client,
                     &nodes,
-                    &all(&watches.trackers)?,
+                    &all(&watches.config_nodes)?,
                     &all(&watches.pools)?,
                 )
                 .await
@@ -228,12 +229,12 @@ impl MachineConfigOperator {
         {
             let now = Timestamp::now();
             let since = text(&note["since"]).parse().unwrap_or(now);
-            if let Some(left) = alarm::remaining(since, RENDER_DELAY, now) {
+            if let Some(left) = timer::remaining(since, RENDER_DELAY, now) {
                 context.set_note(
                     RECONFIGURING,
                     Some(json!({"target": note["target"], "since": since})),
                 );
-                alarm::fire_after(&self.trigger, left);
+                timer::fire_after(&self.trigger, left);
                 return Ok(
                     Wait::new("the controller has yet to render the changed settings").into(),
                 );
@@ -275,8 +276,8 @@ impl MachineConfigOperator {
             announced,
             Timestamp::now(),
         ) {
-            Step::Rest => {}
-            Step::Wait(left) => alarm::fire_after(&self.trigger, left),
+            Step::Idle => {}
+            Step::Wait(left) => timer::fire_after(&self.trigger, left),
             Step::Announce(yes) => {
                 self.controller_config.set_rotating(yes).await?;
                 self.trigger.fire();
@@ -287,7 +288,7 @@ impl MachineConfigOperator {
                     None => self.client.create(&*wanted).await,
                 };
                 let stored = stored.map_err(|error| {
-                    overtaken(error).context(format_args!("cannot write {KUBECONFIG_DATA}"))
+                    stale_as_conflict(error).context(format_args!("cannot write {KUBECONFIG_DATA}"))
                 })?;
                 self.watches.kubeconfig_data.record(stored);
                 self.trigger.fire();

@@ -1,4 +1,4 @@
-//! The rights that the operator needs.
+//! The permissions that the operator needs.
 
 use plimsoll_api::ControllerConfigSpec;
 use plimsoll_apply::is_custom;
@@ -7,8 +7,10 @@ use plimsoll_rollout::Permissions;
 
 use crate::{
     config::sources::KUBECONFIG_DATA,
-    names::{BUILDER, CLUSTER, CONTROLLER_CONFIG, GROUP, MACHINE_API_NAMESPACE, NAME, NAMESPACE},
-    operand::{self, Operand, Settings, admission, built_in_pools, network},
+    names::{
+        BUILDER, CLUSTER, CONTROLLER_CONFIG, GROUP, MACHINE_API_NAMESPACE, NAME, NAMESPACE, Operand,
+    },
+    operand::{self, Settings, admission, built_in_pools, network},
     task::manifests,
     upkeep::published,
     watches::Watches,
@@ -20,7 +22,7 @@ const KEEP: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
 
 /// The least RBAC with which `plimsoll machine-config start` runs.
 ///
-/// It includes the right to write the operands' roles, so guard it as you would `cluster-admin`.
+/// It includes the permission to write the operands' roles, so guard it as you would `cluster-admin`.
 ///
 /// ```
 /// let rules = plimsoll_machineconfig::permissions()?.rules();
@@ -51,7 +53,7 @@ pub fn permissions() -> Result<Permissions, Errors> {
             published::registry_cas(&ControllerConfigSpec::default()),
         ],
     ];
-    let mut rights = Permissions::for_runner(NAME, NAMESPACE, NAME)
+    let mut permissions = Permissions::for_runner(NAME, NAMESPACE, NAME)
         .allow_manifests(&manifests(objects.concat())?, NAMESPACE);
     let writes: [(_, _, _, _, &[_]); 15] = [
         ("", GROUP, "controllerconfigs", "", &["create"]),
@@ -90,12 +92,12 @@ pub fn permissions() -> Result<Permissions, Errors> {
         (NAMESPACE, "apps", "deployments", BUILDER, &["delete"]),
     ];
     for (namespace, group, resource, name, verbs) in writes {
-        rights = rights.allow(namespace, group, resource, name, verbs);
+        permissions = permissions.allow(namespace, group, resource, name, verbs);
     }
-    rights = rights.allow(NAMESPACE, "", "configmaps", "", &["create"]);
+    permissions = permissions.allow(NAMESPACE, "", "configmaps", "", &["create"]);
     for input in Watches::inputs() {
         let resource = &input.resource;
-        rights = rights.allow(
+        permissions = permissions.allow(
             input.namespace,
             resource.group(),
             resource.plural(),
@@ -105,7 +107,7 @@ pub fn permissions() -> Result<Permissions, Errors> {
         // A kind that is absent is awaited through its CRD.
         if is_custom(resource.group()) {
             let crd = resource.to_string();
-            rights = rights.allow(
+            permissions = permissions.allow(
                 "",
                 "apiextensions.k8s.io",
                 "customresourcedefinitions",
@@ -114,5 +116,5 @@ pub fn permissions() -> Result<Permissions, Errors> {
             );
         }
     }
-    Ok(rights)
+    Ok(permissions)
 }

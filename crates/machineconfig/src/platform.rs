@@ -91,7 +91,8 @@ impl Platform {
             || self.details["cloudLoadBalancerConfig"]["dnsType"] == "ClusterHosted"
     }
 
-    /// The host and port of the machine-config server. On premises, a new machine cannot yet resolve the cluster's names.
+    /// The host and port of the machine-config server. On premises, a new machine cannot yet
+    /// resolve the cluster's names.
     pub(crate) fn ignition_address(&self) -> Result<String, String> {
         let on_premises = self.is(&["BareMetal", "OpenStack", "oVirt", "VSphere"]);
         let host = match self.virtual_ip().filter(|_| on_premises) {

@@ -1,4 +1,4 @@
-//! The task `RenderConfig`: reads the inputs, and decides how long one that is wrong may take to mend.
+//! The task `RenderConfig`: reads the inputs, and decides how long a wrong one is waited for.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// How long the release may take to bring the CRDs, or our successor.
-const RELEASE_PATIENCE: Duration = Duration::from_secs(10 * 60);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// How long a file may be half written, or an input be a step behind in an update.
 const INPUT_GRACE: Duration = Duration::from_secs(5);
 
@@ -55,13 +55,13 @@ impl Renderer {
             ));
             return Err(wait
                 .with_step("waitForCustomResourceDefinition")
-                .with_limit(RELEASE_PATIENCE)
+                .with_limit(RELEASE_TIMEOUT)
                 .with_progress("CRDs")
                 .into());
         }
         let images = self
             .read_images()
-            .map_err(|errors| briefly(&errors, &self.identity.version))?;
+            .map_err(|errors| transient(&errors, &self.identity.version))?;
         let sources = watches.sources(&self.identity.version)?;
         Config::render(
             &self.identity.version,
@@ -79,15 +79,15 @@ impl Renderer {
         }
         let file = self.path.to_string_lossy();
         let images = Images::parse(&file, &bytes)?;
-        for doubt in Images::doubts(&file, &bytes).iter() {
-            tracing::warn!("{doubt}");
+        for warning in Images::warnings(&file, &bytes).iter() {
+            tracing::warn!("{warning}");
         }
         self.known = Some((bytes, images.clone()));
         Ok(images)
     }
 }
 
-/// An update replaces our inputs before it replaces us, and that is no fault.
+/// An update replaces our inputs before it replaces us, which is not a failure.
 fn judge(refusal: &Refusal, sources: &Sources, reported: Option<&str>) -> Outcome {
     let coming = |found: &str| {
         !found.is_empty()
@@ -99,17 +99,15 @@ fn judge(refusal: &Refusal, sources: &Sources, reported: Option<&str>) -> Outcom
             let wait = Wait::new(format!(
                 "{refusal}; release {found} is about to replace this operator"
             ));
-            wait.with_limit(RELEASE_PATIENCE)
-                .with_progress(found)
-                .into()
+            wait.with_limit(RELEASE_TIMEOUT).with_progress(found).into()
         }
-        Refusal::Version { ours, .. } => briefly(refusal, ours),
+        Refusal::Version { ours, .. } => transient(refusal, ours),
         Refusal::Sources(_) => Failure::new(refusal).into(),
     }
 }
 
-fn briefly(trouble: &impl ToString, version: &str) -> Outcome {
-    Wait::transient(trouble.to_string())
+fn transient(problem: &impl ToString, version: &str) -> Outcome {
+    Wait::transient(problem.to_string())
         .with_limit(INPUT_GRACE)
         .with_progress(version)
         .into()
@@ -122,8 +120,8 @@ mod tests {
     #[test]
     fn only_the_inputs_of_the_release_that_is_coming_are_waited_out() {
         for (found, desired, reported, limit) in [
-            ("3", "3", Some("2"), RELEASE_PATIENCE),
-            ("3", "3", Some("1"), RELEASE_PATIENCE),
+            ("3", "3", Some("2"), RELEASE_TIMEOUT),
+            ("3", "3", Some("1"), RELEASE_TIMEOUT),
             ("1", "2", Some("1"), INPUT_GRACE),
             ("1", "1", Some("1"), INPUT_GRACE),
             ("3", "3", None, INPUT_GRACE),

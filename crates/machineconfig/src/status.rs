@@ -1,4 +1,4 @@
-//! What the operator adds to its ClusterOperator. Whatever cannot be read leaves what was last said of it.
+//! What the operator adds to its ClusterOperator. A part whose input cannot be read keeps its last value.
 
 use plimsoll_api::RelatedObject;
 use plimsoll_clusteroperator::Pass;

@@ -6,7 +6,7 @@ use plimsoll_manifest::{Errors, Manifest, Origin};
 use plimsoll_tasks::{Failure, Outcome};
 use serde_json::Value;
 
-use crate::{config::Config, operand::Operand};
+use crate::{config::Config, names::Operand};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Kind {

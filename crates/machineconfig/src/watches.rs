@@ -18,17 +18,14 @@ use serde_json::Value;
 
 use crate::{
     config::sources::{
-        API_SERVER_CA, CONFIG_MAPS, KUBECONFIG_DATA, MANAGED, PULL_SECRET, Place, Release, Sources,
-        USER_NAMESPACE,
+        API_SERVER_CA, CONFIG_MAPS, ConfigMapName, KUBECONFIG_DATA, MANAGED, PULL_SECRET, Release,
+        Sources, USER_NAMESPACE,
     },
     gates::Gate,
-    names::{API_VERSION, CLUSTER, CONTROLLER_CONFIG, NAMESPACE, PULLER},
+    names::{API_VERSION, CLUSTER, CONTROLLER_CONFIG, ENTITLEMENT, NAMESPACE, PULLER},
+    nodes::{ConfigNodeSummary, NodeSummary},
     operand::Running,
-    pools::{Stamps, Streams},
-    upkeep::{
-        builder::ENTITLEMENT,
-        nodes::{Machine, Tracker},
-    },
+    pools::{ConfigSummary, Streams},
 };
 
 const VERSION: &str = "version";
@@ -63,7 +60,7 @@ impl Input {
         ))
     }
 
-    fn config_map(Place(namespace, name): Place<'static>) -> Self {
+    fn config_map(ConfigMapName(namespace, name): ConfigMapName<'static>) -> Self {
         Self::of::<ConfigMap>().within(namespace).named(name)
     }
 
@@ -121,7 +118,7 @@ macro_rules! watches {
         pub(crate) struct Watches {
             $(pub(crate) $field: Watch<$kept>,)*
             config_maps: Vec<Watch<ConfigMap>>,
-            nodes: OnceLock<Watch<Machine>>,
+            nodes: OnceLock<Watch<NodeSummary>>,
         }
 
         impl Watches {
@@ -151,7 +148,7 @@ macro_rules! watches {
 watches! {
     controller_config: ControllerConfig = Input::of::<ControllerConfig>().named(CONTROLLER_CONFIG);
     pools: MachineConfigPool = Input::of::<MachineConfigPool>();
-    machine_configs: Stamps = Input::of::<MachineConfig>().paged(25);
+    machine_configs: ConfigSummary = Input::of::<MachineConfig>().paged(25);
     deployments: Running = Input::of::<Deployment>().within(NAMESPACE);
     daemon_sets: Running = Input::of::<DaemonSet>().within(NAMESPACE);
     infrastructure: Infrastructure = Input::of::<Infrastructure>().named(CLUSTER);
@@ -169,7 +166,7 @@ watches! {
     api_server_ca: ConfigMap = Input::config_map(API_SERVER_CA);
     kubeconfig_data: ConfigMap = Input::config_map(KUBECONFIG_DATA);
     configuration: Value = Input::new(machine_configurations()).named(CLUSTER);
-    trackers: Tracker = Input::new(machine_config_nodes()).paged(100);
+    config_nodes: ConfigNodeSummary = Input::new(machine_config_nodes()).paged(100);
     streams: Streams = Input::custom(API_VERSION, "OSImageStream").named(CLUSTER);
     os_configs: Value = Input::custom(API_VERSION, "MachineOSConfig");
     internal_release: Value = Input::custom(API_VERSION, "InternalReleaseImage").named(CLUSTER);
@@ -178,7 +175,7 @@ watches! {
     provisioning: Value = Input::custom("metal3.io/v1alpha1", "Provisioning").named("provisioning-configuration");
 }
 
-/// The little that is needed of the ClusterVersion, whose status changes all through an update.
+/// The few fields that are needed of the ClusterVersion, whose status changes all through an update.
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub(crate) struct Versions {
@@ -205,7 +202,7 @@ impl Watches {
         &self,
         client: &Client,
         trigger: &Trigger,
-    ) -> Result<Vec<Arc<Machine>>, ApiError> {
+    ) -> Result<Vec<Arc<NodeSummary>>, ApiError> {
         let watch = self
             .nodes
             .get_or_init(|| Input::nodes().watch(client, trigger));
@@ -300,13 +297,4 @@ pub(crate) fn all<T>(watch: &Watch<T>) -> Result<Vec<Arc<T>>, ApiError> {
         .into_iter()
         .next()
         .map_or_else(|| watch.list(), |(_, error)| Err(error))
-}
-
-/// The items of a list in an object that has no Rust type.
-pub(crate) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

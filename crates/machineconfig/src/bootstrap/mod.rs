@@ -9,6 +9,7 @@ use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 use plimsoll_api::{ControllerConfig, Dns, Infrastructure, Network, Proxy};
 use plimsoll_manifest::{decode_text, read_bytes};
 use plimsoll_runtime::Error;
+use plimsoll_text::escape;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -18,12 +19,12 @@ use crate::{
         sources::{BUNDLE, INITIAL_CA},
     },
     images::Images,
+    json::{items, text},
     names::{BUILD_VERSION, CONTROLLER_CONFIG},
     operand::{self, Settings},
     platform::Platform,
     quote::Quoted,
     upkeep::published::owning_component,
-    watches::{items, text},
 };
 
 /// Nothing is written unless every input is good.
@@ -48,7 +49,7 @@ fn files(args: &Args, version: &str) -> Result<Vec<(String, String)>, String> {
             "{}: this {} cluster needs CoreDNS or keepalived on its bootstrap machine, whose static pods Plimsoll does \
              not write; install it with upstream's machine-config-operator",
             args.infra_config_file.display(),
-            platform.name.escape_debug(),
+            escape(&platform.name),
         ));
     }
     let network: Network = object(&args.network_config_file, "Network")?;
@@ -169,7 +170,7 @@ fn entry(path: &Path, keys: &[&str]) -> Result<String, String> {
         format!(
             "{}: the ConfigMap has no {}",
             path.display(),
-            keys.join(" or ").escape_debug()
+            escape(&keys.join(" or "))
         )
     })
 }

@@ -15,32 +15,33 @@ pub(crate) const MANAGED: &str = "openshift-config-managed";
 
 /// A ConfigMap's namespace and name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Place<'a>(pub(crate) &'a str, pub(crate) &'a str);
+pub(crate) struct ConfigMapName<'a>(pub(crate) &'a str, pub(crate) &'a str);
 
-pub(super) const OS_IMAGES: Place = Place(NAMESPACE, "machine-config-osimageurl");
-pub(super) const SERVER_CA: Place = Place(NAMESPACE, "machine-config-server-ca");
-pub(super) const ROOT_CA: Place = Place("kube-system", "root-ca");
+pub(super) const OS_IMAGES: ConfigMapName = ConfigMapName(NAMESPACE, "machine-config-osimageurl");
+pub(super) const SERVER_CA: ConfigMapName = ConfigMapName(NAMESPACE, "machine-config-server-ca");
+pub(super) const ROOT_CA: ConfigMapName = ConfigMapName("kube-system", "root-ca");
 /// The installer writes it once the bootstrap machine has done its work.
-pub(super) const BOOTSTRAP: Place = Place("kube-system", "bootstrap");
-pub(super) const CLIENT_CA: Place = Place(MANAGED, "kube-apiserver-client-ca");
-pub(super) const CLOUD: Place = Place(MANAGED, "kube-cloud-config");
-pub(super) const REGISTRY_CA: Place = Place(MANAGED, "image-registry-ca");
-pub(super) const KUBELET_SIGNER: Place = Place(
+pub(super) const BOOTSTRAP: ConfigMapName = ConfigMapName("kube-system", "bootstrap");
+pub(super) const CLIENT_CA: ConfigMapName = ConfigMapName(MANAGED, "kube-apiserver-client-ca");
+pub(super) const CLOUD: ConfigMapName = ConfigMapName(MANAGED, "kube-cloud-config");
+pub(super) const REGISTRY_CA: ConfigMapName = ConfigMapName(MANAGED, "image-registry-ca");
+pub(super) const KUBELET_SIGNER: ConfigMapName = ConfigMapName(
     "openshift-kube-apiserver-operator",
     "kube-apiserver-to-kubelet-client-ca",
 );
 /// What the API server's certificates are signed by, and the copy of it from which nodes make their kubeconfig.
-pub(crate) const API_SERVER_CA: Place = Place(MANAGED, "kube-apiserver-server-ca");
-pub(crate) const KUBECONFIG_DATA: Place = Place(NAMESPACE, "kubeconfig-data");
-pub(crate) const INITIAL_CA: Place = Place(USER_NAMESPACE, "initial-kube-apiserver-server-ca");
-pub(super) const USER_CA: Place = Place(USER_NAMESPACE, "user-ca-bundle");
+pub(crate) const API_SERVER_CA: ConfigMapName = ConfigMapName(MANAGED, "kube-apiserver-server-ca");
+pub(crate) const KUBECONFIG_DATA: ConfigMapName = ConfigMapName(NAMESPACE, "kubeconfig-data");
+pub(crate) const INITIAL_CA: ConfigMapName =
+    ConfigMapName(USER_NAMESPACE, "initial-kube-apiserver-server-ca");
+pub(super) const USER_CA: ConfigMapName = ConfigMapName(USER_NAMESPACE, "user-ca-bundle");
 
 /// The key of a bundle of certificates.
 pub(crate) const BUNDLE: &str = "ca-bundle.crt";
 
 /// The ConfigMaps in [`Sources`]. An empty name means all.
-pub(crate) const CONFIG_MAPS: [Place; 9] = [
-    Place(USER_NAMESPACE, ""),
+pub(crate) const CONFIG_MAPS: [ConfigMapName; 9] = [
+    ConfigMapName(USER_NAMESPACE, ""),
     OS_IMAGES,
     SERVER_CA,
     ROOT_CA,
@@ -54,7 +55,7 @@ pub(crate) const CONFIG_MAPS: [Place; 9] = [
 /// The cluster's pull secret, in [`USER_NAMESPACE`].
 pub(crate) const PULL_SECRET: &str = "pull-secret";
 
-impl fmt::Display for Place<'_> {
+impl fmt::Display for ConfigMapName<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "ConfigMap {}/{}", self.0, self.1)
     }
@@ -91,7 +92,10 @@ pub(crate) struct Release {
 }
 
 impl Sources {
-    pub(super) fn config_map(&self, Place(namespace, name): Place) -> Option<&ConfigMap> {
+    pub(super) fn config_map(
+        &self,
+        ConfigMapName(namespace, name): ConfigMapName,
+    ) -> Option<&ConfigMap> {
         self.config_maps
             .iter()
             .map(AsRef::as_ref)
@@ -102,21 +106,21 @@ impl Sources {
     }
 
     /// A key's text, unchanged.
-    pub(super) fn text(&self, place: Place, key: &str) -> Option<&str> {
+    pub(super) fn text(&self, place: ConfigMapName, key: &str) -> Option<&str> {
         Some(self.config_map(place)?.data.as_ref()?.get(key)?)
     }
 
     /// The certificates under a key, unless it is absent or blank.
-    pub(super) fn bundle(&self, place: Place, key: &str) -> Option<Vec<u8>> {
+    pub(super) fn bundle(&self, place: ConfigMapName, key: &str) -> Option<Vec<u8>> {
         bundle(self.config_map(place)?, key)
     }
 
-    pub(super) fn required(&self, place: Place, key: &str) -> Result<Vec<u8>, String> {
+    pub(super) fn required(&self, place: ConfigMapName, key: &str) -> Result<Vec<u8>, String> {
         self.bundle(place, key)
             .ok_or_else(|| self.lacks(place, key))
     }
 
-    pub(super) fn lacks(&self, place: Place, key: &str) -> String {
+    pub(super) fn lacks(&self, place: ConfigMapName, key: &str) -> String {
         match self.config_map(place) {
             Some(_) => format!("{place} has no {key}"),
             None => format!("{place} is missing"),

@@ -9,7 +9,7 @@ fn object<T: DeserializeOwned>(value: Value) -> Arc<T> {
     Arc::new(serde_json::from_value(value).unwrap())
 }
 
-fn put(sources: &mut Sources, Place(namespace, name): Place, data: Value) {
+fn put(sources: &mut Sources, ConfigMapName(namespace, name): ConfigMapName, data: Value) {
     sources.config_maps.insert(
         0,
         object(json!({"metadata": {"namespace": namespace, "name": name}, "data": data})),
@@ -202,7 +202,7 @@ fn equal_trust_bundles_are_joined_unchanged_and_a_named_one_is_required() {
     let encoded = ByteString(PEM.into());
     put(
         &mut sources,
-        Place(USER_NAMESPACE, "own"),
+        ConfigMapName(USER_NAMESPACE, "own"),
         json!({"ca-bundle.crt": encoded}),
     );
     let spec = render("2", &sources, false).unwrap().spec;

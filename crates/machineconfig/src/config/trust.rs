@@ -4,8 +4,8 @@ use k8s_openapi::ByteString;
 use plimsoll_api::ImageRegistryBundle;
 
 use super::sources::{
-    BOOTSTRAP, BUNDLE, CLIENT_CA, INITIAL_CA, KUBELET_SIGNER, Place, ROOT_CA, SERVER_CA, Sources,
-    USER_CA, USER_NAMESPACE, bundles,
+    BOOTSTRAP, BUNDLE, CLIENT_CA, ConfigMapName, INITIAL_CA, KUBELET_SIGNER, ROOT_CA, SERVER_CA,
+    Sources, USER_CA, USER_NAMESPACE, bundles,
 };
 
 pub(super) fn root_ca(sources: &Sources) -> Result<ByteString, String> {
@@ -37,7 +37,8 @@ pub(super) fn api_server_ca(sources: &Sources, installing: bool) -> Result<ByteS
     Ok(ByteString(initial))
 }
 
-/// The bundles go into a file on every node, so any tidying would reboot a cluster that upstream's operator has run.
+/// The bundles go into a file on every node, so any reformatting would reboot a cluster that
+/// upstream's operator has run.
 pub(super) fn additional_bundle(sources: &Sources) -> Result<Option<ByteString>, String> {
     let named = sources
         .proxy
@@ -45,7 +46,7 @@ pub(super) fn additional_bundle(sources: &Sources) -> Result<Option<ByteString>,
         .map(|proxy| &*proxy.spec.trusted_ca.name);
     let named = named
         .filter(|name| !name.is_empty())
-        .map(|name| Place(USER_NAMESPACE, name));
+        .map(|name| ConfigMapName(USER_NAMESPACE, name));
     let user = sources
         .config_map(USER_CA)
         .map(|_| USER_CA)
@@ -69,7 +70,10 @@ pub(super) fn additional_bundle(sources: &Sources) -> Result<Option<ByteString>,
 }
 
 /// One bundle for each key of a ConfigMap, in a fixed order.
-pub(super) fn registry_bundles(sources: &Sources, place: Place) -> Vec<ImageRegistryBundle> {
+pub(super) fn registry_bundles(
+    sources: &Sources,
+    place: ConfigMapName,
+) -> Vec<ImageRegistryBundle> {
     let bundle = |(file, data): (&str, Vec<u8>)| {
         let mut bundle = ImageRegistryBundle::default();
         (bundle.file, bundle.data) = (file.to_owned(), ByteString(data));
@@ -87,7 +91,7 @@ pub(super) fn registry_bundles(sources: &Sources, place: Place) -> Vec<ImageRegi
 /// on without them, so to fail would hold up clusters that it updates.
 pub(super) fn user_registry_bundles(sources: &Sources) -> Vec<ImageRegistryBundle> {
     let place = (sources.image.as_ref())
-        .map(|image| Place(USER_NAMESPACE, &image.spec.additional_trusted_ca.name));
+        .map(|image| ConfigMapName(USER_NAMESPACE, &image.spec.additional_trusted_ca.name));
     match (place, &sources.previous) {
         (Some(place), _) if place.1.is_empty() || sources.config_map(place).is_some() => {
             registry_bundles(sources, place)

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Operand;
-use crate::names::{BUILDER, GROUP, NAMESPACE, PULLER};
+use crate::names::{BUILDER, GROUP, NAMESPACE, Operand, PULLER};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const CONFIG: &str = "config.openshift.io";
@@ -148,7 +147,7 @@ fn server_rules() -> Vec<Value> {
     ]
 }
 
-/// The token with which a new node asks for its first certificate, and the right to renew that.
+/// The token with which a new node asks for its first certificate, and the permission to renew that.
 fn node_bootstrap() -> [Value; 4] {
     let name = "node-bootstrapper";
     let mut token = object("v1", "Secret", NAMESPACE, &format!("{name}-token"));

@@ -11,43 +11,9 @@ pub(crate) use running::Running;
 use serde_json::{Value, json};
 pub(crate) use workload::{Settings, bootstrap_pod, builder};
 
-use crate::names::{API_VERSION, GROUP, REQUIRED_FOR_UPGRADE, ROLE};
-
-/// One of upstream's programs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Operand {
-    Daemon,
-    Controller,
-    Server,
-}
+use crate::names::{API_VERSION, GROUP, Operand, REQUIRED_FOR_UPGRADE, ROLE};
 
 impl Operand {
-    /// In the order in which they roll out.
-    pub(crate) const ALL: [Self; 3] = [Self::Daemon, Self::Controller, Self::Server];
-
-    /// The name of its program, workload, container and ServiceAccount.
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Daemon => "machine-config-daemon",
-            Self::Controller => "machine-config-controller",
-            Self::Server => "machine-config-server",
-        }
-    }
-
-    /// Its key in the layout of `images.json` that has one image each.
-    pub(crate) fn images_key(self) -> &'static str {
-        match self {
-            Self::Daemon => "machineConfigDaemon",
-            Self::Controller => "machineConfigController",
-            Self::Server => "machineConfigServer",
-        }
-    }
-
-    /// Its entry in the ClusterOperator's versions.
-    pub(crate) fn version_name(self) -> String {
-        self.images_key().to_lowercase()
-    }
-
     /// What its pods rely on, and last its workload.
     pub(crate) fn objects(self, settings: &Settings) -> Vec<Value> {
         [access::objects(self), workload::objects(self, settings)].concat()

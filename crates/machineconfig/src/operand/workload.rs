@@ -6,10 +6,10 @@
 use plimsoll_api::{ProxyStatus, TlsSecurityProfile};
 use serde_json::{Value, json};
 
-use super::{Operand, access::object};
+use super::access::object;
 use crate::{
     images::Images,
-    names::{BUILDER, NAMESPACE},
+    names::{BUILDER, NAMESPACE, Operand},
     platform::{IGNITION_PORT, Platform},
 };
 
@@ -346,8 +346,8 @@ fn control_plane_tolerations() -> [Value; 2] {
 }
 
 fn tolerate_brief_outages(spec: &mut Value) {
-    for trouble in ["unreachable", "not-ready"] {
-        let key = format!("node.kubernetes.io/{trouble}");
+    for problem in ["unreachable", "not-ready"] {
+        let key = format!("node.kubernetes.io/{problem}");
         push(
             &mut spec["tolerations"],
             json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 120}),
@@ -370,7 +370,7 @@ fn push(list: &mut Value, item: Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::watches::{items, text};
+    use crate::json::{items, text};
 
     #[test]
     fn arguments_and_volumes_keep_the_order_that_a_takeover_relies_on() {

@@ -12,23 +12,21 @@ use plimsoll_api::MachineConfigPool as Pool;
 use plimsoll_tasks::{Outcome, Wait};
 pub(crate) use report::{interrupted_builds, message, upgrade_blocker};
 pub(crate) use streams::Streams;
-pub(crate) use validity::{Expected, Stamps};
+pub(crate) use validity::{ConfigSummary, Expected};
 
-use self::report::{degradation, held_back, is_degraded, raised};
-use crate::names::REQUIRED_FOR_UPGRADE;
+use self::report::{degradation, held_back, is_degraded, true_condition};
+use crate::names::{MASTER, REQUIRED_FOR_UPGRADE};
 
 /// How long the required pools may go without finishing a node.
-const PATIENCE: Duration = Duration::from_secs(30 * 60);
-
-/// Required even if its label is lost, or no pool at all would hold a release back.
-pub(crate) const MASTER: &str = "master";
+const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// The task `RequiredPools`. Other pools are named if they are degraded, but never waited for.
 pub(crate) fn required(
     pools: &[Arc<Pool>],
-    configs: &[Arc<Stamps>],
+    configs: &[Arc<ConfigSummary>],
     expected: Expected,
 ) -> Outcome {
+    // `master` is required even without the label, so that some pool always holds a release back.
     let is_required =
         |pool: &&Arc<Pool>| pool.name() == MASTER || pool.label(REQUIRED_FOR_UPGRADE).is_some();
     let required = || pools.iter().filter(is_required);
@@ -57,7 +55,7 @@ pub(crate) fn required(
     let progress = format!("{}{}", expected.version, progress.collect::<String>());
     Wait::new(lines.join("; "))
         .with_step("syncRequiredMachineConfigPools")
-        .with_limit(PATIENCE)
+        .with_limit(TIMEOUT)
         .with_progress(progress)
         .into()
 }
@@ -65,7 +63,7 @@ pub(crate) fn required(
 fn obstacles(
     pool: &Pool,
     pools: &[Arc<Pool>],
-    configs: &[Arc<Stamps>],
+    configs: &[Arc<ConfigSummary>],
     expected: Expected,
 ) -> Vec<String> {
     let name = pool.name();
@@ -109,6 +107,6 @@ fn is_ready(pool: &Pool) -> bool {
         .generation
         .is_some_and(|generation| generation <= pool.status.observed_generation)
         && pool.spec.configuration.name == pool.status.configuration.name
-        && raised(pool, "Updated").is_some()
+        && true_condition(pool, "Updated").is_some()
         && !is_degraded(pool)
 }

@@ -1,4 +1,4 @@
-//! What the ClusterOperator says of the pools.
+//! What the ClusterOperator reports about the pools.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use plimsoll_conditions::bound_message;
 use crate::quote::Quoted;
 
 /// A pool's condition, if it is True.
-pub(super) fn raised<'a>(pool: &'a Pool, type_: &str) -> Option<&'a Condition> {
+pub(super) fn true_condition<'a>(pool: &'a Pool, type_: &str) -> Option<&'a Condition> {
     pool.status
         .condition(type_)
         .filter(|condition| condition.is_true())
@@ -17,38 +17,40 @@ pub(super) fn raised<'a>(pool: &'a Pool, type_: &str) -> Option<&'a Condition> {
 pub(super) fn is_degraded(pool: &Pool) -> bool {
     ["Degraded", "NodeDegraded", "RenderDegraded"]
         .iter()
-        .any(|type_| raised(pool, type_).is_some())
+        .any(|type_| true_condition(pool, type_).is_some())
 }
 
 /// A pool's entry in `status.extension`.
 pub(crate) fn message(pool: &Pool) -> String {
     let status = &pool.status;
     let (total, configuration) = (status.machine_count, &status.configuration.name);
-    bound_message(if let Some(failure) = raised(pool, "RenderDegraded") {
-        format!(
-            "pool is degraded because rendering fails with {}: {}",
-            Quoted(&failure.reason),
-            Quoted(&failure.message)
-        )
-    } else if let Some(failure) = raised(pool, "NodeDegraded") {
-        format!(
-            "pool is degraded because nodes fail with {}: {}",
-            Quoted(&failure.reason),
-            Quoted(&failure.message)
-        )
-    } else if raised(pool, "Updated").is_some() {
-        format!("all {total} nodes are at latest configuration {configuration}")
-    } else if raised(pool, "Updating").is_some() {
-        let (updated, ready) = (status.updated_machine_count, status.ready_machine_count);
-        format!(
-            "{updated} (ready {ready}) out of {total} nodes are updating to latest configuration {configuration}"
-        )
-    } else {
-        held_back(pool).map_or_else(|| "<unknown>".to_owned(), |held| format!("pool {held}"))
-    })
+    bound_message(
+        if let Some(failure) = true_condition(pool, "RenderDegraded") {
+            format!(
+                "pool is degraded because rendering fails with {}: {}",
+                Quoted(&failure.reason),
+                Quoted(&failure.message)
+            )
+        } else if let Some(failure) = true_condition(pool, "NodeDegraded") {
+            format!(
+                "pool is degraded because nodes fail with {}: {}",
+                Quoted(&failure.reason),
+                Quoted(&failure.message)
+            )
+        } else if true_condition(pool, "Updated").is_some() {
+            format!("all {total} nodes are at latest configuration {configuration}")
+        } else if true_condition(pool, "Updating").is_some() {
+            let (updated, ready) = (status.updated_machine_count, status.ready_machine_count);
+            format!(
+                "{updated} (ready {ready}) out of {total} nodes are updating to latest configuration {configuration}"
+            )
+        } else {
+            held_back(pool).map_or_else(|| "<unknown>".to_owned(), |held| format!("pool {held}"))
+        },
+    )
 }
 
-/// What a paused pool keeps from its nodes, if anything.
+/// The change that a paused pool has not rolled out, if there is one.
 pub(super) fn held_back(pool: &Pool) -> Option<String> {
     let (target, status) = (&pool.spec.configuration.name, &pool.status);
     (pool.spec.paused && !target.is_empty() && *target != status.configuration.name).then(|| {
@@ -84,7 +86,7 @@ pub(crate) fn upgrade_blocker(pools: &[Arc<Pool>]) -> Option<String> {
 pub(crate) fn interrupted_builds(pools: &[Arc<Pool>]) -> Option<String> {
     let interrupted = pools
         .iter()
-        .filter(|pool| raised(pool, "BuildInterrupted").is_some());
+        .filter(|pool| true_condition(pool, "BuildInterrupted").is_some());
     let names = Vec::from_iter(interrupted.map(|pool| pool.name())).join(", ");
     (!names.is_empty()).then(|| format!("The image builds of these pools were interrupted, and must finish before an upgrade: {names}"))
 }
@@ -94,7 +96,7 @@ pub(super) fn degradation(pool: &Pool) -> String {
     const LONGEST: usize = 500;
     let causes = ["RenderDegraded", "NodeDegraded", "Degraded"]
         .into_iter()
-        .filter_map(|type_| raised(pool, type_));
+        .filter_map(|type_| true_condition(pool, type_));
     let cause = causes
         .flat_map(|cause| [&cause.message, &cause.reason])
         .find(|text| !text.is_empty());

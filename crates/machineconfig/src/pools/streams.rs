@@ -5,8 +5,7 @@ use std::sync::Arc;
 use plimsoll_api::MachineConfigPool as Pool;
 use serde::Deserialize;
 
-use super::MASTER;
-use crate::quote::Quoted;
+use crate::{names::MASTER, quote::Quoted};
 
 #[derive(Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]

@@ -161,7 +161,7 @@ fn a_finished_node_is_progress_and_a_flapping_one_is_not() {
 }
 
 #[test]
-fn one_pools_long_complaint_does_not_crowd_out_the_next() {
+fn one_pools_long_message_does_not_crowd_out_the_next() {
     let pools =
         ["infra", "master"].map(|name| pool(name, |pool| degrade(pool, &"节".repeat(100_000))));
     let wait = judge(&pools).unwrap();

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use plimsoll_api::MachineConfigPool as Pool;
 use serde::Deserialize;
 
-use super::Streams;
+use super::streams::Streams;
 use crate::names::{CONTROLLER_IMAGE, GROUP, OS_OVERRIDDEN, RELEASE_VERSION};
 
 /// What this release expects of a rendered MachineConfig.
@@ -18,10 +18,10 @@ pub(crate) struct Expected<'a> {
     pub(crate) streams: Option<&'a Streams>,
 }
 
-/// The little that we need of a MachineConfig, whose Ignition config can run to a megabyte.
+/// The few fields that we need of a MachineConfig, whose Ignition config can run to a megabyte.
 #[derive(Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(from = "Wire")]
-pub(crate) struct Stamps {
+pub(crate) struct ConfigSummary {
     pub(crate) name: String,
     controller_image: Option<String>,
     release_version: Option<String>,
@@ -47,7 +47,7 @@ struct WireSpec {
     os_image: Option<String>,
 }
 
-impl From<Wire> for Stamps {
+impl From<Wire> for ConfigSummary {
     fn from(Wire { metadata, spec }: Wire) -> Self {
         let mut annotations = metadata.annotations.unwrap_or_default();
         Self {
@@ -65,7 +65,7 @@ impl From<Wire> for Stamps {
 /// No check compares git hashes: an operand built from another commit is as good as any.
 pub(super) fn check(
     pool: &Pool,
-    configs: &[Arc<Stamps>],
+    configs: &[Arc<ConfigSummary>],
     expected: Expected,
 ) -> Result<(), String> {
     let (name, reported) = (pool.name(), &pool.status.configuration);
@@ -91,30 +91,30 @@ pub(super) fn check(
     is_current(name, rendered, expected)
 }
 
-/// The controller's pull spec vouches for whatever the configuration leaves unsaid. It cannot vouch
-/// against what it does say, since two releases may ship the same controller.
-fn is_current(pool: &str, rendered: &Stamps, expected: Expected) -> Result<(), String> {
+/// If the release's controller rendered it, the OS image and release version may be absent. They
+/// must still match if present, since two releases may ship the same controller.
+fn is_current(pool: &str, rendered: &ConfigSummary, expected: Expected) -> Result<(), String> {
     let config = &rendered.name;
     let mismatch = |what, expected, got: &str| {
         Err(format!(
             "{what} mismatch for {pool} in {config} expected: {expected} got: {got}"
         ))
     };
-    let vouched = match &rendered.controller_image {
+    let has_our_controller = match &rendered.controller_image {
         Some(image) if image != expected.controller_image => {
             return mismatch("controller image", expected.controller_image, image);
         }
         image => image.is_some(),
     };
-    let excused = rendered.os_overridden || (vouched && rendered.os_image.is_empty());
-    if rendered.os_image != expected.os_image && !excused {
+    let is_exempt = rendered.os_overridden || (has_our_controller && rendered.os_image.is_empty());
+    if rendered.os_image != expected.os_image && !is_exempt {
         return mismatch("osImageURL", expected.os_image, &rendered.os_image);
     }
     match &rendered.release_version {
         Some(version) if version != expected.version => {
             mismatch("release image version", expected.version, version)
         }
-        None if !vouched => Err(format!(
+        None if !has_our_controller => Err(format!(
             "unable to access annotation {RELEASE_VERSION} for {config} expected: {}",
             expected.version
         )),

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use crate::{
     gates::Gate,
+    json::{items, text},
     platform::Platform,
-    watches::{items, text},
 };
 
 const MACHINE_API: &str = "machine.openshift.io";

@@ -7,20 +7,20 @@ use plimsoll_api::MachineConfigPool as Pool;
 use plimsoll_runtime::ApiError;
 use serde_json::{Value, json};
 
-use super::{nodes::Machine, published::owned_by};
+use super::published::owned_by;
 use crate::{
     config::{
         credentials,
         sources::{MANAGED, PULL_SECRET, USER_NAMESPACE},
     },
-    names::{API_VERSION, BUILDER, NAMESPACE, ROLE},
+    json::text,
+    names::{API_VERSION, BUILDER, ENTITLEMENT, NAMESPACE, ROLE},
+    nodes::NodeSummary,
     operand::{self, Settings, deletion, object},
     quote::Quoted,
-    watches::{Watches, all, text},
+    watches::{Watches, all},
 };
 
-/// The Secret with which a build can install RHEL's packages.
-pub(crate) const ENTITLEMENT: &str = "etc-pki-entitlement";
 const PULL_SECRET_COPY: &str = "global-pull-secret-copy";
 const LAYERING_ENABLED: &str = "machineconfiguration.openshift.io/layering-enabled";
 const PREBUILT_IMAGE: &str = "machineconfiguration.openshift.io/pre-built-image";
@@ -109,7 +109,7 @@ impl Layering {
     pub(crate) fn objects(
         &self,
         settings: &Settings,
-        nodes: &[Arc<Machine>],
+        nodes: &[Arc<NodeSummary>],
     ) -> Result<Vec<Value>, String> {
         let mut problems = Vec::from_iter(
             self.layered
@@ -161,7 +161,7 @@ impl Layering {
         Ok(objects)
     }
 
-    fn problems(&self, pool: &str, nodes: &[Arc<Machine>]) -> Vec<String> {
+    fn problems(&self, pool: &str, nodes: &[Arc<NodeSummary>]) -> Vec<String> {
         let foreign = nodes
             .iter()
             .find(|node| !node.other_os.is_empty() && node.pool(&self.pools) == Some(pool));

@@ -11,14 +11,15 @@ use super::{
     disruption,
 };
 use crate::{
-    controller_config::overtaken, names::CLUSTER, operand::object, watches::machine_configurations,
+    controller_config::stale_as_conflict, names::CLUSTER, operand::object,
+    watches::machine_configurations,
 };
 
 const OPTED_IN: &str = "machineconfiguration.openshift.io/boot-image-updates-opted-in-at";
 
 #[derive(Default)]
 pub(crate) struct Writer {
-    /// What our last write was made from, and what it said. The same would be answered the same.
+    /// What our last write was made from, and what it said. Sending the same again would change nothing.
     last: Mutex<Option<[Value; 2]>>,
 }
 
@@ -35,7 +36,7 @@ impl Writer {
                 .send(&request.query("fieldManager", FIELD_MANAGER))
                 .await;
             let reply = reply.map_err(|error| {
-                overtaken(error).context("cannot write MachineConfiguration cluster")
+                stale_as_conflict(error).context("cannot write MachineConfiguration cluster")
             });
             reply?.json::<Value>()
         };

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::watches::items;
+use crate::json::items;
 
 /// The defaults, with the administrator's `policy` over them.
 pub(super) fn cluster_policies(policy: &Value) -> Value {

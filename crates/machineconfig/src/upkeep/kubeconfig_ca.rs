@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 
 use crate::{
-    alarm::remaining,
     config::sources::{BUNDLE, KUBECONFIG_DATA, bundle},
+    timer::remaining,
 };
 
 /// A new CA comes in several edits, and kubelets may restart for each one that is passed on.
@@ -24,7 +24,7 @@ const ROTATING: &str = "plimsoll.dev/rotating-since";
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Step {
-    Rest,
+    Idle,
     Wait(Duration),
     /// Set the ControllerConfig's `service-ca-rotate`.
     Announce(bool),
@@ -56,16 +56,16 @@ pub(crate) fn next(
                 .map_or_else(|| Step::Write(noted(None)), Step::Wait);
         }
         (None, Some(true)) => return Step::Announce(false),
-        (Some(_), None) => return Step::Rest,
+        (Some(_), None) => return Step::Idle,
         (None, _) => {}
     }
     let Some((source, wanted)) = source.and_then(|source| Some((source, bundle(source, BUNDLE)?)))
     else {
-        return Step::Rest;
+        return Step::Idle;
     };
     if let Some(current) = copy.and_then(|copy| bundle(copy, BUNDLE)) {
         if current == wanted {
-            return note(PENDING).map_or(Step::Rest, |_| Step::Write(noted(None)));
+            return note(PENDING).map_or(Step::Idle, |_| Step::Write(noted(None)));
         }
         let edit = format!(
             "{} ",
@@ -117,7 +117,7 @@ mod tests {
                         let held = bundle(copy.as_ref().unwrap(), BUNDLE).unwrap();
                         story.push(format!("{second} {} {yes}", held.escape_ascii()));
                     }
-                    Step::Rest | Step::Wait(_) => break,
+                    Step::Idle | Step::Wait(_) => break,
                 }
             }
         }
@@ -127,7 +127,7 @@ mod tests {
         );
         assert_eq!(
             next(None, copy.as_ref(), Some(false), Timestamp::UNIX_EPOCH),
-            Step::Rest
+            Step::Idle
         );
     }
 }

@@ -1,4 +1,4 @@
-//! Passes that time alone calls for.
+//! Starting a pass after a delay.
 
 use std::time::Duration;
 
