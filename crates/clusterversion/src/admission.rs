@@ -20,7 +20,7 @@ pub enum Signing {
     Pending,
     /// The target is the release that the operator came in, which needs no signature.
     Own,
-    /// Everyone who must vouch for it has.
+    /// Every required signature was found and verified.
     Verified,
     /// The latest search failed.
     Failed(NotVerified),
@@ -56,10 +56,10 @@ pub struct Case<'a> {
     pub signing: Signing,
     /// The target's payload.
     pub contents: Contents,
-    /// What is amiss in that payload, and does not stop the update.
+    /// Problems in that payload that do not stop the update.
     pub warnings: Vec<String>,
-    /// Whether that status can be relied on and left: what it depends on has been read, and the
-    /// server holds the history of the release that is being left.
+    /// Whether the status is up to date: its inputs have been read, and the server has stored the
+    /// history entry of the current release.
     pub settled: bool,
 }
 
@@ -77,7 +77,7 @@ impl<'a> Case<'a> {
     }
 }
 
-/// What becomes of a request. No refusal is final: the case is judged again when it changes.
+/// What becomes of a request. A refused request is judged again when any input changes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Decision {
@@ -114,26 +114,26 @@ pub struct Ruling {
     pub events: Vec<Event>,
     /// Whether the payload may be downloaded and read.
     pub may_fetch: bool,
-    /// When the same case gets another answer.
+    /// When to judge the request again, even if no input changes.
     pub recheck: Option<Timestamp>,
 }
 
 /// Judges a request: its signature, its payload, the preconditions and the window, in that order.
 pub fn admit(case: &Case<'_>, now: Timestamp) -> Ruling {
     let retrieving = Acceptance::Retrieving(case.target.clone());
-    let mut hearing = Hearing {
+    let mut admission = Admission {
         case,
         events: vec![Event::of(&retrieving)],
         risks: Vec::new(),
     };
-    let signed = hearing.signature();
+    let signed = admission.signature();
     let may_fetch = signed.is_ok();
-    let outcome = signed.and_then(|()| hearing.payload());
-    let outcome = outcome.and_then(|version| hearing.preconditions(version));
-    let (decision, recheck) = match outcome.and_then(|()| hearing.window(now)) {
+    let outcome = signed.and_then(|()| admission.payload());
+    let outcome = outcome.and_then(|version| admission.preconditions(version));
+    let (decision, recheck) = match outcome.and_then(|()| admission.window(now)) {
         Ok(()) => {
             let verified = case.signing == Signing::Verified;
-            let risks = hearing.risks.join("\n");
+            let risks = admission.risks.join("\n");
             (Decision::Accept { verified, risks }, None)
         }
         Err(Stop::Pending) => (Decision::Hold(retrieving), None),
@@ -141,18 +141,18 @@ pub fn admit(case: &Case<'_>, now: Timestamp) -> Ruling {
             let refused = Acceptance::Refused(case.target.clone(), step, error);
             let mut event = Event::of(&refused);
             event.message += &details;
-            hearing.events.push(event);
+            admission.events.push(event);
             (Decision::Hold(refused), None)
         }
         Err(Stop::Closed(window, opens)) => {
             let waiting = Acceptance::Waiting(case.target.clone(), window.to_string(), opens);
-            hearing.events.push(Event::of(&waiting));
+            admission.events.push(Event::of(&waiting));
             (Decision::Hold(waiting), Some(opens))
         }
     };
     Ruling {
         decision,
-        events: hearing.events,
+        events: admission.events,
         may_fetch,
         recheck,
     }
@@ -160,7 +160,7 @@ pub fn admit(case: &Case<'_>, now: Timestamp) -> Ruling {
 
 enum Stop {
     Pending,
-    /// The step, the cause, and what only the event adds.
+    /// The step, the cause, and details that go only into the event.
     Refused(Refusal, String, String),
     Closed(Window, Timestamp),
 }
@@ -169,13 +169,13 @@ fn refused(step: Refusal, error: String) -> Stop {
     Stop::Refused(step, error, String::new())
 }
 
-struct Hearing<'a> {
+struct Admission<'a> {
     case: &'a Case<'a>,
     events: Vec<Event>,
     risks: Vec<String>,
 }
 
-impl<'a> Hearing<'a> {
+impl<'a> Admission<'a> {
     fn signature(&mut self) -> Result<(), Stop> {
         let (failure, target) = match &self.case.signing {
             Signing::Pending => return Err(Stop::Pending),
@@ -191,7 +191,7 @@ impl<'a> Hearing<'a> {
             "Target release {target} cannot be verified, but continuing anyway because the update \
              was forced: {failure}{details}"
         );
-        self.tell(true, "RetrievePayload", risk.clone());
+        self.add_event(true, "RetrievePayload", risk.clone());
         self.risks.push(risk);
         Ok(())
     }
@@ -207,7 +207,7 @@ impl<'a> Hearing<'a> {
                 multi_architecture,
             } => (version, *multi_architecture),
         };
-        self.tell(false, "LoadPayload", format!("Loading payload {target}"));
+        self.add_event(false, "LoadPayload", format!("Loading payload {target}"));
         if let Some(error) = version_mismatch(version, target) {
             return Err(refused(Refusal::Version, error));
         }
@@ -217,7 +217,7 @@ impl<'a> Hearing<'a> {
         }
         for warning in &case.warnings {
             let lead = "Warning for payload loaded";
-            self.tell(
+            self.add_event(
                 true,
                 "LoadPayloadWarning",
                 format!("{lead} {target}: {warning}"),
@@ -246,7 +246,7 @@ impl<'a> Hearing<'a> {
             }
             Verdict::Warned(warning) => {
                 let lead = "Precondition warning for payload loaded";
-                self.tell(
+                self.add_event(
                     true,
                     "PreconditionWarn",
                     format!("{lead} {target}: {warning}"),
@@ -256,7 +256,7 @@ impl<'a> Hearing<'a> {
             Verdict::Passed => {}
         }
         let message = format!("Preconditions passed for payload loaded {target}");
-        self.tell(false, "PreconditionsPassed", message);
+        self.add_event(false, "PreconditionsPassed", message);
         self.note_accepted_risks();
         Ok(())
     }
@@ -285,7 +285,7 @@ impl<'a> Hearing<'a> {
                 Some(opens) => Err(Stop::Closed(window, opens)),
                 None => Ok(()),
             },
-            // Someone meant to hold updates back, so a mistake must not let one start.
+            // A window is meant to delay updates, so an invalid one blocks them.
             Err(invalid) => {
                 let error = format!(
                     "The annotation {} is invalid: {invalid}",
@@ -296,7 +296,7 @@ impl<'a> Hearing<'a> {
         }
     }
 
-    fn tell(&mut self, is_warning: bool, reason: &'static str, message: String) {
+    fn add_event(&mut self, is_warning: bool, reason: &'static str, message: String) {
         self.events.push(Event {
             is_warning,
             reason,

@@ -6,7 +6,7 @@ use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 use plimsoll_payload::{Capabilities, DEFAULT_PROFILE};
 use plimsoll_runtime::{ProcessArgs, parse_duration};
 
-use crate::{ImageArgs, RenderArgs, status::IssuesFormat};
+use crate::status::IssuesFormat;
 
 /// Install, update and maintain a release payload
 #[derive(Clone, Debug, clap::Args)]
@@ -121,4 +121,34 @@ pub(crate) struct GraphArgs {
     /// Look the host of --metrics-url up in DNS, and read no Service
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub(crate) use_dns_for_services: Option<bool>,
+}
+
+/// Write the manifests that a cluster needs before the operator runs
+#[derive(Clone, Debug, clap::Args)]
+#[non_exhaustive]
+pub struct RenderArgs {
+    /// The folder to write manifests/ and bootstrap/ into
+    #[arg(long, value_name = "DIR")]
+    pub(crate) output_dir: PathBuf,
+    /// The pull spec of the release image
+    #[arg(long, value_name = "IMAGE", value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) release_image: String,
+    /// A ClusterVersion whose overrides leave manifests out
+    #[arg(long, value_name = "FILE")]
+    pub(crate) cluster_version_manifest_path: Option<PathBuf>,
+    /// A FeatureGate whose feature set and gates select manifests
+    #[arg(long, value_name = "FILE")]
+    pub(crate) feature_gate_manifest_path: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) payload: PayloadArgs,
+}
+
+/// Print the pull spec of one of the release's images
+#[derive(Clone, Debug, clap::Args)]
+#[non_exhaustive]
+pub struct ImageArgs {
+    /// The image's name in image-references, such as cli
+    pub(crate) name: String,
+    #[command(flatten)]
+    pub(crate) payload: PayloadArgs,
 }

@@ -22,7 +22,7 @@ pub fn operator(
     }
     let status = live.map(|live| &live.status);
     let condition = |type_| status.and_then(|status| status.condition(type_));
-    let said = |type_| match condition(type_) {
+    let describe_condition = |type_| match condition(type_) {
         Some(c) => format!(
             "cluster operator {name} is {type_}={}: {}: {}",
             c.status, c.reason, c.message
@@ -36,14 +36,18 @@ pub fn operator(
             true => Effect::FailAfterGrace,
             false => Effect::Fail,
         };
-        return Some(issue(Cause::OperatorNotAvailable, effect).with_detail(said("Available")));
+        return Some(
+            issue(Cause::OperatorNotAvailable, effect).with_detail(describe_condition("Available")),
+        );
     }
     if !condition("Degraded").is_some_and(|c| c.is_false()) {
         let effect = match mode {
             Mode::Initializing => Effect::Report,
             Mode::Updating | Mode::Reconciling => Effect::FailAfterInterval,
         };
-        return Some(issue(Cause::OperatorDegraded, effect).with_detail(said("Degraded")));
+        return Some(
+            issue(Cause::OperatorDegraded, effect).with_detail(describe_condition("Degraded")),
+        );
     }
     let reported = |operand: &OperandVersion| status.and_then(|s| s.version(&operand.name));
     let behind = Vec::from_iter(expected.iter().filter(|e| reported(e) != Some(&e.version)));
@@ -62,7 +66,7 @@ pub fn operator(
     Some(issue(Cause::OperatorUpdating, effect).with_detail(detail))
 }
 
-/// Whether [`object`] has anything to say about objects of this kind.
+/// Whether [`object`] checks objects of this kind.
 pub fn is_checked(id: &ObjectId) -> bool {
     matches!(
         (id.group(), id.kind()),
@@ -73,7 +77,7 @@ pub fn is_checked(id: &ObjectId) -> bool {
 }
 
 /// What is wrong with a workload or a CRD, which is manifest `place.0` of `place.1`. This is for one
-/// that a ClusterOperator vouches for, so a rollout or a Job that is merely under way is no issue.
+/// whose health a ClusterOperator reports, so a rollout or a Job that is merely under way is no issue.
 pub fn object(id: &ObjectId, live: &Live, place: (usize, usize), now: Timestamp) -> Option<Issue> {
     let plain = |effect, detail: &str| {
         Issue::object(Cause::Other, effect, id, place, now).with_detail(detail)
@@ -81,7 +85,11 @@ pub fn object(id: &ObjectId, live: &Live, place: (usize, usize), now: Timestamp)
     match id.kind() {
         _ if !is_checked(id) => None,
         "CustomResourceDefinition" => match live.readiness() {
-            Readiness::Waiting(why) => Some(plain(Effect::FailAfterGrace, &why)),
+            // An install does not wait for this, so its last CRDs may be established just after it.
+            Readiness::Waiting(why) => Some(Issue {
+                is_routine: true,
+                ..plain(Effect::FailAfterGrace, &why)
+            }),
             Readiness::Failed(why) => Some(plain(Effect::Fail, &why)),
             _ => None,
         },
@@ -105,12 +113,12 @@ pub fn object(id: &ObjectId, live: &Live, place: (usize, usize), now: Timestamp)
 
 fn deployment(name: &str, live: &Live, now: Timestamp) -> Option<Issue> {
     let with = |type_, status: &str| live.condition(type_).filter(|c| c.status == status);
-    let troubles = (
+    let conditions = (
         live.replica_failure(),
         with("Available", "False"),
         with("Progressing", "False"),
     );
-    let (cause, state) = match troubles {
+    let (cause, state) = match conditions {
         (Some(c), _, _) => (
             Cause::WorkloadNotProgressing,
             format!("has a replica failure {}: {}", c.reason, c.message),

@@ -1,22 +1,22 @@
-//! What holds one manifest up, in the words of ClusterVersion's conditions.
+//! Why a manifest is not done, and how the ClusterVersion's conditions describe that.
 
 use jiff::{SignedDuration, Timestamp};
 use plimsoll_manifest::{Manifest, ObjectId};
 use plimsoll_payload::Deferred;
 
-/// How long something that usually passes is waited for before it counts as a failure.
+/// How long a transient problem may last before it counts as a failure.
 pub(crate) const GRACE: SignedDuration =
     SignedDuration::from_secs(plimsoll_tasks::GRACE.as_secs().cast_signed());
 /// How long an update waits for a degraded operator.
 pub(crate) const DEGRADED_LIMIT: SignedDuration = SignedDuration::from_mins(40);
-/// The one operator that reboots nodes, and so gets longer.
+/// This operator reboots nodes, so an update waits longer for it.
 pub(crate) const MACHINE_CONFIG: &str = "machine-config";
 
-/// The kinds of trouble. Each has one reason and one summary.
+/// The kinds of issue. Each has one reason and one summary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Cause {
-    /// A ClusterOperator is degraded, or does not say.
+    /// A ClusterOperator is degraded, or has no Degraded condition.
     OperatorDegraded,
     /// A ClusterOperator's manifest names no version to wait for.
     OperatorNoVersions,
@@ -50,7 +50,7 @@ pub enum Cause {
     Retrieval,
     /// Anything else.
     Other,
-    /// An object that no ClusterOperator vouches for is not ready yet.
+    /// An object that belongs to no ClusterOperator is not ready yet.
     WorkloadRollingOut,
     /// An object that the update must change is suspended.
     Suspended,
@@ -85,12 +85,12 @@ impl Cause {
         }
     }
 
-    /// Whether a namespace or a kind is missing, which the rest of the release may yet bring.
-    pub(crate) fn is_lack(self) -> bool {
+    /// Whether a namespace or a kind is missing, which another manifest may still create.
+    pub(crate) fn is_missing_dependency(self) -> bool {
         matches!(self, Self::NotFound | Self::TypeMissing)
     }
 
-    /// What is said of one operator and of several, if this is about operators.
+    /// The phrases for one operator and for several, if this cause is about operators.
     pub(crate) fn operator_phrases(self) -> Option<(&'static str, &'static str)> {
         Some(match self {
             Self::OperatorDegraded => ("is degraded", "are degraded"),
@@ -122,7 +122,7 @@ impl Cause {
         })
     }
 
-    /// The few words that Progressing has room for.
+    /// The short form, for the message of Progressing.
     pub(crate) fn summary(self, name: &str) -> String {
         match self {
             Self::OperatorDegraded | Self::OperatorNoVersions | Self::OperatorNotAvailable => {
@@ -179,10 +179,12 @@ pub struct Issue {
     /// What follows `waiting on`.
     pub(crate) name: String,
     pub(crate) message: String,
-    /// What the API server or the operator itself said.
+    /// The API server's or the operator's own message.
     pub(crate) detail: String,
-    /// Whether the detail is told while the issue is only waited for: no ClusterOperator would tell it.
-    pub(crate) tells_detail: bool,
+    /// Whether the status shows the detail during the wait, because no ClusterOperator reports it.
+    pub(crate) shows_detail: bool,
+    /// Whether it is normal for a moment, and so is left out of a complete release's status until it is overdue.
+    pub(crate) is_routine: bool,
     /// The manifest's file name and object.
     pub(crate) source: Option<(String, ObjectId)>,
     pub(crate) since: Timestamp,
@@ -203,7 +205,8 @@ impl Issue {
             name: name.into(),
             message: message.into(),
             detail: String::new(),
-            tells_detail: false,
+            shows_detail: false,
+            is_routine: false,
             source: None,
             since,
         }
@@ -218,7 +221,7 @@ impl Issue {
                 "it is left to the release's own operator: {}",
                 file.error().cause()
             ),
-            tells_detail: true,
+            shows_detail: true,
             ..Self::new(Cause::Deferred, Effect::Wait, name, message, since)
         }
     }
@@ -246,22 +249,22 @@ impl Issue {
         Self::new(cause, effect, name, message, since)
     }
 
-    /// Adds what the API server or the operator itself said.
+    /// Adds the API server's or the operator's own message.
     #[must_use]
     pub fn with_detail(mut self, detail: impl Into<String>) -> Self {
         self.detail = detail.into();
         self
     }
 
-    /// Adds a detail that is told from the start.
+    /// Adds a detail that the status shows from the start of the wait.
     pub(crate) fn because(mut self, detail: impl Into<String>) -> Self {
-        self.tells_detail = true;
+        self.shows_detail = true;
         self.with_detail(detail)
     }
 
-    /// What is said of it while it is waited for.
+    /// Its description while the rollout waits for it.
     pub(crate) fn waiting_for(&self) -> String {
-        match self.tells_detail {
+        match self.shows_detail {
             true => format!("{}: {}", self.name, self.detail),
             false => self.message.clone(),
         }
@@ -276,7 +279,7 @@ impl Issue {
         self
     }
 
-    /// The kind of trouble.
+    /// The kind of issue.
     pub fn cause(&self) -> Cause {
         self.cause
     }
@@ -291,7 +294,7 @@ impl Issue {
         self.effect != Effect::Report
     }
 
-    /// The moment from which the status says something else about it, if there is one.
+    /// When the wait becomes slow or a failure, if it ever does.
     pub fn deadline(&self) -> Option<Timestamp> {
         let limit = match self.effect {
             Effect::Report | Effect::Fail => return None,

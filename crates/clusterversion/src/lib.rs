@@ -3,10 +3,13 @@
 pub mod admission;
 mod args;
 pub mod cluster;
+mod conditions;
+mod config_map;
 mod configuration;
 mod flags;
 pub mod health;
 mod issue;
+mod listener;
 mod metrics;
 mod operator;
 pub mod preconditions;
@@ -17,16 +20,15 @@ mod rollout;
 pub mod signatures;
 mod start;
 pub mod status;
+mod target;
 pub mod upgradeable;
 pub mod waits;
 
 use std::io::Write;
 
-use args::PayloadArgs;
-pub use args::{Args, Command, StartArgs};
+pub use args::{Args, Command, ImageArgs, RenderArgs, StartArgs};
 pub use issue::{Cause, Effect, Issue};
 use plimsoll_runtime::Error;
-pub use render::{ImageArgs, RenderArgs};
 
 /// The operator's name: that of its Deployment and container, and the source of its events.
 pub const NAME: &str = "cluster-version-operator";

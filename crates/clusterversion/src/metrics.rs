@@ -12,7 +12,7 @@ use prometheus_client::{collector::Collector, encoding::DescriptorEncoder, metri
 
 use crate::{
     StartArgs,
-    operator::ConfigMapWatch,
+    config_map::ConfigMapWatch,
     rollout::Report,
     status::{
         Pass,
@@ -20,9 +20,9 @@ use crate::{
     },
 };
 
-/// What no object records.
+/// The values that exist only in this process.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Tally(Arc<Mutex<Counts>>);
+pub(crate) struct Counters(Arc<Mutex<Counts>>);
 
 #[derive(Debug, Default)]
 struct Counts {
@@ -34,7 +34,7 @@ struct Counts {
     transitions: BTreeMap<(String, String), i64>,
 }
 
-impl Tally {
+impl Counters {
     pub(crate) fn observe(&self, pass: &Pass, report: &Report) {
         let counts = &mut *self.0.lock();
         counts.version.clone_from(&pass.release.version);
@@ -54,10 +54,10 @@ impl Tally {
         };
         let gone = (before.status.conditions.iter())
             .filter(|c| after.status.condition(&c.type_).is_none());
-        let turned = (after.status.conditions.iter()).filter(|c| {
+        let has_changed = (after.status.conditions.iter()).filter(|c| {
             (before.status.condition(&c.type_)).is_none_or(|was| was.status != c.status)
         });
-        for condition in gone.chain(turned) {
+        for condition in gone.chain(has_changed) {
             let key = (after.name().into(), condition.type_.clone());
             *self.0.lock().transitions.entry(key).or_default() += 1;
         }
@@ -72,7 +72,7 @@ struct Gauges {
     cluster_version: Watch<ClusterVersion>,
     operators: Watch<ClusterOperator>,
     installers: [(&'static str, ConfigMapWatch); 2],
-    tally: Tally,
+    counters: Counters,
 }
 
 pub(crate) fn register(
@@ -81,7 +81,7 @@ pub(crate) fn register(
     own: &Payload,
     cluster_version: &Watch<ClusterVersion>,
     operators: &Watch<ClusterOperator>,
-    tally: &Tally,
+    counters: &Counters,
 ) {
     let watch = |name| ConfigMapWatch::new(client, ("openshift-config", name), &Trigger::new());
     client.metrics().register_collector(Gauges {
@@ -94,7 +94,7 @@ pub(crate) fn register(
             ("openshift-install", watch("openshift-install")),
             ("other", watch("openshift-install-manifests")),
         ],
-        tally: tally.clone(),
+        counters: counters.clone(),
     });
 }
 
@@ -283,7 +283,7 @@ impl Gauges {
             }
             None => samples.add(family::INSTALLER, &["", "", ""], 1),
         }
-        let counts = self.tally.0.lock();
+        let counts = self.counters.0.lock();
         for ((name, condition), count) in &counts.transitions {
             samples.add(family::TRANSITIONS, &[name, condition], *count);
         }

@@ -14,7 +14,7 @@ use crate::{
     upgradeable::{OVERRIDES_MESSAGE, OVERRIDES_REASON, has_overrides},
 };
 
-/// What one check has against an update.
+/// One check's objection to an update.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     name: &'static str,
@@ -71,7 +71,7 @@ impl fmt::Display for Finding {
     }
 }
 
-/// What the findings come to.
+/// The combined result of the findings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// There are none.
@@ -130,7 +130,7 @@ pub fn check(cluster_version: &ClusterVersion, target: &str) -> Vec<Finding> {
                 message,
             ))]
         }
-        // Only an update can mend this, so it must not block one.
+        // Only an update can fix this, so it must not block one.
         (Err(error), _) => {
             let message = unreadable(current, error);
             vec![Some(Finding::warning(
@@ -281,13 +281,14 @@ fn recommended(cluster_version: &ClusterVersion, target: &str) -> Option<Finding
             ("NoChannel", unknown("Configured channel is unset"))
         }
         None => {
-            let said = |c: &Condition| format!("RetrievedUpdates={} ({})", c.status, c.reason);
+            let describe_condition =
+                |c: &Condition| format!("RetrievedUpdates={} ({})", c.status, c.reason);
             let message = match status.condition(RETRIEVED_UPDATES) {
                 Some(c) if c.is_true() => format!(
                     "{}, so the update {step} is probably neither recommended nor supported.",
-                    said(c)
+                    describe_condition(c)
                 ),
-                Some(c) => unknown(&said(c)),
+                Some(c) => unknown(&describe_condition(c)),
                 None => unknown("No RetrievedUpdates"),
             };
             ("UnknownUpdate", message)

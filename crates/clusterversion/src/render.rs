@@ -12,37 +12,7 @@ use plimsoll_manifest::{Errors, Manifest, template};
 use plimsoll_payload::{Capabilities, Payload, Release, Source, layout};
 use plimsoll_runtime::Error;
 
-use crate::{PayloadArgs, prepare::Policy};
-
-/// Write the manifests that a cluster needs before the operator runs
-#[derive(Clone, Debug, clap::Args)]
-#[non_exhaustive]
-pub struct RenderArgs {
-    /// The folder to write manifests/ and bootstrap/ into
-    #[arg(long, value_name = "DIR")]
-    output_dir: PathBuf,
-    /// The pull spec of the release image
-    #[arg(long, value_name = "IMAGE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    release_image: String,
-    /// A ClusterVersion whose overrides leave manifests out
-    #[arg(long, value_name = "FILE")]
-    cluster_version_manifest_path: Option<PathBuf>,
-    /// A FeatureGate whose feature set and gates select manifests
-    #[arg(long, value_name = "FILE")]
-    feature_gate_manifest_path: Option<PathBuf>,
-    #[command(flatten)]
-    payload: PayloadArgs,
-}
-
-/// Print the pull spec of one of the release's images
-#[derive(Clone, Debug, clap::Args)]
-#[non_exhaustive]
-pub struct ImageArgs {
-    /// The image's name in image-references, such as cli
-    name: String,
-    #[command(flatten)]
-    payload: PayloadArgs,
-}
+use crate::{ImageArgs, RenderArgs, prepare::Policy};
 
 pub(crate) fn image(args: &ImageArgs) -> Result<String, Error> {
     let release = Release::read(&Source::folder(&args.payload.root)).map_err(Error::usage)?;

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt};
 use plimsoll_api::{ClusterVersion, ClusterVersionSpec, ClusterVersionStatus, Release, Update};
 use serde_json::{Value, json};
 
-use crate::status::Target;
+use crate::target::Target;
 
 /// A field of the spec that is ignored because it is invalid. It prints as Kubernetes prints one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -150,7 +150,7 @@ pub(crate) fn automatic(cluster_version: &ClusterVersion) -> Option<Value> {
     )
 }
 
-/// The accepted release that a starting process must go on with instead of its `own`, if any.
+/// The accepted release that a starting process must continue instead of its `own`, if any.
 ///
 /// A process normally applies the release that it was shipped in. But the process that accepts an
 /// update can restart before the update has replaced it, and must then not turn back. And a request

@@ -12,6 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     StartArgs, cluster, configuration,
     flags::{self, Flag},
+    listener::follow_tls_profile,
     operator::Operator,
     prepare::check_awaiting,
     signatures,
@@ -34,6 +35,12 @@ pub(crate) async fn start(mut args: StartArgs) -> Result<(), Error> {
     let own = check_awaiting(own.map_err(Error::usage)?).map_err(Error::usage)?;
 
     let (client, changed) = (process.client().clone(), Trigger::new());
+    // It starts before the election, since a standby serves too.
+    let serves_tls = args.process.serve.address().is_some() && args.process.serve.has_certificate();
+    let _tls_profile = serves_tls.then(|| {
+        let follow = follow_tls_profile(client.clone(), process.tls_profile());
+        AbortOnDropHandle::new(tokio::spawn(follow))
+    });
     let feature_gate = Watch::start(&client, flags::query(), &changed);
     let gates = gates(&feature_gate, &changed, own.release().version());
     let (startup, timing) = tokio::select! {

@@ -1,20 +1,23 @@
-//! What speaks against an update to the next minor or major version.
+//! What blocks an update to the next minor or major version.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use plimsoll_api::{ClusterOperator, ClusterVersionSpec};
+use plimsoll_api::{ClusterOperator, ClusterVersionSpec, Condition};
 use plimsoll_conditions::{Reason, Status, Update};
 use plimsoll_manifest::ObjectId;
 use plimsoll_updates::Risk as UpdateRisk;
 
-use crate::{issue::describe, status::condition::UPGRADEABLE};
+use crate::{
+    conditions::{UPGRADEABLE, explained},
+    issue::describe,
+};
 
 /// The namespace and name of the ConfigMap in which a release lists its gates.
 pub const ADMIN_GATES: (&str, &str) = ("openshift-config-managed", "admin-gates");
 /// The namespace and name of the ConfigMap in which an administrator acknowledges them.
 pub const ADMIN_ACKS: (&str, &str) = ("openshift-config", "admin-acks");
 
-pub(crate) const DELETIONS: &str = "resource deletions are in progress";
+const DELETIONS_REASON: &str = "ResourceDeletesInProgress";
 pub(crate) const OVERRIDES_REASON: &str = "ClusterVersionOverridesSet";
 pub(crate) const OVERRIDES_MESSAGE: &str = "Disabling ownership via cluster version overrides \
     prevents updates between minor or major versions. Please remove overrides before requesting a \
@@ -60,11 +63,11 @@ impl Risks {
         let objects = Vec::from_iter(BTreeSet::from_iter(objects.into_iter().map(describe)));
         self.deletions = (!objects.is_empty()).then(|| {
             let message = format!(
-                "Cluster minor or major version upgrades are not allowed while {DELETIONS}; \
-                 resources={}",
+                "Cluster minor or major version upgrades are not allowed while resource deletions \
+                 are in progress; resources={}",
                 objects.join(",")
             );
-            ("ResourceDeletesInProgress".into(), message)
+            (DELETIONS_REASON.into(), message)
         });
         self
     }
@@ -175,12 +178,16 @@ impl Risks {
                 (MULTIPLE, several.iter().fold(lead.to_owned(), list))
             }
         };
-        let reason = Reason::new(reason).unwrap_or_else(|_| Reason::camel_case(reason));
-        Some((Update::new(UPGRADEABLE, false).with_reason(reason)).with_message(message))
+        Some(explained(UPGRADEABLE, false, reason, message))
     }
 }
 
 const MULTIPLE: &str = "MultipleReasons";
+
+/// Whether unfinished deletions may be among the causes of this `Upgradeable` condition.
+pub(crate) fn may_report_deletions(condition: &Condition) -> bool {
+    [DELETIONS_REASON, MULTIPLE].contains(&condition.reason.as_str())
+}
 
 pub(crate) fn has_overrides(spec: &ClusterVersionSpec) -> bool {
     spec.overrides.iter().any(|entry| entry.unmanaged)

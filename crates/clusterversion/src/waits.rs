@@ -1,10 +1,13 @@
 //! The start of each long wait, kept in an annotation so that a restart resets no deadline.
+//!
+//! Each entry is a [`Standing`], as in the status of a component's ClusterOperator.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use plimsoll_api::ClusterVersion;
 use plimsoll_manifest::ObjectId;
+use plimsoll_tasks::Standing;
 use serde::{Deserialize, Serialize};
 
 use crate::Issue;
@@ -12,8 +15,8 @@ use crate::Issue;
 /// The annotation on the ClusterVersion.
 pub const ANNOTATION: &str = "plimsoll.dev/waits";
 
-/// Most waits are over by then, and cost no write.
-const WORTH_KEEPING: SignedDuration = SignedDuration::from_secs(5);
+/// A shorter wait is not stored, so most waits cost no write.
+const MIN_STORED_WAIT: SignedDuration = SignedDuration::from_secs(5);
 /// An object's annotations may hold 256 KiB in all.
 const MAX_WAITS: usize = 200;
 
@@ -21,7 +24,7 @@ const MAX_WAITS: usize = 200;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Waits {
     image: String,
-    waits: BTreeMap<String, Wait>,
+    waits: BTreeMap<String, Standing>,
     /// Jobs that their TTL may remove, which must not then be run again.
     #[serde(
         default,
@@ -29,14 +32,6 @@ pub struct Waits {
         skip_serializing_if = "BTreeSet::is_empty"
     )]
     finished_jobs: BTreeSet<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Wait {
-    since: Timestamp,
-    #[serde(default)]
-    waiting_for: String,
 }
 
 impl Waits {
@@ -54,15 +49,13 @@ impl Waits {
     pub fn of(image: &str, issues: &[Issue], now: Timestamp) -> Self {
         let mut lasting = Vec::from_iter(issues.iter().filter_map(|issue| {
             let (_, id) = issue.source.as_ref()?;
-            (kept_from(issue)? <= now).then_some((issue.since, id, issue.waiting_for()))
+            (stored_from(issue)? <= now).then_some((issue.since, id, issue.waiting_for()))
         }));
         lasting.sort();
         let mut waits = BTreeMap::new();
         for (since, id, message) in lasting.into_iter().take(MAX_WAITS) {
-            waits.entry(id.to_string()).or_insert_with(|| Wait {
-                since: plimsoll_api::whole_seconds(since),
-                waiting_for: message,
-            });
+            let wait = Standing::new(message, plimsoll_api::whole_seconds(since));
+            waits.entry(id.to_string()).or_insert(wait);
         }
         let image = image.into();
         Self {
@@ -74,15 +67,20 @@ impl Waits {
 
     /// The next moment at which [`of`](Self::of) gives another answer for the same issues.
     pub fn next_change(issues: &[Issue], now: Timestamp) -> Option<Timestamp> {
-        (issues.iter().filter_map(kept_from).filter(|at| *at > now)).min()
+        (issues.iter().filter_map(stored_from).filter(|at| *at > now)).min()
     }
 
-    /// Hands over the start of the wait for `id`. A later wait for it starts anew.
+    /// Each wait, with its object as [`ObjectId`] prints it.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Standing)> {
+        self.waits.iter().map(|(id, wait)| (id.as_str(), wait))
+    }
+
+    /// Removes the wait for `id`, and returns its start.
     pub fn take(&mut self, id: &ObjectId) -> Option<Timestamp> {
         if self.waits.is_empty() {
             return None;
         }
-        Some(self.waits.remove(&id.to_string())?.since)
+        Some(self.waits.remove(&id.to_string())?.since())
     }
 
     /// Adds the waits of `other` for objects that this has none for.
@@ -117,7 +115,7 @@ impl Waits {
     }
 }
 
-fn kept_from(issue: &Issue) -> Option<Timestamp> {
+fn stored_from(issue: &Issue) -> Option<Timestamp> {
     issue.deadline()?;
-    issue.since.checked_add(WORTH_KEEPING).ok()
+    issue.since.checked_add(MIN_STORED_WAIT).ok()
 }

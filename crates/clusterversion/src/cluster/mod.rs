@@ -1,16 +1,18 @@
 //! What the operator reads from a cluster before it pulls or applies a release.
 
 mod network;
+mod optional;
 
 use std::sync::Arc;
 
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use plimsoll_api::{ApiServer, ClusterVersion, Infrastructure, Proxy};
 use plimsoll_apply::Options;
-use plimsoll_runtime::{ApiError, Client, ErrorKind, Object, Resource};
+use plimsoll_runtime::{ApiError, Client, ErrorKind};
 use serde_json::json;
 
 pub use self::network::{http, puller};
+pub(crate) use self::optional::optional;
 use crate::{
     NAME,
     prepare::{PULL_SECRET, Settings},
@@ -26,7 +28,7 @@ pub async fn settings(client: &Client) -> Result<Settings, ApiError> {
         optional::<ApiServer>(client, "", "cluster"),
         optional::<Infrastructure>(client, "", "cluster"),
     )?;
-    // One who may not read it still gets the settings that most manifests use.
+    // A caller without permission to read it still gets the other settings.
     let pull_secret = match optional::<Secret>(client, PULL_SECRET.0, PULL_SECRET.1).await {
         Err(error) if error.kind() == ErrorKind::Forbidden => None,
         read => read?,
@@ -58,21 +60,5 @@ pub(crate) fn owner_reference(cluster_version: &ClusterVersion) -> OwnerReferenc
         uid: cluster_version.metadata.uid.clone().unwrap_or_default(),
         controller: Some(true),
         block_owner_deletion: None,
-    }
-}
-
-/// `None` if the object is absent, or its kind is not served.
-pub(crate) async fn optional<K: Object>(
-    client: &Client,
-    namespace: &str,
-    name: &str,
-) -> Result<Option<K>, ApiError> {
-    unless_unserved(client.get(namespace, name).await, &Resource::of::<K>())
-}
-
-fn unless_unserved<T: Default>(read: Result<T, ApiError>, what: &Resource) -> Result<T, ApiError> {
-    match read {
-        Err(error) if error.kind() == ErrorKind::NoSuchKind => Ok(T::default()),
-        read => read.map_err(|error| error.context(format_args!("cannot read {what}"))),
     }
 }

@@ -10,7 +10,8 @@ use plimsoll_tasks::Backoff;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{optional, unless_unserved};
+use super::optional::{optional, unless_unserved};
+use crate::prepare::PULL_SECRET;
 
 const CONFIG: &str = "openshift-config";
 const MANAGED: &str = "openshift-config-managed";
@@ -19,8 +20,8 @@ const USER_BUNDLE: &str = "user-ca-bundle";
 /// The system's certificate authorities merged with the Proxy's.
 const MERGED_BUNDLE: &str = "trusted-ca-bundle";
 const MERGED_KEY: &str = "ca-bundle.crt";
-/// For how long one read of the settings is repeated.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a read of the settings is retried after transient errors.
+const RETRY_PERIOD: Duration = Duration::from_secs(5);
 
 /// The client for the update service and the signature stores. It uses the Proxy's status, never
 /// the environment. A merged trust bundle replaces the system's certificate authorities.
@@ -43,7 +44,7 @@ pub async fn puller(client: &Client) -> Result<Puller, ApiError> {
     let network = Network::read(client).await?;
     let mut puller = Puller::new().with_http(network.for_registries);
 
-    let secret = read::<Secret>(client, CONFIG, "pull-secret").await?;
+    let secret = read::<Secret>(client, PULL_SECRET.0, PULL_SECRET.1).await?;
     if let Some(json) = secret.and_then(|secret| secret.data?.remove(".dockerconfigjson")) {
         puller = puller.with_pull_secret(PullSecret::parse(&json.0).map_err(invalid)?);
     }
@@ -65,7 +66,7 @@ pub async fn puller(client: &Client) -> Result<Puller, ApiError> {
         Query::new(older),
     ] {
         let list = || async { unless_unserved(client.list(&query).await, query.resource()) };
-        sets.extend(patiently(list).await?);
+        sets.extend(with_retries(list).await?);
     }
 
     let config = (read::<Image>(client, "", "cluster").await?).unwrap_or_default();
@@ -135,16 +136,15 @@ async fn read<K: Object>(
     namespace: &str,
     name: &str,
 ) -> Result<Option<K>, ApiError> {
-    patiently(|| optional::<K>(client, namespace, name)).await
+    with_retries(|| optional::<K>(client, namespace, name)).await
 }
 
-/// Repeats a read that meets a transient error. On a bad network, a row of reads that must all
-/// succeed at the first try seldom does.
-async fn patiently<T, F>(read: impl Fn() -> F) -> Result<T, ApiError>
+/// Repeats a read that meets a transient error. On a bad network, one of several reads is likely to fail.
+async fn with_retries<T, F>(read: impl Fn() -> F) -> Result<T, ApiError>
 where
     F: Future<Output = Result<T, ApiError>>,
 {
-    let end = Instant::now() + PATIENCE;
+    let end = Instant::now() + RETRY_PERIOD;
     let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(1));
     loop {
         match read().await {

@@ -6,7 +6,7 @@ use plimsoll_featuregates::Gates;
 use plimsoll_manifest::ObjectId;
 use plimsoll_payload::{Payload, Selection, Selector};
 
-use super::{Context, candidate::record, fetch::Fetch};
+use super::{candidate::record, context::Context, fetch::Fetch};
 use crate::{
     Cause, Effect, Issue,
     admission::Event,
@@ -48,7 +48,7 @@ struct Loaded {
 }
 
 impl Accepted {
-    /// Takes up `resumed`, or else the process's own release.
+    /// Starts with `resumed`, or else with the process's own release.
     pub(super) fn at_start(
         context: &Context,
         cluster_version: &ClusterVersion,
@@ -85,7 +85,7 @@ impl Accepted {
         self.load(context, cluster_version, payload, selector, Mode::Updating);
     }
 
-    /// Takes up a payload that has arrived, and any change to what is selected from it.
+    /// Loads the payload once it has been fetched, and follows changes to its selection.
     pub(super) fn advance(
         &mut self,
         context: &Context,
@@ -150,7 +150,7 @@ impl Accepted {
         matches!(self.state, State::Loaded(_))
     }
 
-    /// `Multi` or Go's name. Until the payload has arrived, the operator's own stands in for it.
+    /// `Multi` or Go's name. Until the payload has arrived, it is that of the operator's own release.
     pub(super) fn architecture(&self, context: &Context) -> &'static str {
         match &self.state {
             State::Loaded(loaded) => loaded.payload.release().architecture(),
@@ -182,7 +182,7 @@ impl Accepted {
             State::Fetching(fetch, since) => (fetch, *since),
         };
         let mut report = Report {
-            carried: Waits::read(cluster_version, &self.release.image),
+            stored_waits: Waits::read(cluster_version, &self.release.image),
             ..Report::default()
         };
         report.progress.mode = Mode::at_start(&cluster_version.status, &self.release);
@@ -203,7 +203,7 @@ impl Accepted {
         report
     }
 
-    /// All of a pass but the risks and the fate of a request.
+    /// The inputs of the status, except the risks and the result of a pending request.
     pub(super) fn pass(&self, context: &Context, report: &Report) -> Pass {
         let mut pass = Pass {
             release: self.release.clone(),
@@ -245,7 +245,7 @@ impl Loaded {
             .any(|s| *s.id() == gates && !s.is_deletion());
         let steps = prepare::steps(&selection);
         let rollout = Rollout::new(
-            &context.tools,
+            &context.access,
             cluster_version,
             &payload,
             &selection,
@@ -268,7 +268,7 @@ impl Loaded {
         cluster_version: &ClusterVersion,
         selector: Selector,
     ) {
-        // What is on stays on, even if the status has yet to say so.
+        // An enabled capability stays enabled, even if the status does not list it yet.
         let enabled = self.selector.capabilities().enabled();
         let capabilities = selector.capabilities().clone().with_implicit(enabled);
         let selector = selector.with_capabilities(capabilities);

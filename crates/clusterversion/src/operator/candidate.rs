@@ -1,4 +1,4 @@
-//! The work that one request sets off: a search for its signatures, and then a fetch.
+//! A requested release: the search for its signatures, and then the fetch of its payload.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Context,
+    context::Context,
     fetch::{Fetch, Fetched},
 };
 use crate::{
@@ -29,7 +29,7 @@ pub(super) struct Candidate {
     /// `None` until the payload may be read.
     fetch: Option<Fetch>,
     /// The events of the last ruling, so that none is repeated.
-    told: Vec<Event>,
+    recorded_events: Vec<Event>,
 }
 
 impl Candidate {
@@ -51,11 +51,11 @@ impl Candidate {
             _search: searches.then(|| search(context, cluster_version, target, signing.clone())),
             signing,
             fetch: None,
-            told: Vec::new(),
+            recorded_events: Vec::new(),
         }
     }
 
-    /// Whether its work is still what the spec calls for.
+    /// Whether the spec still requests this release, with the same signature stores.
     pub(super) fn serves(&self, cluster_version: &ClusterVersion, target: &Target) -> bool {
         self.target == *target && self.stores.as_ref() == custom_stores(&cluster_version.spec)
     }
@@ -91,10 +91,14 @@ impl Candidate {
             // The operator's own payload is there at once.
             return self.judge(context, cluster_version, gates, settled, now);
         }
-        for event in ruling.events.iter().filter(|e| !self.told.contains(e)) {
+        for event in ruling
+            .events
+            .iter()
+            .filter(|e| !self.recorded_events.contains(e))
+        {
             record(context, cluster_version, event);
         }
-        self.told.clone_from(&ruling.events);
+        self.recorded_events.clone_from(&ruling.events);
         (ruling, fetched.and_then(Result::ok))
     }
 }

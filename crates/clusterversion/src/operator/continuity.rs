@@ -16,9 +16,9 @@ pub(super) enum History {
 
 /// The latest ClusterVersion that had a history.
 #[derive(Default)]
-pub(super) struct Memory(Option<Arc<ClusterVersion>>);
+pub(super) struct LastHistory(Option<Arc<ClusterVersion>>);
 
-impl Memory {
+impl LastHistory {
     /// `own` is the release that the process came in.
     pub(super) fn observe(&mut self, live: &Arc<ClusterVersion>, own: &Release) -> History {
         let history = &live.status.history;

@@ -17,9 +17,9 @@ use super::prometheus::Prometheus;
 
 const MAX_QUERIES_IN_FLIGHT: usize = 8;
 /// After how long a query that was answered is run again.
-const FRESH_FOR: Duration = Duration::from_secs(3600);
+const REFRESH_AFTER: Duration = Duration::from_secs(3600);
 /// After how long the answer to a query that is no longer run is forgotten.
-const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
+const FORGET_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 /// What a query gave, and when.
 type Answer = (Result<bool, String>, Instant);
@@ -52,7 +52,7 @@ impl Evaluation {
         Self {
             prometheus,
             answers,
-            retry: retry.min(FRESH_FOR),
+            retry: retry.min(REFRESH_AFTER),
             wanted: Mutex::default(),
             asked: Trigger::new(),
         }
@@ -84,7 +84,7 @@ impl Evaluation {
                 Some((result, query)) = running.next() => {
                     in_flight.remove(&query);
                     self.answers.0.send_modify(|answers| {
-                        answers.retain(|_, (_, at)| at.elapsed() < KEPT_FOR);
+                        answers.retain(|_, (_, at)| at.elapsed() < FORGET_AFTER);
                         let before = answers.insert(query, (result.clone(), Instant::now()));
                         if before.is_none_or(|(before, _)| before != result) {
                             changed.fire();
@@ -101,7 +101,7 @@ impl Evaluation {
     fn schedule(&self, in_flight: &BTreeSet<String>) -> Vec<(Option<Instant>, String)> {
         let (wanted, answers) = (self.wanted.lock(), self.answers.0.borrow());
         let due = |(result, at): &Answer| match result {
-            Ok(_) => *at + FRESH_FOR,
+            Ok(_) => *at + REFRESH_AFTER,
             Err(_) => *at + self.retry,
         };
         let waiting = wanted.difference(in_flight);

@@ -1,4 +1,4 @@
-//! Getting hold of a release's payload, for as long as it takes.
+//! Fetches a release's payload, and retries until that succeeds.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,7 +8,7 @@ use plimsoll_runtime::Client;
 use plimsoll_tasks::Backoff;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Context;
+use super::context::Context;
 use crate::{
     StartArgs,
     admission::version_mismatch,

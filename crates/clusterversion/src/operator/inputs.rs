@@ -1,42 +1,14 @@
 //! The watches that the operator's decisions read.
 
-use std::{collections::BTreeMap, sync::Arc};
-
-use k8s_openapi::api::core::v1::ConfigMap;
 use plimsoll_api::{ClusterOperator, ClusterVersion};
-use plimsoll_runtime::{ApiError, Change, Client, Query, Trigger, Watch};
-use serde::Deserialize;
+use plimsoll_runtime::{ApiError, Change, Client, Query, Watch};
 
 use crate::{
-    metrics::Tally,
+    config_map::ConfigMapWatch,
+    metrics::Counters,
     rollout::{Signals, Topic},
     upgradeable::{ADMIN_ACKS, ADMIN_GATES, Risks},
 };
-
-#[derive(Debug, Deserialize)]
-struct Data {
-    #[serde(default)]
-    data: Arc<BTreeMap<String, String>>,
-}
-
-/// The data of one ConfigMap.
-pub(crate) struct ConfigMapWatch(Watch<Data>, (&'static str, &'static str));
-
-impl ConfigMapWatch {
-    pub(crate) fn new(
-        client: &Client,
-        id: (&'static str, &'static str),
-        trigger: &Trigger,
-    ) -> Self {
-        let query = Query::of::<ConfigMap>().namespace(id.0).name(id.1);
-        Self(Watch::start(client, query, trigger), id)
-    }
-
-    pub(crate) fn get(&self) -> Result<Option<Arc<BTreeMap<String, String>>>, ApiError> {
-        let (namespace, name) = self.1;
-        Ok(self.0.get(namespace, name)?.map(|map| map.data.clone()))
-    }
-}
 
 pub(super) struct Inputs {
     pub(super) cluster_version: Watch<ClusterVersion>,
@@ -46,15 +18,15 @@ pub(super) struct Inputs {
 }
 
 impl Inputs {
-    pub(super) fn new(client: &Client, name: &str, signals: &Signals, tally: &Tally) -> Self {
-        let (wake, tally) = (signals.clone(), tally.clone());
+    pub(super) fn new(client: &Client, name: &str, signals: &Signals, counters: &Counters) -> Self {
+        let (wake, counters) = (signals.clone(), counters.clone());
         let observer = move |change: Change<'_, ClusterOperator>| {
             wake.paced.fire();
             match change {
                 Change::Object {
                     key, before, after, ..
                 } => {
-                    tally.count_transitions(before, after);
+                    counters.count_transitions(before, after);
                     wake.announce(Topic::Operator(key.name().into()));
                 }
                 _ => wake.announce(Topic::EveryOperator),
@@ -74,8 +46,8 @@ impl Inputs {
         tokio::join!(
             self.cluster_version.settled(),
             self.operators.settled(),
-            self.admin_gates.0.settled(),
-            self.admin_acks.0.settled(),
+            self.admin_gates.settled(),
+            self.admin_acks.settled(),
         );
     }
 

@@ -1,80 +1,71 @@
 //! The leader's loop: read the caches, decide, write the status, wait for a reason to do so again.
 
 mod accepted;
-mod advisor;
 mod candidate;
+mod context;
 mod continuity;
 mod evaluation;
 mod fetch;
 mod inputs;
 mod prometheus;
+mod update_checker;
 mod writer;
 
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use plimsoll_api::{ClusterVersion, Release};
+use plimsoll_api::ClusterVersion;
 use plimsoll_featuregates::{FeatureGate, Gates, Startup};
 use plimsoll_payload::Payload;
-use plimsoll_runtime::{ApiError, Client, Process, Recorder, Trigger, Watch};
+use plimsoll_runtime::{ApiError, Process, Trigger, Watch};
 use plimsoll_updates::Retrieval;
 use plimsoll_verify::Trust;
 use tokio::time::{Instant, sleep, sleep_until};
 
-pub(crate) use self::inputs::ConfigMapWatch;
 use self::{
     accepted::{Accepted, Admitted},
-    advisor::Advisor,
     candidate::Candidate,
-    continuity::{History, Memory},
+    context::Context,
+    continuity::{History, LastHistory},
     inputs::Inputs,
+    update_checker::UpdateChecker,
     writer::Writer,
 };
 use crate::{
     StartArgs,
     admission::{Decision, version_mismatch},
     flags::Flag,
-    metrics::{self, Tally},
+    metrics::{self, Counters},
     prepare::Policy,
     request,
-    rollout::{Signals, Tools},
+    rollout::{ClusterAccess, Signals},
     signatures::Verifier,
     status::{self, Acceptance, Mode, Pass, Refusal, Target},
     upgradeable::Risks,
     waits::Waits,
 };
 
-/// Progress and other operators' reports are looked at no more often than this.
-const GLANCE: Duration = Duration::from_millis(200);
-/// How often a stopping process tries to write its last status.
-const LAST_ATTEMPTS: usize = 3;
-
-/// What every part of the loop needs.
-struct Context {
-    args: Arc<StartArgs>,
-    client: Client,
-    recorder: Recorder,
-    startup: Startup<Flag>,
-    /// Whether `acceptRisks` is honoured. A hosted control plane ignores its gate.
-    accept_risks: bool,
-    policy: Policy,
-    verifier: Verifier,
-    signals: Signals,
-    tools: Tools,
-    own: Release,
-    own_architecture: &'static str,
-    /// Let go of once another release is being applied.
-    own_payload: Option<Payload>,
-}
+/// The shortest interval between two passes that only progress or a ClusterOperator triggered.
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+/// How many times a stopping process tries to write its last status.
+const FINAL_WRITE_ATTEMPTS: usize = 3;
 
 /// What is known about one ClusterVersion. Another of the same name starts afresh.
-struct Session {
+struct ClusterState {
     uid: Option<String>,
     accepted: Accepted,
     candidate: Option<Candidate>,
-    /// When the request gets another answer, if nothing else happens.
+    /// When to judge the request again if no event comes.
     recheck: Option<Timestamp>,
-    advisor: Advisor,
+    update_checker: UpdateChecker,
+}
+
+/// How one pass of the loop ended.
+struct PassEnd {
+    /// Whether the status needs no further write.
+    is_written: bool,
+    /// When to run again if no event comes.
+    run_again: Option<Instant>,
 }
 
 pub(crate) struct Operator<'a> {
@@ -83,13 +74,13 @@ pub(crate) struct Operator<'a> {
     feature_gate: Watch<FeatureGate>,
     inputs: Inputs,
     writer: Writer,
-    tally: Tally,
-    session: Option<Session>,
-    memory: Memory,
-    /// Whether the next session takes up what the history names, whatever this process came in.
+    counters: Counters,
+    cluster: Option<ClusterState>,
+    last_history: LastHistory,
+    /// Whether to apply the release in the history next, even if it is not this process's own.
     follows_history: bool,
     /// Why nothing can be done, as last logged.
-    idle: String,
+    idle_reason: String,
 }
 
 impl<'a> Operator<'a> {
@@ -104,18 +95,18 @@ impl<'a> Operator<'a> {
         urgent: Trigger,
     ) -> Self {
         let client = process.client().clone();
-        let (signals, tally) = (Signals::new(urgent), Tally::default());
-        let inputs = Inputs::new(&client, &args.name, &signals, &tally);
+        let (signals, counters) = (Signals::new(urgent), Counters::default());
+        let inputs = Inputs::new(&client, &args.name, &signals, &counters);
         if args.process.serve.address().is_some() {
             let (version, operators) = (&inputs.cluster_version, &inputs.operators);
-            metrics::register(&client, &args, &own, version, operators, &tally);
+            metrics::register(&client, &args, &own, version, operators, &counters);
         }
         let policy = Policy::default()
             .with_exclude(args.exclude_manifests.clone().unwrap_or_default())
             .with_always_enabled(&args.always_enable_capabilities);
         let context = Context {
             recorder: process.recorder().clone().in_namespace(&args.namespace),
-            tools: Tools::new(
+            access: ClusterAccess::new(
                 &client,
                 &args,
                 &inputs.cluster_version,
@@ -139,11 +130,11 @@ impl<'a> Operator<'a> {
             context,
             feature_gate,
             inputs,
-            tally,
-            session: None,
-            memory: Memory::default(),
+            counters,
+            cluster: None,
+            last_history: LastHistory::default(),
             follows_history: false,
-            idle: String::new(),
+            idle_reason: String::new(),
         }
     }
 
@@ -154,39 +145,45 @@ impl<'a> Operator<'a> {
             () = self.process.stopping() => return,
         }
         while !self.process.is_stopping() {
-            let (_, again) = self.turn().await;
+            let again = self.run_pass().await.run_again;
             tokio::select! {
                 () = urgent.fired() => {}
-                () = async { sleep(GLANCE).await; paced.fired().await } => {}
+                () = async { sleep(PROGRESS_INTERVAL).await; paced.fired().await } => {}
                 () = sleep_until(again.unwrap_or_else(Instant::now)), if again.is_some() => {}
                 () = self.process.stopping() => {}
             }
         }
-        if let Some(session) = &self.session {
-            session.accepted.halt();
+        if let Some(cluster) = &self.cluster {
+            cluster.accepted.halt();
         }
-        for _ in 0..LAST_ATTEMPTS {
-            if self.session.is_none() || self.turn().await.0 {
+        for _ in 0..FINAL_WRITE_ATTEMPTS {
+            if self.cluster.is_none() || self.run_pass().await.is_written {
                 break;
             }
         }
     }
 
-    /// Whether the status is written, and when to take another turn if nothing happens.
-    async fn turn(&mut self) -> (bool, Option<Instant>) {
+    /// Reads the caches, decides the status and writes it.
+    async fn run_pass(&mut self) -> PassEnd {
         let Some((live, gates)) = self.read() else {
-            return (true, None);
+            return PassEnd {
+                is_written: true,
+                run_again: None,
+            };
         };
         let now = Timestamp::now();
         let stopping = self.process.is_stopping();
-        if let Some(again) = self.mend_history(&live).await {
-            return (false, Some(again));
+        if let Some(again) = self.restore_history(&live).await {
+            return PassEnd {
+                is_written: false,
+                run_again: Some(again),
+            };
         }
         let context = &self.context;
         let request = request::requested(&live, context.accept_risks);
-        self.session
-            .take_if(|session| session.uid != live.metadata.uid);
-        let session = self.session.get_or_insert_with(|| Session {
+        self.cluster
+            .take_if(|cluster| cluster.uid != live.metadata.uid);
+        let cluster = self.cluster.get_or_insert_with(|| ClusterState {
             uid: live.metadata.uid.clone(),
             accepted: {
                 let resumed = match std::mem::take(&mut self.follows_history) {
@@ -197,40 +194,40 @@ impl<'a> Operator<'a> {
             },
             candidate: None,
             recheck: None,
-            advisor: Advisor::new(context.args.graph.update_interval),
+            update_checker: UpdateChecker::new(context.args.graph.update_interval),
         });
         let (pass, waits) = loop {
             if !stopping {
-                session.accepted.advance(context, &live, &gates);
+                cluster.accepted.advance(context, &live, &gates);
             }
-            let report = session.accepted.report(&live);
-            let mut pass = session.accepted.pass(context, &report);
+            let report = cluster.accepted.report(&live);
+            let mut pass = cluster.accepted.pass(context, &report);
             let completed = match pass.progress.mode {
                 Mode::Reconciling => Some(&*pass.release.version),
                 _ => live.status.last_completed().map(|entry| &*entry.version),
             };
             pass.risks = match self
                 .inputs
-                .risks(completed, session.accepted.ships_admin_gates())
+                .risks(completed, cluster.accepted.ships_admin_gates())
             {
                 Ok(risks) => risks.with_deletions(&report.deleting),
                 Err(error) => Risks::unknown(error.message()),
             };
-            let architecture = session.accepted.architecture(context);
-            (session.advisor).advise(context, &live.spec, architecture, &mut pass);
-            self.tally.observe(&pass, &report);
-            if let Some(admitted) = session.admit(context, &live, &gates, &request, &mut pass, now)
+            let architecture = cluster.accepted.architecture(context);
+            (cluster.update_checker).advise(context, &live.spec, architecture, &mut pass);
+            self.counters.observe(&pass, &report);
+            if let Some(admitted) = cluster.admit(context, &live, &gates, &request, &mut pass, now)
             {
                 if stopping {
                     // The next process judges the request for itself.
                     pass.acceptance = None;
                 } else {
-                    (session.accepted).update_to(context, &live, &gates, admitted);
+                    (cluster.accepted).update_to(context, &live, &gates, admitted);
                     continue;
                 }
             }
             let mut waits = Waits::of(&pass.release.image, &pass.progress.issues, now);
-            waits.extend(&report.carried);
+            waits.extend(&report.stored_waits);
             break (pass, waits);
         };
 
@@ -239,43 +236,48 @@ impl<'a> Operator<'a> {
         if context.args.graph.enable_auto_update == Some(true)
             && retry.is_none()
             && !stopping
-            && is_fully_advised(&pass)
+            && are_all_risks_decided(&pass)
             && let Ok(Some(stored)) = self.inputs.cluster_version.get("", &context.args.name)
             && let Some(update) = request::automatic(&stored)
         {
             retry = self.writer.request(&stored, update).await.err();
         }
         // The way back to this process's own release must not begin by applying the other one again.
-        let may_return = matches!(&pass.acceptance, Some(Acceptance::Retrieving(target)) if target.image == context.own.image);
+        let may_return = match &pass.acceptance {
+            Some(Acceptance::Retrieving(target)) => target.image == context.own.image,
+            _ => false,
+        };
         if let Ok(Some(stored)) = self.inputs.cluster_version.get("", &context.args.name)
             && !may_return
         {
-            session.accepted.begin(&stored);
+            cluster.accepted.begin(&stored);
         }
-        if session.accepted.is_loaded() && pass.release.image != context.own.image {
+        if cluster.accepted.is_loaded() && pass.release.image != context.own.image {
             self.context.own_payload = None;
         }
         let deadlines = [
             status::next_deadline(&pass.progress, now),
             Waits::next_change(&pass.progress.issues, now),
-            session.recheck,
+            cluster.recheck,
         ];
         let deadline = deadlines.into_iter().flatten().min().map(|at| {
             Instant::now()
                 + Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default()
         });
-        (retry.is_none(), retry.into_iter().chain(deadline).min())
+        PassEnd {
+            is_written: retry.is_none(),
+            run_again: retry.into_iter().chain(deadline).min(),
+        }
     }
 
-    /// Starts over from a history that has gone back, and writes one that is lost. After a write, it says when to take
-    /// the next turn.
-    async fn mend_history(&mut self, live: &Arc<ClusterVersion>) -> Option<Instant> {
-        let lost = match self.memory.observe(live, &self.context.own) {
+    /// Restarts from a restored history, or writes a lost one back and returns when to run the next pass.
+    async fn restore_history(&mut self, live: &Arc<ClusterVersion>) -> Option<Instant> {
+        let lost = match self.last_history.observe(live, &self.context.own) {
             History::Continues => return None,
             History::Rewound => None,
             History::Lost(seen) => Some(seen),
         };
-        (self.session, self.follows_history) = (None, true);
+        (self.cluster, self.follows_history) = (None, true);
         let Some(seen) = lost else {
             tracing::warn!(
                 "the history has gone back, as after a restore of etcd; going on from there"
@@ -290,7 +292,7 @@ impl<'a> Operator<'a> {
         Some(written.err().unwrap_or_else(Instant::now))
     }
 
-    /// The ClusterVersion and the gates, unless there is nothing to go on.
+    /// The ClusterVersion and the gates; `None` if either is unreadable, or the process must restart.
     fn read(&mut self) -> Option<(Arc<ClusterVersion>, Gates)> {
         let name = &self.context.args.name;
         let read = || -> Result<_, ApiError> {
@@ -309,24 +311,30 @@ impl<'a> Operator<'a> {
                     return None;
                 }
                 if let Some(cluster_version) = cluster_version {
-                    self.idle.clear();
+                    self.idle_reason.clear();
                     let gates = Gates::resolve(feature_gate.as_deref(), startup.gates().version());
                     return Some((cluster_version, gates));
                 }
-                self.session = None;
-                format!("waiting for the ClusterVersion {name}")
+                self.cluster = None;
+                match self.inputs.cluster_version.is_served() {
+                    true => format!("waiting for the ClusterVersion {name}"),
+                    false => format!(
+                        "waiting: {}",
+                        self.context.client.missing_crd("ClusterVersion")
+                    ),
+                }
             }
         };
-        if self.idle != why {
+        if self.idle_reason != why {
             tracing::info!("{why}");
-            self.idle = why;
+            self.idle_reason = why;
         }
         None
     }
 }
 
 /// Whether the lists of updates are this process's own, with every risk decided.
-fn is_fully_advised(pass: &Pass) -> bool {
+fn are_all_risks_decided(pass: &Pass) -> bool {
     let (steps, answers) = (
         pass.retrieval.as_ref().and_then(Retrieval::steps),
         &pass.evidence.answers,
@@ -334,7 +342,7 @@ fn is_fully_advised(pass: &Pass) -> bool {
     steps.is_some_and(|steps| steps.queries().iter().all(|q| answers.contains_key(*q)))
 }
 
-impl Session {
+impl ClusterState {
     /// Judges the request. Either it is accepted, or `pass` says what became of it.
     fn admit(
         &mut self,

@@ -17,8 +17,8 @@ use crate::{
     waits::{ANNOTATION, Waits},
 };
 
-/// Mere progress is written no more often than this.
-const PACE: Duration = Duration::from_secs(1);
+/// The shortest interval between two writes that only report progress.
+const WRITE_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Writer {
     client: Client,
@@ -60,7 +60,8 @@ impl Writer {
         if same && annotation.as_deref() == live.annotation(ANNOTATION) {
             return Ok(());
         }
-        let paced = (self.wrote.map(|at| at + PACE)).filter(|_| !is_news(&live.status, &status));
+        let paced = (self.wrote.map(|at| at + WRITE_INTERVAL))
+            .filter(|_| !is_urgent(&live.status, &status));
         let due = self.failure.as_ref().map(|(_, at)| *at).or(paced);
         if let Some(due) = due.filter(|due| !flush && *due > Instant::now()) {
             return Err(due);
@@ -112,7 +113,7 @@ impl Writer {
         status: Option<ClusterVersionStatus>,
         annotation: Option<String>,
     ) -> Result<(), ApiError> {
-        // The clocks go first, so that no status shows a wait whose start a crash could lose.
+        // The start times are stored first, so that a crash cannot lose that of a wait in the status.
         if annotation.as_deref() != live.annotation(ANNOTATION) {
             let patch = json!({"metadata": {
                 "resourceVersion": live.metadata.resource_version,
@@ -192,8 +193,8 @@ impl Writer {
 }
 
 /// Whether more has changed than counts, messages and what is waited for.
-fn is_news(before: &ClusterVersionStatus, after: &ClusterVersionStatus) -> bool {
-    let turned = |type_| {
+fn is_urgent(before: &ClusterVersionStatus, after: &ClusterVersionStatus) -> bool {
+    let has_changed = |type_| {
         let [before, after] = [before, after].map(|s| s.condition(type_).map(|c| &c.status));
         before != after
     };
@@ -208,7 +209,7 @@ fn is_news(before: &ClusterVersionStatus, after: &ClusterVersionStatus) -> bool 
             RETRIEVED_UPDATES,
         ]
         .into_iter())
-        .any(turned)
+        .any(has_changed)
 }
 
 fn log_changes(before: &ClusterVersionStatus, after: &ClusterVersionStatus) {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::PrepareError;
+use super::error::PrepareError;
 
 pub(super) fn proxy(
     workload: &mut Value,

@@ -3,6 +3,7 @@
 
 mod constraints;
 mod environment;
+mod error;
 mod pull_secret;
 mod select;
 mod steps;
@@ -12,6 +13,7 @@ use k8s_openapi::api::core::v1::Secret;
 use plimsoll_api::{ApiServer, Infrastructure, Proxy};
 use plimsoll_manifest::Manifest;
 
+pub use error::PrepareError;
 pub use select::Policy;
 pub use steps::{Action, Step, check_deferred, contents, pruning, steps};
 pub(crate) use steps::{awaiting, check_awaiting};
@@ -77,21 +79,6 @@ impl Settings {
         self.internal_address = address.unwrap_or_default();
         self
     }
-}
-
-/// Why a manifest cannot be given the cluster's settings.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum PrepareError {
-    /// The settings are for a container that the workload does not have.
-    #[error("there is no container {0:?} to give the cluster's settings to")]
-    NoContainer(String),
-    /// The Infrastructure's address cannot be read.
-    #[error("status.apiServerInternalURI of Infrastructure cluster is not a URL: {0:?}")]
-    Address(String),
-    /// The result is no longer a manifest.
-    #[error(transparent)]
-    Manifest(#[from] plimsoll_manifest::Errors),
 }
 
 /// The settings on which [`prepare`] of `manifest` depends.

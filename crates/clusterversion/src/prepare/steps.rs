@@ -75,7 +75,7 @@ pub fn steps(selection: &Selection) -> Vec<Step> {
         }
     }
     for indices in writers.values().filter(|indices| indices.len() > 1) {
-        unite(&mut steps, indices);
+        merge_manifests(&mut steps, indices);
     }
     steps
 }
@@ -143,9 +143,9 @@ pub fn check_deferred(payload: &Payload) -> Result<(), Error> {
     Err(Error::new(file.file(), cause).at_line(line.unwrap_or_default()))
 }
 
-fn unite(steps: &mut [Step], indices: &[usize]) {
-    // An operator may be awaited at several levels, for other versions each time. And a
-    // create-only manifest has nothing to say about an object that another one maintains.
+fn merge_manifests(steps: &mut [Step], indices: &[usize]) {
+    // An operator may be awaited at several levels, for other versions each time. A create-only
+    // manifest is ignored if another manifest maintains the object.
     let with = |action| Vec::from_iter(indices.iter().filter(|&&at| steps[at].action == action));
     let (maintaining, creating) = (with(Action::Apply), with(Action::CreateOnly));
     let (authors, action) = match maintaining.is_empty() {

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 
 use plimsoll_manifest::ObjectId;
-use serde::Deserialize;
 
-use super::{Topic, Work};
+use super::{retries::Retries, signals::Topic};
 use crate::{
     Cause, health,
     prepare::{Action, Step, settings_used},
@@ -39,7 +38,7 @@ impl Index {
             if step.action == Action::AwaitOperator || health::is_checked(id) {
                 index.checked.push(at);
             }
-            if id.is("apiextensions.k8s.io", "CustomResourceDefinition")
+            if id.is_crd()
                 && let Some((_, group)) = id.name().split_once('.')
             {
                 index.definitions.entry(group.into()).or_default().push(at);
@@ -55,26 +54,8 @@ impl Index {
         self.objects.get(id).map_or(&[], Vec::as_slice)
     }
 
-    /// The manifests of the release that would bring the namespace or kind that `id` lacks.
+    /// The manifests of the release that would create the namespace or kind that `id` lacks.
     pub(super) fn providers(&self, steps: &[Step], id: &ObjectId, cause: Cause) -> Vec<usize> {
-        #[derive(Deserialize)]
-        struct Definition {
-            spec: Spec,
-        }
-        #[derive(Deserialize)]
-        struct Spec {
-            names: serde_json::Value,
-        }
-        let stem = id.kind().to_lowercase();
-        // The name is tried first, since a CRD can be megabytes long.
-        let defines = |step: &Step| {
-            step.manifest
-                .id()
-                .name()
-                .starts_with(stem.trim_end_matches('y'))
-                && serde_json::from_str::<Definition>(step.manifest.json())
-                    .is_ok_and(|definition| definition.spec.names["kind"] == id.kind())
-        };
         let candidates = match cause {
             Cause::NotFound => self.of(&ObjectId::new("", "Namespace", "", id.namespace())),
             Cause::TypeMissing => self
@@ -84,23 +65,25 @@ impl Index {
             _ => &[],
         };
         let provides = |&at: &usize| {
-            steps[at].action.creates() && (cause == Cause::NotFound || defines(&steps[at]))
+            steps[at].action.creates()
+                && (cause == Cause::NotFound || steps[at].manifest.defines(id))
         };
         candidates.iter().copied().filter(provides).collect()
     }
 
-    pub(super) fn concerned(&self, work: &Work, topic: &Topic) -> Vec<usize> {
+    /// The manifests that a change to `topic` concerns.
+    pub(super) fn concerned(&self, steps: &[Step], retries: &Retries, topic: &Topic) -> Vec<usize> {
         match topic {
             Topic::Operator(name) => self.operators.get(name).cloned().unwrap_or_default(),
             Topic::EveryOperator => self.operators.values().flatten().copied().collect(),
             Topic::Manifest(at) => vec![*at],
             Topic::Settings => self.with_settings.clone(),
-            Topic::Arrival(name) => {
+            Topic::Created(name) => {
                 let needs = |&at: &usize| {
-                    let id = work.steps[at].manifest.id();
+                    let id = steps[at].manifest.id();
                     id.namespace() == name || id.group() == name
                 };
-                work.retries.lock().lacking().filter(needs).collect()
+                retries.missing_dependencies().filter(needs).collect()
             }
         }
     }

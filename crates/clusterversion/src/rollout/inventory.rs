@@ -7,21 +7,21 @@ use plimsoll_inventory::{Keeper, LEFT_BEHIND};
 use plimsoll_runtime::ApiError;
 use serde_json::json;
 
-use super::Work;
+use super::context::RolloutContext;
 use crate::status::Mode;
 
 /// In mid-rollout it is written no more often than this. What it misses is applied again after a restart.
 const SAVE_INTERVAL: Duration = Duration::from_secs(10);
 
-impl Work {
+impl RolloutContext {
     /// Records what has been applied, and prunes if that is everything. It says whether the release may be completed.
     pub(super) async fn keep_inventory(&self, saved: &mut Instant) -> bool {
-        self.await_mandate().await;
+        self.wait_until_accepted().await;
         let (is_rolled_out, mode) = {
-            let board = self.board.lock();
-            (board.is_rolled_out(), board.mode())
+            let state = self.state.lock();
+            (state.is_rolled_out(), state.mode())
         };
-        let mut keeper = self.tools.keeper.lock().await;
+        let mut keeper = self.access.keeper.lock().await;
         if !is_rolled_out {
             if mode == Mode::Reconciling || saved.elapsed() > SAVE_INTERVAL {
                 keeper.save().await;
@@ -33,7 +33,7 @@ impl Work {
         if is_settled {
             let mut remarks = self.mark_left_behind(&keeper).await;
             remarks.extend_from_slice(keeper.remarks());
-            self.board.lock().left_behind = remarks;
+            self.state.lock().left_behind = remarks;
         }
         is_settled
     }
@@ -43,7 +43,7 @@ impl Work {
         let mut remarks = Vec::new();
         let departed = keeper.departed().into_iter();
         for id in departed.filter(|id| id.is("config.openshift.io", "ClusterOperator")) {
-            let Ok(Some(live)) = self.tools.operators.get("", id.name()) else {
+            let Ok(Some(live)) = self.access.operators.get("", id.name()) else {
                 continue;
             };
             if let Err(error) = self.set_left_behind(&live, true).await {
@@ -67,7 +67,7 @@ impl Work {
             return Ok(());
         }
         let patch = json!({"metadata": {"annotations": {LEFT_BEHIND: is_left.then_some("true")}}});
-        let request = self.tools.client.patch("", live.name(), &patch);
+        let request = self.access.client.patch("", live.name(), &patch);
         self.write(request).await.map(drop)
     }
 }

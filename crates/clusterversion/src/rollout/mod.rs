@@ -1,131 +1,58 @@
 //! Applies one selection of one release, and keeps it applied.
 //!
-//! A graph of nodes takes each manifest through its first attempt, in order. From then on a
+//! Groups of manifests make the first attempt at each, in order. From then on a
 //! manifest is visited again only when an event names it, or its retry is due.
 
-mod board;
+mod accepted;
+mod access;
+mod context;
 mod driver;
-mod duty;
 mod index;
 mod inventory;
-mod mandate;
+mod object_check;
 mod objects;
 mod operators;
 mod retries;
 mod settings;
 mod signals;
-mod verdict;
+mod state;
+mod wait_policy;
 
 use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use parking_lot::Mutex;
-use plimsoll_api::{ClusterOperator, ClusterVersion, Release};
-use plimsoll_apply::{Applier, Options};
-use plimsoll_inventory::{Contents, Keeper, Owner, Pruning};
-use plimsoll_manifest::ObjectId;
-use plimsoll_payload::{Order, Payload, Selection, Stage};
-use plimsoll_runtime::{Client, Trigger, Watch};
-use tokio::sync::Semaphore;
+use plimsoll_api::{ClusterVersion, Release};
+use plimsoll_apply::Options;
+use plimsoll_payload::{Order, Payload, Selection};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::{board::Board, duty::Duty, index::Index, retries::Retries, settings::SettingsWatch};
-pub(crate) use self::{
-    board::Report,
-    signals::{Signals, Topic},
+use self::{
+    context::RolloutContext, index::Index, retries::Retries, settings::SettingsWatch,
+    state::RolloutState,
 };
 use crate::{
-    Issue, StartArgs, cluster,
+    Issue, cluster,
     prepare::{self, Step},
     status::{self, Mode},
     waits::Waits,
 };
 
-/// What outlasts a rollout.
-#[derive(Clone)]
-pub(crate) struct Tools {
-    client: Client,
-    cluster_version: Watch<ClusterVersion>,
-    /// That of the ClusterVersion.
-    name: String,
-    operators: Watch<ClusterOperator>,
-    /// Bounds the writes to ClusterOperators that are in flight, each of which takes a connection.
-    operator_writes: Arc<Semaphore>,
-    signals: Signals,
-    applier: Applier,
-    keeper: Arc<tokio::sync::Mutex<Keeper>>,
-    own_deployment: ObjectId,
-    /// Fires when the applier or the keeper has seen a change.
-    drift: Trigger,
-}
+pub(crate) use self::{
+    access::ClusterAccess,
+    signals::{Signals, Topic},
+    state::Report,
+};
 
-impl Tools {
-    pub(crate) fn new(
-        client: &Client,
-        args: &StartArgs,
-        cluster_version: &Watch<ClusterVersion>,
-        operators: &Watch<ClusterOperator>,
-        signals: &Signals,
-    ) -> Self {
-        let drift = Trigger::new();
-        let applier = Applier::new(client, cluster::apply_settings(&args.namespace), &drift);
-        let reports = operators.clone();
-        let keeper = Keeper::new(
-            client,
-            &applier,
-            Owner::Release,
-            cluster::OPERATOR,
-            &args.namespace,
-            &drift,
-        )
-        .with_operator_uids(move |name| reports.get("", name).ok()??.metadata.uid.clone());
-        Self {
-            client: client.clone(),
-            cluster_version: cluster_version.clone(),
-            name: args.name.clone(),
-            operators: operators.clone(),
-            operator_writes: Arc::new(Semaphore::new(8)),
-            signals: signals.clone(),
-            applier,
-            keeper: Arc::new(keeper.into()),
-            own_deployment: ObjectId::new("apps", "Deployment", &args.namespace, crate::NAME),
-            drift,
-        }
-    }
-}
-
-/// What the nodes and repairs of one rollout share.
-struct Work {
-    tools: Tools,
-    release: Release,
-    steps: Vec<Step>,
-    /// Until the keeper takes them.
-    contents: Mutex<Contents>,
-    pruning: Pruning,
-    /// One for each step.
-    duties: Vec<Duty>,
-    /// Whether an earlier process may have known of a crash loop that the workload's status does not show.
-    was_failing: bool,
-    index: Index,
-    stages: Vec<Stage>,
-    settings: SettingsWatch,
-    /// The ClusterVersion, as the owner of what is created.
-    owner: Option<OwnerReference>,
-    options: Options,
-    retries: Mutex<Retries>,
-    board: Mutex<Board>,
-}
-
-/// It starts when it is told to, and stops when it is dropped.
+/// One rollout. It starts with [`begin`](Self::begin), and stops when it is dropped.
 pub(crate) struct Rollout {
-    work: Arc<Work>,
+    rollout: Arc<RolloutContext>,
     task: OnceLock<Option<AbortOnDropHandle<()>>>,
 }
 
 impl Rollout {
     pub(crate) fn new(
-        tools: &Tools,
+        access: &ClusterAccess,
         cluster_version: &ClusterVersion,
         payload: &Payload,
         selection: &Selection,
@@ -140,48 +67,48 @@ impl Rollout {
         let waits = Waits::read(cluster_version, &release.image);
         let resumed = status::is_recorded(&cluster_version.status, release);
         let owner = Some(cluster_version).filter(|_| selection.sets_owner_references());
-        let mut board = Board::new(&steps, mode, waits, resumed);
+        let mut state = RolloutState::new(&steps, mode, waits, resumed);
         let deferred = payload.deferred().iter();
-        board.deferred = deferred
+        state.deferred = deferred
             .map(|file| Issue::deferred(file, Timestamp::now()))
             .collect();
-        let work = Work {
+        let rollout = RolloutContext {
             release: release.clone(),
-            duties: duty::duties(selection, &steps, &tools.own_deployment),
+            wait_policies: wait_policy::wait_policies(selection, &steps, &access.own_deployment),
             contents: Mutex::new(prepare::contents(payload, &steps)),
             pruning: prepare::pruning(payload),
             was_failing: plimsoll_conditions::is_true(
                 &cluster_version.status.conditions,
                 status::condition::FAILING,
             ),
-            board: Mutex::new(board),
-            settings: SettingsWatch::new(&tools.client, &steps, &tools.signals),
+            state: Mutex::new(state),
+            settings: SettingsWatch::new(&access.client, &steps, &access.signals),
             index: Index::new(&steps),
             stages: selection.stages(order),
             owner: owner.map(cluster::owner_reference),
             options: owner.map_or(Options::new(), cluster::apply_options),
-            retries: Mutex::new(Retries::new(&tools.client, &tools.signals)),
-            tools: tools.clone(),
+            retries: Mutex::new(Retries::new(&access.client, &access.signals)),
+            access: access.clone(),
             steps,
         };
         Self {
-            work: Arc::new(work),
+            rollout: Arc::new(rollout),
             task: OnceLock::new(),
         }
     }
 
     /// Starts, unless it has started or been halted. `stored` is what the server holds.
     pub(crate) fn begin(&self, stored: &Waits) {
-        let Work {
-            board,
+        let RolloutContext {
+            state,
             steps,
-            tools,
+            access,
             ..
-        } = &*self.work;
-        for at in board.lock().note_stored(stored, steps) {
-            tools.signals.announce(Topic::Manifest(at));
+        } = &*self.rollout;
+        for at in state.lock().note_stored(stored, steps) {
+            access.signals.announce(Topic::Manifest(at));
         }
-        let drive = || tokio::spawn(driver::drive(self.work.clone()));
+        let drive = || tokio::spawn(driver::drive(self.rollout.clone()));
         self.task
             .get_or_init(|| Some(AbortOnDropHandle::new(drive())));
     }
@@ -193,6 +120,6 @@ impl Rollout {
     }
 
     pub(crate) fn report(&self) -> Report {
-        self.work.board.lock().report()
+        self.rollout.state.lock().report()
     }
 }

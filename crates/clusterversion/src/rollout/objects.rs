@@ -6,9 +6,9 @@ use plimsoll_health::Readiness;
 use plimsoll_runtime::{ApiError, ErrorKind};
 
 use super::{
-    Work,
-    board::Visit,
-    verdict::{Subject, suspended},
+    context::RolloutContext,
+    object_check::{ObjectCheck, suspended},
+    state::Visit,
 };
 use crate::{
     Cause, Effect, Issue,
@@ -16,7 +16,7 @@ use crate::{
     status::Mode,
 };
 
-impl Work {
+impl RolloutContext {
     pub(super) async fn visit_object(&self, at: usize) -> Visit {
         let visited = match &self.steps[at].action {
             Action::Apply | Action::CreateOnly => self.apply(at).await,
@@ -33,39 +33,39 @@ impl Work {
             Ok(manifest) => manifest,
             Err(error) => return Ok(self.refused(at, &error.to_string())),
         };
-        let (id, duty) = (manifest.id(), &self.duties[at]);
+        let (id, wait_policy) = (manifest.id(), &self.wait_policies[at]);
         let options = {
-            let board = self.board.lock();
-            let in_doubt = self.was_failing || board.carried.has_wait(id);
+            let state = self.state.lock();
+            let may_be_crashing = self.was_failing || state.stored_waits.has_wait(id);
             (self.options.clone())
-                .skip_crd_health(board.mode() == Mode::Initializing && !duty.is_awaited())
+                .skip_crd_health(state.mode() == Mode::Initializing && !wait_policy.is_awaited())
                 .hold_ttl(true)
-                .job_has_finished(board.is_stored_as_finished(at))
-                .inspect_pods(in_doubt && duty.is_awaited())
-                .rule(duty.rule().cloned())
+                .job_has_finished(state.is_stored_as_finished(at))
+                .inspect_pods(may_be_crashing && wait_policy.is_awaited())
+                .rule(wait_policy.rule().cloned())
         };
-        let applied = self.tools.applier.apply(&manifest, &options).await?;
-        let mut board = self.board.lock();
+        let applied = self.access.applier.apply(&manifest, &options).await?;
+        let mut state = self.state.lock();
         if applied.live().is_some_and(|job| job.has_completed()) && has_ttl(&manifest) {
-            board.note_finished(at, id);
+            state.note_finished(at, id);
         }
-        if duty.is_awaited() && applied.readiness() == Readiness::Ready {
-            board.rolled_out.insert(at);
+        if wait_policy.is_awaited() && applied.readiness() == Readiness::Ready {
+            state.rolled_out.insert(at);
         }
-        let subject = Subject {
+        let check = ObjectCheck {
             id,
             place: self.place(at),
-            duty,
-            mode: board.mode(),
-            has_rolled_out: board.rolled_out.contains(&at),
+            wait_policy,
+            mode: state.mode(),
+            has_rolled_out: state.rolled_out.contains(&at),
             now: Timestamp::now(),
         };
-        Ok(subject.judge(&applied))
+        Ok(check.judge(&applied))
     }
 
     async fn delete(&self, at: usize) -> Result<Visit, ApiError> {
-        let (applier, manifest) = (&self.tools.applier, &self.steps[at].manifest);
-        let mode = self.board.lock().mode();
+        let (applier, manifest) = (&self.access.applier, &self.steps[at].manifest);
+        let mode = self.state.lock().mode();
         let deletion = match mode {
             Mode::Initializing => return Ok(Visit::Done),
             Mode::Updating => applier.delete(manifest).await?,
@@ -88,7 +88,7 @@ impl Work {
         Issue::object(cause, effect, id, self.place(at), Timestamp::now()).with_detail(detail)
     }
 
-    /// Trying again would change nothing.
+    /// An error in the manifest, which a retry would not fix.
     fn refused(&self, at: usize, why: &str) -> Visit {
         let detail = format!("{}: {why}", self.steps[at].manifest.origin());
         Visit::Refused(self.issue(at, Cause::Other, Effect::Fail, &detail))

@@ -7,10 +7,10 @@ use plimsoll_api::ClusterOperator;
 use plimsoll_runtime::{ApiError, ErrorKind};
 use serde_json::json;
 
-use super::{Work, board::Visit};
+use super::{context::RolloutContext, state::Visit};
 use crate::{health, status::Mode};
 
-impl Work {
+impl RolloutContext {
     /// Creates the manifest's ClusterOperator if it is missing. An error is left for the
     /// manifest's own turn to report.
     pub(super) async fn precreate(&self, at: usize) {
@@ -23,7 +23,7 @@ impl Work {
         let judged = async {
             let wanted = self.wanted(at)?;
             let live = self.ensure(&wanted).await?;
-            let mode = self.board.lock().mode();
+            let mode = self.state.lock().mode();
             if let Some(live) = &live {
                 self.set_left_behind(live, false).await?;
             }
@@ -63,7 +63,7 @@ impl Work {
         &self,
         wanted: &ClusterOperator,
     ) -> Result<Option<Arc<ClusterOperator>>, ApiError> {
-        let (client, cache) = (&self.tools.client, &self.tools.operators);
+        let (client, cache) = (&self.access.client, &self.access.operators);
         let mut live = cache.get("", wanted.name())?;
         if live.is_none() && cache.is_served() {
             let mut object = wanted.clone();
@@ -111,7 +111,7 @@ impl Work {
             "annotations": wanted.annotations.clone().unwrap_or_default(),
             "ownerReferences": owners,
         }});
-        self.write(self.tools.client.patch("", name, &patch))
+        self.write(self.access.client.patch("", name, &patch))
             .await
             .map(drop)
     }
@@ -121,10 +121,10 @@ impl Work {
         &self,
         request: impl Future<Output = Result<ClusterOperator, ApiError>>,
     ) -> Result<Option<Arc<ClusterOperator>>, ApiError> {
-        let _permit = self.tools.operator_writes.acquire().await;
+        let _permit = self.access.operator_writes.acquire().await;
         match request.await {
             Ok(stored) => {
-                self.tools.operators.record(stored.clone());
+                self.access.operators.record(stored.clone());
                 Ok(Some(Arc::new(stored)))
             }
             Err(error)

@@ -1,7 +1,7 @@
 //! When each manifest whose request failed is tried again.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     time::Duration,
 };
 
@@ -10,17 +10,17 @@ use plimsoll_tasks::Backoff;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Signals, Topic};
+use super::signals::{Signals, Topic};
 use crate::Cause;
 
-/// A kind whose CRD was just applied is usually served by then.
-const LOOK_OUT_AFTER: Duration = Duration::from_millis(500);
+/// Once the back-off exceeds this, a watch for the missing namespace or kind is started.
+const WATCH_AFTER: Duration = Duration::from_millis(500);
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const MAX_BACKOFF: Duration = Duration::from_secs(10);
 
 struct Retry {
     cause: Cause,
-    /// The manifest that will bring what this one lacks.
+    /// The manifest that will create the missing namespace or kind.
     provider: Option<usize>,
     backoff: Backoff,
     due: Instant,
@@ -32,7 +32,7 @@ pub(super) struct Retries {
     failed: HashMap<usize, Retry>,
     queue: BTreeSet<(Instant, usize)>,
     /// Watches for the namespaces and kinds that others create, while a manifest lacks one.
-    lookouts: HashMap<bool, AbortOnDropHandle<()>>,
+    dependency_watches: BTreeMap<Cause, AbortOnDropHandle<()>>,
 }
 
 impl Retries {
@@ -42,7 +42,7 @@ impl Retries {
             signals: signals.clone(),
             failed: HashMap::new(),
             queue: BTreeSet::new(),
-            lookouts: HashMap::new(),
+            dependency_watches: BTreeMap::new(),
         }
     }
 
@@ -60,17 +60,23 @@ impl Retries {
                 }
             }
             if self.failed.is_empty() {
-                self.lookouts.clear();
+                self.dependency_watches.clear();
             }
             return;
         };
-        let first = || Backoff::new(Duration::from_millis(100), LONGEST_PAUSE);
+        let first = || Backoff::new(Duration::from_millis(100), MAX_BACKOFF);
         let mut backoff = earlier.unwrap_or_else(first);
-        let delay = provider.map_or_else(|| backoff.next_delay(), |_| LONGEST_PAUSE);
-        if provider.is_none() && delay > LOOK_OUT_AFTER && cause.is_lack() {
-            let kinds = cause == Cause::TypeMissing;
-            let task = || tokio::spawn(look_out(self.client.clone(), self.signals.clone(), kinds));
-            (self.lookouts.entry(kinds)).or_insert_with(|| AbortOnDropHandle::new(task()));
+        let delay = provider.map_or_else(|| backoff.next_delay(), |_| MAX_BACKOFF);
+        if provider.is_none() && delay > WATCH_AFTER && cause.is_missing_dependency() {
+            let task = || {
+                tokio::spawn(watch_dependencies(
+                    self.client.clone(),
+                    self.signals.clone(),
+                    cause,
+                ))
+            };
+            (self.dependency_watches.entry(cause))
+                .or_insert_with(|| AbortOnDropHandle::new(task()));
         }
         let due = Instant::now() + delay;
         self.failed.insert(
@@ -85,7 +91,7 @@ impl Retries {
         self.queue.insert((due, at));
     }
 
-    /// Something has changed for the manifest, so its next failure says nothing of the last.
+    /// Restarts the manifest's back-off, because something that it depends on has changed.
     pub(super) fn reset(&mut self, at: usize) {
         if let Some(retry) = self.failed.get_mut(&at) {
             retry.backoff.reset();
@@ -99,9 +105,9 @@ impl Retries {
     }
 
     /// The manifests that lack a namespace or a kind.
-    pub(super) fn lacking(&self) -> impl Iterator<Item = usize> {
+    pub(super) fn missing_dependencies(&self) -> impl Iterator<Item = usize> {
         (self.failed.iter()).filter_map(|(at, retry)| {
-            (retry.cause.is_lack() && retry.provider.is_none()).then_some(*at)
+            (retry.cause.is_missing_dependency() && retry.provider.is_none()).then_some(*at)
         })
     }
 
@@ -117,17 +123,17 @@ impl Retries {
 }
 
 /// Announces each namespace, or each CRD's group, that is there or changes.
-async fn look_out(client: Client, signals: Signals, kinds: bool) {
-    let resource = match kinds {
-        true => Resource::crds(),
-        false => Resource::new("v1", "Namespace", "namespaces"),
+async fn watch_dependencies(client: Client, signals: Signals, cause: Cause) {
+    let resource = match cause {
+        Cause::TypeMissing => Resource::crds(),
+        _ => Resource::new("v1", "Namespace", "namespaces"),
     };
     let mut watcher = Watcher::new(client, Query::new(resource).metadata_only());
     loop {
         if let WatchEvent::Listed(item) | WatchEvent::Changed(item) = watcher.next().await {
             let name = item.key().name();
             let name = name.split_once('.').map_or(name, |(_, group)| group);
-            signals.announce(Topic::Arrival(name.into()));
+            signals.announce(Topic::Created(name.into()));
         }
     }
 }

@@ -7,7 +7,7 @@ use plimsoll_api::{ApiServer, Infrastructure, Proxy};
 use plimsoll_manifest::Manifest;
 use plimsoll_runtime::{ApiError, Client, Object, Query, Watch};
 
-use super::{Signals, Topic};
+use super::signals::{Signals, Topic};
 use crate::prepare::{Action, PULL_SECRET, Setting, Settings, Step, settings_used};
 
 /// The namespace and name of most settings.

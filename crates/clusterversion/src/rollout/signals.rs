@@ -9,7 +9,7 @@ use plimsoll_runtime::Trigger;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Topic {
     /// A namespace, or a CRD of the API group, of this name.
-    Arrival(String),
+    Created(String),
     /// The ClusterOperator of this name.
     Operator(String),
     EveryOperator,

@@ -1,9 +1,9 @@
 //! Finding the signatures of a release, in the cluster, in stores and in its registry.
 
-mod kept;
+mod config_maps;
 mod stores;
 
-use std::{collections::BTreeMap, pin::pin, time::Duration};
+use std::{collections::BTreeMap, fmt, pin::pin, time::Duration};
 
 use futures::StreamExt;
 use jiff::Timestamp;
@@ -15,6 +15,7 @@ use plimsoll_runtime::{ApiError, Client};
 use plimsoll_verify::{CONFIG_MAP_ANNOTATION, Signature, Trust, Unverified, Verification};
 use serde::Deserialize;
 
+pub use self::config_maps::Verified;
 pub(crate) use self::stores::custom_stores;
 use crate::cluster;
 
@@ -90,13 +91,6 @@ impl From<Unverified> for NotVerified {
     }
 }
 
-/// The signatures that verified a digest.
-#[derive(Clone, Debug)]
-pub struct Verified {
-    digest: String,
-    signatures: Vec<Signature>,
-}
-
 /// Verifies release images for one cluster. It is cheap to clone.
 #[derive(Clone)]
 pub struct Verifier {
@@ -104,6 +98,15 @@ pub struct Verifier {
     trust: Option<Trust>,
     namespace: String,
     time_limit: Duration,
+}
+
+impl fmt::Debug for Verifier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Verifier")
+            .field("namespace", &self.namespace)
+            .field("time_limit", &self.time_limit)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Verifier {
@@ -151,9 +154,8 @@ impl Verifier {
         let everywhere = async {
             match search.config_maps(&self.namespace).await {
                 Ok(()) => _ = tokio::join!(search.stores(spec, trust), search.registry(image)),
-                Err(error) => {
-                    search.give_up(format!("cannot list the signature ConfigMaps: {error}"))
-                }
+                Err(error) => search
+                    .note_inconclusive(format!("cannot list the signature ConfigMaps: {error}")),
             }
         };
         if (tokio::time::timeout(self.time_limit, everywhere).await).is_err() {
@@ -175,7 +177,7 @@ impl Verifier {
 
     /// Stores the signatures in the cluster, where the next search looks first.
     pub(crate) async fn keep(&self, verified: &Verified) -> Result<(), ApiError> {
-        kept::store(&self.client, &self.namespace, verified).await
+        config_maps::store(&self.client, &self.namespace, verified).await
     }
 }
 
@@ -189,15 +191,15 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn note(&self, detail: String) {
-        let printable = detail.chars().filter(|c| !c.is_control());
-        let detail = printable.take(MAX_DETAIL_CHARS).collect();
+        let escaped = plimsoll_text::escape(&detail);
+        let detail = escaped.chars().take(MAX_DETAIL_CHARS).collect();
         let mut details = self.details.lock();
         if !details.contains(&detail) {
             details.push(detail);
         }
     }
 
-    fn give_up(&self, detail: String) {
+    fn note_inconclusive(&self, detail: String) {
         *self.inconclusive.lock() = true;
         self.note(detail);
     }
@@ -212,7 +214,7 @@ impl Search<'_> {
     }
 
     async fn config_maps(&self, namespace: &str) -> Result<(), ApiError> {
-        for (place, bytes) in kept::find(self.client, namespace, &self.digest).await? {
+        for (place, bytes) in config_maps::find(self.client, namespace, &self.digest).await? {
             if let Err(cause) = self.offer(Signature::from_bytes(bytes)) {
                 self.note(format!("{place}: {cause}"));
             }
@@ -227,7 +229,7 @@ impl Search<'_> {
         }
         let http = match cluster::http(self.client).await {
             Ok(http) => http,
-            Err(error) => return self.give_up(error.to_string()),
+            Err(error) => return self.note_inconclusive(error.to_string()),
         };
         let stores = stores::to_search(spec, trust);
         if stores.is_empty() {
@@ -250,7 +252,7 @@ impl Search<'_> {
         }
         let puller = match cluster::puller(self.client).await {
             Ok(puller) => puller,
-            Err(error) => return self.give_up(error.to_string()),
+            Err(error) => return self.note_inconclusive(error.to_string()),
         };
         let offer = |found: &CosignSignature| {
             self.offer(match found.clone() {

@@ -1,19 +1,11 @@
 //! `status.history`: one entry for each accepted release, and which to drop beyond 100.
 
 use jiff::Timestamp;
-use plimsoll_api::{Release, UpdateHistory, UpdateState};
+use plimsoll_api::{UpdateHistory, UpdateState};
 
-use super::Pass;
+use super::{pass::Pass, recorded::is_entry_of};
 
 const MAX_ENTRIES: usize = 100;
-
-/// Whether `entry` is about `release`. Old entries may lack a version or an image.
-pub(super) fn is_entry_of(entry: &UpdateHistory, release: &Release) -> bool {
-    let same = |a: &str, b: &str| !a.is_empty() && a == b;
-    let compatible = |a: &str, b: &str| a.is_empty() || b.is_empty() || a == b;
-    (same(&entry.image, &release.image) && compatible(&entry.version, &release.version))
-        || (same(&entry.version, &release.version) && entry.image.is_empty())
-}
 
 /// Makes the newest entry that of the pass's release, and says whether it had to be added.
 pub(super) fn record(
@@ -53,7 +45,7 @@ pub(super) fn record(
     is_new
 }
 
-/// How much an entry tells someone who reads the cluster's past.
+/// How informative an entry is. The entry with the lowest weight is dropped first.
 fn weight(history: &[UpdateHistory], index: usize) -> isize {
     let entry = &history[index];
     let newer = history[..index].iter().rfind(|e| e.is_completed());

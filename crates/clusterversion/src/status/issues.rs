@@ -6,37 +6,15 @@ use plimsoll_conditions::{MAX_MESSAGE_BYTES, find, remove, set};
 use serde::Serialize;
 
 use super::{
-    Pass,
-    condition::RECONCILIATION_ISSUES,
-    explained,
+    pass::{IssuesCondition, IssuesFormat, Mode, Pass},
     summary::{self, Group},
 };
-use crate::{Effect, Issue};
+use crate::{
+    Effect, Issue,
+    conditions::{RECONCILIATION_ISSUES, explained},
+};
 
-/// What the feature gates say about the condition.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum IssuesCondition {
-    /// Its gate is on.
-    Maintain,
-    /// The FeatureGate does not list our version, so the gate may be either.
-    #[default]
-    MaintainIfPresent,
-    /// Its gate is off.
-    Remove,
-}
-
-/// The form of the condition's message.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-#[non_exhaustive]
-pub enum IssuesFormat {
-    /// A sentence.
-    #[default]
-    Text,
-    /// A tree of causes, with each one's manifest.
-    Json,
-}
-
-/// `keep` says that the rollout has not yet found out what the status already tells.
+/// With `keep`, an existing condition stays, because the rollout has not checked every manifest again.
 pub(super) fn maintain(conditions: &mut Vec<Condition>, pass: &Pass, keep: bool, now: Timestamp) {
     let present = find(conditions, RECONCILIATION_ISSUES).is_some();
     match pass.issues_condition {
@@ -44,7 +22,10 @@ pub(super) fn maintain(conditions: &mut Vec<Condition>, pass: &Pass, keep: bool,
         IssuesCondition::MaintainIfPresent if !present => {}
         _ if keep && present => {}
         IssuesCondition::Maintain | IssuesCondition::MaintainIfPresent => {
-            let groups = summary::group(&pass.progress.issues);
+            let is_complete = pass.progress.mode == Mode::Reconciling;
+            let is_shown =
+                |issue: &&Issue| !(is_complete && issue.is_routine) || issue.is_overdue(now);
+            let groups = summary::group(pass.progress.issues.iter().filter(is_shown));
             let (reason, message) = match pass.issues_format {
                 _ if groups.is_empty() => {
                     ("NoIssues", "No issues found during reconciliation".into())
@@ -118,10 +99,10 @@ impl<'a> Node<'a> {
         if let [issue] = group.members[..] {
             return Self::issue(issue);
         }
-        let gravest = group.members.iter().map(|issue| issue.effect).max();
+        let most_severe = group.members.iter().map(|issue| issue.effect).max();
         let members = group.members.iter().map(|issue| Self::issue(issue));
         Self {
-            effect: gravest.map(effect_name),
+            effect: most_severe.map(effect_name),
             ..Self::wrap(group.message(), members.collect())
         }
     }

@@ -3,123 +3,30 @@
 mod acceptance;
 mod history;
 mod issues;
+mod pass;
 mod progress;
+mod recorded;
 mod summary;
 mod updates;
 
 use jiff::Timestamp;
-use plimsoll_api::{CapabilitiesStatus, ClusterVersion, ClusterVersionStatus, Release};
-use plimsoll_conditions::{Reason, Update, remove, set};
-use plimsoll_updates::{Evidence, Retrieval};
+use plimsoll_api::{ClusterVersion, ClusterVersionStatus, Release};
+use plimsoll_conditions::{Update, remove, set};
 
-pub use acceptance::{Acceptance, Refusal, Target};
-pub use issues::{IssuesCondition, IssuesFormat};
-
-use crate::{
-    Issue, request,
-    upgradeable::{self, Risks},
+pub use self::{
+    acceptance::{Acceptance, Refusal},
+    pass::{IssuesCondition, IssuesFormat, Mode, Pass, Progress},
+    recorded::is_recorded,
 };
+pub use crate::target::Target;
+use crate::{Issue, conditions::explained, request, upgradeable};
 
 /// The types of the conditions that the operator maintains.
 pub mod condition {
-    /// A release has been applied in full.
-    pub const AVAILABLE: &str = "Available";
-    /// The release cannot be applied or kept.
-    pub const FAILING: &str = "Failing";
-    /// An install or update is under way.
-    pub const PROGRESSING: &str = "Progressing";
-    /// The spec has errors.
-    pub const INVALID: &str = "Invalid";
-    /// Capabilities are on that the spec does not ask for.
-    pub const IMPLICIT_CAPABILITIES: &str = "ImplicitlyEnabledCapabilities";
-    /// The requested release has been accepted.
-    pub const RELEASE_ACCEPTED: &str = "ReleaseAccepted";
-    /// The update service has answered.
-    pub const RETRIEVED_UPDATES: &str = "RetrievedUpdates";
-    /// Nothing speaks against a minor or major update.
-    pub const UPGRADEABLE: &str = "Upgradeable";
-    /// Something holds a manifest up, if only a wait.
-    pub const RECONCILIATION_ISSUES: &str = "ReconciliationIssues";
-}
-
-/// How a release is being applied.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Mode {
-    /// No release has ever completed: everything goes at once.
-    #[default]
-    Initializing,
-    /// Run level by run level.
-    Updating,
-    /// The release is complete, and is kept so.
-    Reconciling,
-}
-
-impl Mode {
-    /// The mode in which a process that has just started takes up `release`.
-    pub fn at_start(status: &ClusterVersionStatus, release: &Release) -> Self {
-        let complete = (status.history.first())
-            .is_some_and(|newest| newest.is_completed() && history::is_entry_of(newest, release));
-        // A complete release progresses again when a capability or an override changes.
-        let progressing = plimsoll_conditions::is_true(&status.conditions, condition::PROGRESSING);
-        match status.last_completed() {
-            None => Self::Initializing,
-            Some(_) if complete && !progressing => Self::Reconciling,
-            Some(_) => Self::Updating,
-        }
-    }
-}
-
-/// How far the rollout of the accepted release has got.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Progress {
-    /// The mode. It turns to [`Mode::Reconciling`] when every manifest is done.
-    pub mode: Mode,
-    /// The manifests that are done.
-    pub done: usize,
-    /// All manifests, those that capabilities and overrides leave out included.
-    pub total: usize,
-    /// What holds manifests up.
-    pub issues: Vec<Issue>,
-    /// The process is still going over ground that an earlier one may have covered, so the absence
-    /// of an issue means nothing yet.
-    pub catching_up: bool,
-    /// What holds nothing up, and is worth knowing: pods that do not run, and what is suspended or left behind.
-    pub(crate) remarks: Vec<String>,
-}
-
-/// Everything that the status depends on, beside the ClusterVersion itself and the time.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Pass {
-    /// The accepted release.
-    pub release: Release,
-    /// The warnings and forced failures with which it was accepted, one a line.
-    pub accepted_risks: String,
-    /// Whether its signatures were verified; `false` keeps what the history says.
-    pub verified: bool,
-    /// Its fingerprint; `None` keeps the one in the status.
-    pub version_hash: Option<String>,
-    /// Its rollout.
-    pub progress: Progress,
-    /// What became of the latest request; `None` keeps what the status says.
-    pub acceptance: Option<Acceptance>,
-    /// The capabilities in effect; `None` keeps those in the status.
-    pub capabilities: Option<CapabilitiesStatus>,
-    /// Those of them that the spec does not ask for.
-    pub implicit_capabilities: Vec<String>,
-    /// What speaks against a minor update.
-    pub risks: Risks,
-    /// What the feature gates say about `ReconciliationIssues`.
-    pub issues_condition: IssuesCondition,
-    /// The form of that condition's message.
-    pub issues_format: IssuesFormat,
-    /// Whether the gate for `desiredUpdate.acceptRisks` is on.
-    pub accept_risks: bool,
-    /// What the update service said of the accepted release; `None` keeps what the status says.
-    pub retrieval: Option<Retrieval>,
-    /// What decides its risks. Those that follow from `risks` and the spec are added to it.
-    pub evidence: Evidence,
+    pub use crate::conditions::{
+        AVAILABLE, FAILING, IMPLICIT_CAPABILITIES, INVALID, PROGRESSING, RECONCILIATION_ISSUES,
+        RELEASE_ACCEPTED, RETRIEVED_UPDATES, UPGRADEABLE,
+    };
 }
 
 /// The status that `cluster_version` should have. Conditions of other types and unknown fields are
@@ -188,22 +95,23 @@ pub fn next_status(
     issues::maintain(conditions, pass, keep, now);
 
     let updating = plimsoll_conditions::is_true(conditions, condition::PROGRESSING);
-    // Only the rollout finds unfinished deletions, and a restart must not open the way meanwhile.
+    // After a restart, updates stay blocked until the rollout has checked the deletions again.
     let deletions_unknown = pass.progress.catching_up
+        && !pass.progress.deletions_checked
         && plimsoll_conditions::find(conditions, condition::UPGRADEABLE)
-            .is_some_and(|c| c.message.contains(upgradeable::DELETIONS));
+            .is_some_and(upgradeable::may_report_deletions);
     match pass.risks.condition(&cluster_version.spec, updating) {
         _ if deletions_unknown => false,
         Some(upgradeable) => set(conditions, upgradeable, now),
         None => remove(conditions, condition::UPGRADEABLE),
     };
     // The Go operator wrote one of these for each kind of risk, and nothing would clear them.
-    conditions.retain(|c| !RETIRED.contains(&c.type_.as_str()));
+    conditions.retain(|c| !OBSOLETE_CONDITIONS.contains(&c.type_.as_str()));
     updates::advise(cluster_version, &mut status, pass, now);
     status
 }
 
-const RETIRED: [&str; 6] = [
+const OBSOLETE_CONDITIONS: [&str; 6] = [
     "ImplicitlyEnabled",
     "UpgradeableAdminAckRequired",
     "UpgradeableClusterOperators",
@@ -218,25 +126,10 @@ pub fn next_deadline(progress: &Progress, now: Timestamp) -> Option<Timestamp> {
     deadlines.filter(|deadline| *deadline > now).min()
 }
 
-/// Whether `status` already records `release` as the accepted one.
-pub fn is_recorded(status: &ClusterVersionStatus, release: &Release) -> bool {
-    (status.history.first()).is_some_and(|newest| history::is_entry_of(newest, release))
-}
-
 fn display_version(release: &Release) -> &str {
     let known = [&release.version, &release.image].into_iter();
     let mut known = known.filter(|text| !text.is_empty());
     known.next().map_or("<unknown>", String::as_str)
-}
-
-fn explained(
-    type_: &str,
-    status: impl Into<plimsoll_conditions::Status>,
-    reason: &str,
-    message: impl Into<String>,
-) -> Update {
-    let reason = Reason::new(reason).unwrap_or_else(|_| Reason::camel_case(reason));
-    (Update::new(type_, status).with_reason(reason)).with_message(message)
 }
 
 fn implicit(names: &[String]) -> Update {

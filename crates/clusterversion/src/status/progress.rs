@@ -4,16 +4,18 @@ use jiff::Timestamp;
 use plimsoll_conditions::{Status, Update};
 
 use super::{
-    Mode, Progress,
-    condition::{FAILING, PROGRESSING},
-    explained,
+    pass::{Mode, Progress},
     summary::{self, Group, names},
 };
-use crate::{Effect, Issue, issue::MACHINE_CONFIG};
+use crate::{
+    Effect, Issue,
+    conditions::{FAILING, PROGRESSING, explained},
+    issue::MACHINE_CONFIG,
+};
 
 pub(super) const INVALID_REASON: &str = "InvalidClusterVersion";
 /// A message names this many objects: an outage can hold up hundreds.
-const SHOWN: usize = 3;
+const MAX_NAMED: usize = 3;
 
 /// Failing and Progressing, in that order.
 pub(super) fn conditions(
@@ -40,7 +42,7 @@ pub(super) fn conditions(
     let slow = slow(waits, now);
     let failing = match &slow {
         Some(slow) => explained(FAILING, Status::Unknown, "SlowClusterOperator", slow),
-        // At rest, Progressing has no room for them.
+        // The message of Progressing is fixed once the release is complete, so the causes go here.
         None if reconciling => {
             Update::new(FAILING, false).with_message(causes(progress).trim_start())
         }
@@ -109,8 +111,8 @@ fn working(progress: &Progress, version: &str, slow: Option<String>) -> Update {
     }
     let (degraded, others): (Vec<_>, Vec<_>) =
         (progress.issues.iter()).partition(|issue| issue.effect == Effect::FailAfterInterval);
-    // The reason is that of the gravest wait, since nothing has failed.
-    let Some(gravest) = summary::group(&progress.issues).into_iter().next() else {
+    // The reason is that of the most severe wait, since nothing has failed.
+    let Some(most_severe) = summary::group(&progress.issues).into_iter().next() else {
         return Update::new(PROGRESSING, true).with_message(message + &causes(progress));
     };
     let waits = [
@@ -120,13 +122,13 @@ fn working(progress: &Progress, version: &str, slow: Option<String>) -> Update {
     ];
     let waits = Vec::from_iter(waits.into_iter().flatten()).join("; ");
     let message = format!("{message}{separator} {waits}{}", causes(progress));
-    explained(PROGRESSING, true, &gravest.reason(), message)
+    explained(PROGRESSING, true, &most_severe.reason(), message)
 }
 
-/// What only the objects and their pods can tell, as further lines of a message.
+/// The causes found in the objects and their pods, as further lines of a message.
 fn causes(progress: &Progress) -> String {
-    let told = progress.issues.iter().filter(|issue| issue.tells_detail);
-    let mut causes = Vec::from_iter(told.map(Issue::waiting_for));
+    let detailed = progress.issues.iter().filter(|issue| issue.shows_detail);
+    let mut causes = Vec::from_iter(detailed.map(Issue::waiting_for));
     causes.sort();
     causes.dedup();
     causes.extend(progress.remarks.iter().cloned());
@@ -134,8 +136,8 @@ fn causes(progress: &Progress) -> String {
 }
 
 fn lines(mut texts: Vec<String>) -> String {
-    if texts.len() > SHOWN {
-        let more = texts.split_off(SHOWN).len();
+    if texts.len() > MAX_NAMED {
+        let more = texts.split_off(MAX_NAMED).len();
         texts.push(format!("and {more} more"));
     }
     (texts.iter()).fold(String::new(), |all, text| format!("{all}\n* {text}"))
@@ -146,8 +148,12 @@ fn awaited(issues: &[&Issue]) -> String {
     let (operators, mut objects): (Vec<&Issue>, Vec<&Issue>) =
         (issues.iter()).partition(|issue| issue.cause.operator_phrases().is_some());
     objects.sort_by_key(|issue| &issue.name);
-    let more = objects.len().saturating_sub(SHOWN);
-    let list = names(operators.into_iter().chain(objects.into_iter().take(SHOWN)));
+    let more = objects.len().saturating_sub(MAX_NAMED);
+    let list = names(
+        operators
+            .into_iter()
+            .chain(objects.into_iter().take(MAX_NAMED)),
+    );
     match more {
         0 => list,
         _ => format!("{list} and {more} more"),

@@ -51,7 +51,7 @@ impl Group<'_> {
             ([_, _, ..], Some((_, phrase))) => {
                 format!("Cluster operators {} {phrase}", self.names())
             }
-            // A reason for an API error fits many mistakes; only the server's words say which.
+            // A reason for an API error fits many mistakes; only the server's message says which.
             ([issue, ..], None) if !issue.detail.is_empty() => {
                 format!("{}: {}", issue.message, issue.detail)
             }

@@ -5,12 +5,11 @@ use plimsoll_api::{ClusterVersion, ClusterVersionStatus, Release};
 use plimsoll_conditions::{Update, is_true};
 use plimsoll_updates::{Retrieval, clear_advice, same_image};
 
-use super::{
-    Pass,
-    condition::{PROGRESSING, RETRIEVED_UPDATES},
-    explained,
+use super::pass::Pass;
+use crate::{
+    conditions::{PROGRESSING, RETRIEVED_UPDATES, explained},
+    request,
 };
-use crate::request;
 
 /// The accepted release, with what its payload leaves out taken from the graph. Until the graph has
 /// been asked, what `before` says of the same image stands in for it.

@@ -31,7 +31,7 @@ fn loaded(version: &str) -> Contents {
     }
 }
 
-fn told(ruling: &Ruling) -> String {
+fn decision(ruling: &Ruling) -> String {
     match &ruling.decision {
         Decision::Accept { verified, risks } => format!("accept {verified}: {risks}"),
         Decision::Hold(Acceptance::Refused(_, step, error)) => format!("{step:?}: {error}"),
@@ -65,7 +65,7 @@ fn nothing_is_read_before_its_signature_and_force_passes_only_that() {
         let mut case = Case::new(&cluster, &target);
         (case.signing, case.contents, case.settled) = (signing, contents, settled);
         let ruling = admit(&case, minute(0));
-        assert!(told(&ruling).starts_with(expected), "{expected}: {ruling:?}");
+        assert!(decision(&ruling).starts_with(expected), "{expected}: {ruling:?}");
         assert_eq!((ruling.may_fetch, ruling.recheck), (may_fetch, None), "{expected}");
         let reasons = ruling.events[1..].iter().map(|e| format!("{}{}", e.reason, if e.is_warning { "!" } else { "" }));
         assert_eq!(Vec::from_iter(reasons).join(" "), events, "{expected}");
@@ -101,14 +101,14 @@ fn a_waiver_passes_its_own_checks_and_the_window_comes_last() {
         let mut case = Case::new(&cluster, &target);
         (case.signing, case.contents) = (Signing::Verified, loaded(version));
         let ruling = admit(&case, minute(0));
-        assert!(told(&ruling).contains(expected), "{annotations:?}: {ruling:?}");
+        assert!(decision(&ruling).contains(expected), "{annotations:?}: {ruling:?}");
         assert_eq!(ruling.recheck.is_some(), expected.starts_with("wait"));
         if let Some(opens) = ruling.recheck {
-            assert!(told(&admit(&case, opens)).starts_with("accept"));
+            assert!(decision(&admit(&case, opens)).starts_with("accept"));
         }
         if !force {
             case.signing = Signing::Failed(Unverified::NoTrust.into());
-            assert!(told(&admit(&case, minute(0))).starts_with("Verification"));
+            assert!(decision(&admit(&case, minute(0))).starts_with("Verification"));
         }
     }
 }
@@ -122,5 +122,5 @@ fn a_request_for_multi_takes_no_other_image() {
     let target = Target::new("1.0.1", image("1.0.1"));
     let mut case = Case::new(&cluster, &target);
     (case.signing, case.contents) = (Signing::Verified, loaded("1.0.1"));
-    assert!(told(&admit(&case, minute(0))).starts_with("Version: Multi was asked for"));
+    assert!(decision(&admit(&case, minute(0))).starts_with("Version: Multi was asked for"));
 }

@@ -202,7 +202,7 @@ impl World {
 }
 
 #[test]
-fn no_short_sequence_of_events_makes_the_status_lie() {
+fn no_short_sequence_of_events_gives_a_wrong_status() {
     let mut world = World {
         cluster: cluster(json!({}), &[]),
         pass: Pass::default(),

@@ -2,7 +2,7 @@ use plimsoll_api::ClusterVersion;
 use plimsoll_clusterversion::status::{Mode, next_status};
 use serde_json::json;
 
-use crate::{cluster, minute, pass, release, said};
+use crate::{cluster, describe, minute, pass, release};
 
 /// The versions that a full history loses when `4.99.0` is accepted.
 fn dropped(history: &[String]) -> Vec<String> {
@@ -104,8 +104,8 @@ fn what_the_go_operator_left_is_kept_until_it_stops_being_true() {
     let status = next_status(&cluster, &pass("4.1.0", Mode::Reconciling), minute(1));
     assert!(status.history[0].verified && status.available_updates.is_some());
     assert_eq!(status.extra, cluster.status.extra);
-    assert_eq!(said(&status, "Theirs"), "False : ");
-    assert_eq!(said(&status, "UpgradeableAdminAckRequired"), "absent");
+    assert_eq!(describe(&status, "Theirs"), "False : ");
+    assert_eq!(describe(&status, "UpgradeableAdminAckRequired"), "absent");
 
     let status = next_status(&cluster, &pass("4.1.1", Mode::Updating), minute(1));
     assert_eq!(status.available_updates, None);

@@ -51,7 +51,7 @@ fn cluster(spec: Value, history: &[&str]) -> ClusterVersion {
 }
 
 /// A condition as `Status Reason: message`, or `absent`.
-fn said(status: &ClusterVersionStatus, type_: &str) -> String {
+fn describe(status: &ClusterVersionStatus, type_: &str) -> String {
     match status.condition(type_) {
         Some(c) => format!("{} {}: {}", c.status, c.reason, c.message),
         None => "absent".into(),

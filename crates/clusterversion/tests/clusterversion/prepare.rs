@@ -132,7 +132,7 @@ fn payload(maps: &[(&str, (&str, &str), Value)]) -> Payload {
 }
 
 #[test]
-fn manifests_that_share_an_object_do_not_fight() {
+fn manifests_that_share_an_object_are_merged() {
     let (delete, plain) = ("release.openshift.io/delete", ("a", "b"));
     let payload = payload(&[
         ("twice", plain, json!({"x": "1", "y": "1"})),

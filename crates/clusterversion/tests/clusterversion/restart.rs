@@ -7,7 +7,7 @@ use plimsoll_clusterversion::{
 };
 use serde_json::json;
 
-use crate::{cluster, minute, pass, release, said};
+use crate::{cluster, describe, minute, pass, release};
 
 #[test]
 fn the_mode_follows_the_history_and_progressing() {
@@ -72,7 +72,8 @@ fn a_failure_stands_only_while_the_rollout_has_yet_to_come_to_it() {
         (failing("4.1.2", Updating, None, true), false),
     ] {
         let status = next_status(&cluster, &pass, minute(1));
-        let named = ["Failing", "ReconciliationIssues"].map(|c| said(&status, c).contains("etcd"));
+        let named =
+            ["Failing", "ReconciliationIssues"].map(|c| describe(&status, c).contains("etcd"));
         assert_eq!(named, [names_etcd; 2], "{pass:?}");
     }
 
@@ -82,5 +83,5 @@ fn a_failure_stands_only_while_the_rollout_has_yet_to_come_to_it() {
         .conditions
         .retain(|c| c.type_ != "ReconciliationIssues");
     let status = next_status(&cluster, &failing("4.1.1", Updating, None, true), minute(1));
-    assert!(said(&status, "ReconciliationIssues").starts_with("False NoIssues"));
+    assert!(describe(&status, "ReconciliationIssues").starts_with("False NoIssues"));
 }

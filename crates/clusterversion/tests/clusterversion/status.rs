@@ -2,18 +2,19 @@ use plimsoll_api::ClusterVersionStatus;
 use plimsoll_clusterversion::{
     Cause::{self, *},
     Effect::{self, *},
-    Issue,
+    Issue, health,
     status::{
         Acceptance, IssuesCondition, IssuesFormat, Mode, Refusal, Target, next_deadline,
         next_status,
     },
     waits::{ANNOTATION, Waits},
 };
+use plimsoll_health::{Kind, Live};
 use plimsoll_manifest::ObjectId;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::{cluster, minute, pass, said};
+use crate::{cluster, describe, minute, pass};
 
 fn operator(cause: Cause, effect: Effect, name: &str) -> Issue {
     Issue::operator(cause, effect, name, minute(0))
@@ -99,7 +100,7 @@ fn failing_and_progressing_follow_the_issues_and_the_clock() {
     ];
     for (mode, issues, minutes, failing, progressing) in rows {
         let status = decide(mode, issues, minutes);
-        assert_eq!((said(&status, "Failing"), said(&status, "Progressing")), (failing.into(), progressing));
+        assert_eq!((describe(&status, "Failing"), describe(&status, "Progressing")), (failing.into(), progressing));
     }
 }
 
@@ -110,14 +111,14 @@ fn nothing_done_yet_gives_no_count() {
     let fresh = cluster(json!({"channel": "stable"}), &[]);
     let status = next_status(&fresh, &pass, minute(0));
     assert_eq!(
-        said(&status, "Progressing"),
+        describe(&status, "Progressing"),
         "True : Working towards 4.22.0"
     );
-    assert_eq!(said(&status, "Available"), "False : ");
-    assert_eq!(said(&status, "RetrievedUpdates"), "False : ");
+    assert_eq!(describe(&status, "Available"), "False : ");
+    assert_eq!(describe(&status, "RetrievedUpdates"), "False : ");
     pass.progress.issues = vec![updating("etcd")];
     let status = next_status(&fresh, &pass, minute(0));
-    assert!(said(&status, "Progressing").ends_with("Working towards 4.22.0: waiting on etcd"));
+    assert!(describe(&status, "Progressing").ends_with("Working towards 4.22.0: waiting on etcd"));
 }
 
 #[test]
@@ -126,11 +127,13 @@ fn the_channel_and_the_capabilities_are_reported() {
     pass.capabilities = Some(Default::default());
     let cluster = cluster(json!({}), &["4.22.0"]);
     let status = next_status(&cluster, &pass, minute(0));
-    assert!(said(&status, "RetrievedUpdates").starts_with("False NoChannel"));
-    assert!(said(&status, "ImplicitlyEnabledCapabilities").starts_with("False AsExpected"));
+    assert!(describe(&status, "RetrievedUpdates").starts_with("False NoChannel"));
+    assert!(describe(&status, "ImplicitlyEnabledCapabilities").starts_with("False AsExpected"));
     pass.implicit_capabilities = vec!["Ingress".into(), "Console".into()];
     let status = next_status(&cluster, &pass, minute(0));
-    assert!(said(&status, "ImplicitlyEnabledCapabilities").ends_with("disabled: Console, Ingress"));
+    assert!(
+        describe(&status, "ImplicitlyEnabledCapabilities").ends_with("disabled: Console, Ingress")
+    );
 }
 
 #[test]
@@ -163,7 +166,7 @@ fn a_deadline_within_a_second_is_met_at_that_moment() {
     )];
     let deadline = next_deadline(&pass.progress, since).unwrap();
     let status = next_status(&cluster(json!({}), &[]), &pass, deadline);
-    assert!(said(&status, "Failing").starts_with("True"));
+    assert!(describe(&status, "Failing").starts_with("True"));
 }
 
 #[test]
@@ -172,22 +175,23 @@ fn an_invalid_spec_is_reported_and_the_release_is_kept() {
     cluster.status = next_status(&cluster, &pass("4.22.0", Mode::Reconciling), minute(0));
     let error = r#"spec.clusterID: Invalid value: "x": must be an RFC4122-variant UUID"#;
     assert_eq!(
-        said(&cluster.status, "Invalid"),
+        describe(&cluster.status, "Invalid"),
         format!("True InvalidClusterVersion: The cluster version is invalid: {error}")
     );
     assert_eq!(
-        said(&cluster.status, "Progressing"),
+        describe(&cluster.status, "Progressing"),
         "False InvalidClusterVersion: Stopped at 4.22.0: the cluster version is invalid"
     );
     cluster.spec.upstream = ":".into();
     let status = next_status(&cluster, &pass("4.22.0", Mode::Updating), minute(0));
-    assert!(said(&status, "Invalid").ends_with(&format!("valid URL or empty\n* {error}\n")));
+    assert!(describe(&status, "Invalid").ends_with(&format!("valid URL or empty\n* {error}\n")));
     assert!(
-        said(&status, "Progressing").starts_with("True InvalidClusterVersion: Reconciling 4.22.0")
+        describe(&status, "Progressing")
+            .starts_with("True InvalidClusterVersion: Reconciling 4.22.0")
     );
     cluster.spec = Default::default();
     let status = next_status(&cluster, &pass("4.22.0", Mode::Reconciling), minute(0));
-    assert_eq!(said(&status, "Invalid"), "absent");
+    assert_eq!(describe(&status, "Invalid"), "absent");
 }
 
 #[test]
@@ -207,8 +211,8 @@ fn release_accepted_names_the_step() {
         let mut pass = pass("4.22.0", Mode::Reconciling);
         pass.acceptance = Some(acceptance);
         let status = next_status(&cluster(json!({}), &["4.22.0"]), &pass, minute(0));
-        assert_eq!(said(&status, "ReleaseAccepted"), expected.replace("{T}", r#"version="" image="r/x""#));
-        assert_eq!(said(&status, "Failing"), "False : ");
+        assert_eq!(describe(&status, "ReleaseAccepted"), expected.replace("{T}", r#"version="" image="r/x""#));
+        assert_eq!(describe(&status, "Failing"), "False : ");
     }
 }
 
@@ -233,7 +237,7 @@ fn every_row_of_the_reconciliation_issues_table_holds() {
         let actual = [vec![], vec![updating("etcd")]].map(|issues| {
             let mut pass = pass("4.22.0", Mode::Updating);
             (pass.issues_condition, pass.progress.issues) = (gates, issues);
-            said(
+            describe(
                 &next_status(&cluster, &pass, minute(1)),
                 "ReconciliationIssues",
             )
@@ -323,6 +327,52 @@ fn a_long_wait_keeps_its_start_for_its_own_release_only() {
     assert_eq!(Waits::read(&cluster, "r/y").take(&id), None);
     cluster.metadata.annotations = Some([(ANNOTATION.to_owned(), "[".into())].into());
     assert_eq!(Waits::read(&cluster, "r/x").take(&id), None);
+}
+
+#[test]
+fn the_waits_that_the_first_release_stored_are_read() {
+    let text = r#"{"image":"r/x","waits":{"ConfigMap a/b":{"since":"2026-01-01T00:00:00Z","waitingFor":"why"},"ConfigMap a/c":{"since":"2026-01-02T00:00:00Z"}},"finishedJobs":["Job.batch a/j"]}"#;
+    let mut cluster = cluster(json!({}), &[]);
+    cluster.metadata.annotations = Some([(ANNOTATION.to_owned(), text.into())].into());
+    let waits = Waits::read(&cluster, "r/x");
+    let read = waits
+        .iter()
+        .map(|(id, wait)| format!("{id} {} {}", wait.since(), wait.message()));
+    assert_eq!(
+        Vec::from_iter(read),
+        [
+            "ConfigMap a/b 2026-01-01T00:00:00Z why",
+            "ConfigMap a/c 2026-01-02T00:00:00Z "
+        ]
+    );
+    let written: Value = waits.annotation().unwrap().parse().unwrap();
+    let mut stored: Value = text.parse().unwrap();
+    stored["waits"]["ConfigMap a/c"]["waitingFor"] = "".into();
+    assert_eq!(written, stored);
+}
+
+#[test]
+fn a_crd_that_is_established_just_after_an_install_changes_no_status() {
+    let id = ObjectId::new(
+        "apiextensions.k8s.io",
+        "CustomResourceDefinition",
+        "",
+        "ovens.example.com",
+    );
+    let live = Live::parse(
+        Kind::Crd,
+        br#"{"metadata": {"generation": 1}, "spec": {}, "status": {}}"#,
+    )
+    .unwrap();
+    let issue = || vec![health::object(&id, &live, (1, 1), minute(0)).unwrap()];
+    assert_eq!(
+        decide(Mode::Reconciling, issue(), 1),
+        decide(Mode::Reconciling, vec![], 1)
+    );
+    for (mode, minutes) in [(Mode::Reconciling, 2), (Mode::Updating, 0)] {
+        let issues = describe(&decide(mode, issue(), minutes), "ReconciliationIssues");
+        assert!(issues.ends_with("it is not established"), "{issues}");
+    }
 }
 
 proptest! {

@@ -8,12 +8,12 @@ use plimsoll_clusterversion::{
 use plimsoll_manifest::ObjectId;
 use serde_json::json;
 
-use crate::{cluster, minute, pass, said};
+use crate::{cluster, describe, minute, pass};
 
 fn upgradeable(risks: Risks) -> String {
     let mut pass = pass("4.21.3", Mode::Reconciling);
     pass.risks = risks;
-    said(
+    describe(
         &next_status(&cluster(json!({}), &["4.21.3"]), &pass, minute(0)),
         "Upgradeable",
     )
@@ -137,7 +137,29 @@ fn a_restart_does_not_forget_a_deletion() {
     assert_eq!(next_status(&cluster, &pass, minute(1)), cluster.status);
     pass.progress.catching_up = false;
     assert_eq!(
-        said(&next_status(&cluster, &pass, minute(1)), "Upgradeable"),
+        describe(&next_status(&cluster, &pass, minute(1)), "Upgradeable"),
         "absent"
     );
+}
+
+#[test]
+fn a_restart_keeps_the_condition_by_its_reason_and_not_by_its_message() {
+    let deletion = || Risks::default().with_deletions(&[ObjectId::new("", "Secret", "a", "b")]);
+    let mut quoting = operator("dns", "False", "Old");
+    quoting.status.conditions[0].message = "resource deletions are in progress".into();
+    for (before, expected) in [
+        (
+            deletion().with_operators([&quoting]),
+            "False MultipleReasons",
+        ),
+        (Risks::default().with_operators([&quoting]), "absent"),
+    ] {
+        let mut cluster = cluster(json!({}), &["4.21.3"]);
+        let mut pass = pass("4.21.3", Mode::Reconciling);
+        pass.risks = before;
+        cluster.status = next_status(&cluster, &pass, minute(0));
+        (pass.risks, pass.progress.catching_up) = (Risks::default(), true);
+        let actual = describe(&next_status(&cluster, &pass, minute(1)), "Upgradeable");
+        assert!(actual.starts_with(expected), "{actual}");
+    }
 }

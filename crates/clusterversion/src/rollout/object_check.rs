@@ -1,26 +1,26 @@
-//! What a release does with the verdict on one of its objects.
+//! Turns the health of an applied object into the result of its visit.
 
 use jiff::Timestamp;
 use plimsoll_apply::Applied;
 use plimsoll_health::{Diagnosis, Kind, Live, Readiness, Severity};
 use plimsoll_manifest::ObjectId;
 
-use super::{board::Visit, duty::Duty};
+use super::{state::Visit, wait_policy::WaitPolicy};
 use crate::{Cause, Effect, Issue, health, issue::describe, status::Mode};
 
 /// An object, and where the rollout stands with it.
-pub(super) struct Subject<'a> {
+pub(super) struct ObjectCheck<'a> {
     pub(super) id: &'a ObjectId,
     /// Its manifest's number, and the total.
     pub(super) place: (usize, usize),
-    pub(super) duty: &'a Duty,
+    pub(super) wait_policy: &'a WaitPolicy,
     pub(super) mode: Mode,
     /// Whether it has been ready in this rollout.
     pub(super) has_rolled_out: bool,
     pub(super) now: Timestamp,
 }
 
-impl Subject<'_> {
+impl ObjectCheck<'_> {
     pub(super) fn judge(&self, applied: &Applied) -> Visit {
         match (applied.suspension(), self.judge_state(applied)) {
             (Some(suspension), _)
@@ -46,11 +46,13 @@ impl Subject<'_> {
             (Readiness::Failed(why), Some(job)) if job.is_job() => {
                 Visit::Awaited(self.not_updated(Cause::Other, Effect::Fail, &why))
             }
-            (_, Some(live)) if self.duty.is_awaited() => self.awaited(applied, live),
-            (_, Some(live)) if *self.duty == Duty::Vouched => match self.given_up(applied, live) {
-                Some(issue) => Visit::Unhealthy(issue),
-                None => self.remark(applied),
-            },
+            (_, Some(live)) if self.wait_policy.is_awaited() => self.awaited(applied, live),
+            (_, Some(live)) if *self.wait_policy == WaitPolicy::LeftToOperator => {
+                match self.upstream_issue(applied, live) {
+                    Some(issue) => Visit::Unhealthy(issue),
+                    None => self.remark(applied),
+                }
+            }
             _ => self.remark(applied),
         }
     }
@@ -61,7 +63,10 @@ impl Subject<'_> {
             Readiness::Failed(why) => (why, true),
             _ => return Visit::Done,
         };
-        if let Some(issue) = self.given_up(applied, live).filter(|_| !live.is_job()) {
+        if let Some(issue) = self
+            .upstream_issue(applied, live)
+            .filter(|_| !live.is_job())
+        {
             return Visit::Awaited(issue);
         }
         let severity = applied.pod_trouble().map(Diagnosis::severity);
@@ -91,8 +96,9 @@ impl Subject<'_> {
         Visit::Awaited(Issue::new(cause, effect, name, message, self.now).because(why))
     }
 
-    /// What OpenShift's operator would say of it, with the cause from its pods. An install leaves these checks out.
-    fn given_up(&self, applied: &Applied, live: &Live) -> Option<Issue> {
+    /// The issue that OpenShift's operator would report, with the cause from its pods. An install
+    /// leaves these checks out.
+    fn upstream_issue(&self, applied: &Applied, live: &Live) -> Option<Issue> {
         let issue = health::object(self.id, live, self.place, self.now);
         let issue = issue.filter(|_| self.mode != Mode::Initializing)?;
         let pods = applied.pod_trouble();

@@ -1,4 +1,4 @@
-//! Asking the update service, in the background, for as long as the question stays the same.
+//! Polls the update service in the background.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Context,
+    context::Context,
     evaluation::{Answers, Evaluation},
     prometheus::Prometheus,
 };
@@ -20,33 +20,33 @@ use crate::{cluster, status::Pass};
 
 /// For how long a graph is held back for the answers to its queries, so that the status is written
 /// once, and not first with every risk unknown.
-const ANSWER_PATIENCE: Duration = Duration::from_secs(1);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 /// The pause after the cluster's proxy or trust could not be read.
 const SETTINGS_RETRY: Duration = Duration::from_secs(10);
 
-/// What has been learned about one question.
+/// The results for one combination of release, channel, architecture and update service.
 #[derive(Default)]
-struct Findings {
+struct GraphResults {
     retrieval: Option<Retrieval>,
     alerts: Vec<Risk>,
 }
 
-pub(super) struct Advisor {
+pub(super) struct UpdateChecker {
     interval: Duration,
     question: Option<Result<Question, Failure>>,
-    findings: Arc<Mutex<Findings>>,
-    /// They outlive a question, since most risks are in several channels.
+    results: Arc<Mutex<GraphResults>>,
+    /// Query results are kept when the channel changes, since most risks are in several channels.
     answers: Answers,
     task: Option<AbortOnDropHandle<()>>,
 }
 
-impl Advisor {
+impl UpdateChecker {
     pub(super) fn new(interval: Option<Duration>) -> Self {
         Self {
-            // Drawn, so that a fleet that restarts together does not ask together.
+            // Random, so that clusters that restart together do not poll together.
             interval: interval.unwrap_or_else(|| Duration::from_secs(fastrand::u64(120..=240))),
             question: None,
-            findings: Arc::default(),
+            results: Arc::default(),
             answers: Answers::default(),
             task: None,
         }
@@ -64,52 +64,52 @@ impl Advisor {
         let service = context.args.graph.update_service.as_deref();
         let question = Question::new(spec, service, &pass.release.version, architecture);
         if self.question.as_ref() != Some(&question) {
-            (self.task, self.findings) = (None, Arc::default());
+            (self.task, self.results) = (None, Arc::default());
             match question.clone() {
                 Ok(question) => self.start(context, spec, question),
                 Err(failure) => {
                     let retrieval = Retrieval::after(None, Err(failure), Timestamp::now());
-                    self.findings.lock().retrieval = Some(retrieval);
+                    self.results.lock().retrieval = Some(retrieval);
                 }
             }
             self.question = Some(question);
         }
-        let findings = self.findings.lock();
-        pass.retrieval.clone_from(&findings.retrieval);
-        pass.evidence.alerts.clone_from(&findings.alerts);
+        let results = self.results.lock();
+        pass.retrieval.clone_from(&results.retrieval);
+        pass.evidence.alerts.clone_from(&results.alerts);
         pass.evidence.answers = self.answers.results();
     }
 
     fn start(&mut self, context: &Context, spec: &ClusterVersionSpec, question: Question) {
         let prometheus = Prometheus::new(&context.client, &context.args, &spec.cluster_id);
-        let consultation = Consultation {
+        let poller = GraphPoller {
             client: context.client.clone(),
             question,
             interval: self.interval,
             alerts_from: context.accept_risks.then(|| prometheus.clone()),
             evaluation: Evaluation::new(prometheus, self.answers.clone(), self.interval),
-            findings: self.findings.clone(),
+            results: self.results.clone(),
             changed: context.signals.urgent.clone(),
         };
         self.task = Some(AbortOnDropHandle::new(tokio::spawn(async move {
             // A query that hangs does not hold up the graph, nor the reverse.
-            let evaluate = consultation.evaluation.run(&consultation.changed);
-            tokio::join!(consultation.run(), evaluate);
+            let evaluate = poller.evaluation.run(&poller.changed);
+            tokio::join!(poller.run(), evaluate);
         })));
     }
 }
 
-struct Consultation {
+struct GraphPoller {
     client: Client,
     question: Question,
     interval: Duration,
     alerts_from: Option<Prometheus>,
     evaluation: Evaluation,
-    findings: Arc<Mutex<Findings>>,
+    results: Arc<Mutex<GraphResults>>,
     changed: Trigger,
 }
 
-impl Consultation {
+impl GraphPoller {
     async fn run(&self) {
         loop {
             let next = Instant::now() + self.interval;
@@ -128,7 +128,7 @@ impl Consultation {
 
     async fn refresh(&self, http: &Http) {
         let (attempt, alerts) = tokio::join!(self.fetch(http), self.alerts());
-        let earlier = self.findings.lock().retrieval.clone();
+        let earlier = self.results.lock().retrieval.clone();
         let known = (earlier.as_ref().and_then(Retrieval::steps)).map_or(&[][..], Steps::left_out);
         for sentence in attempt.iter().flat_map(Steps::left_out) {
             if !known.contains(sentence) {
@@ -137,11 +137,11 @@ impl Consultation {
         }
         let retrieval = Retrieval::after(earlier, attempt, Timestamp::now());
         let queries = retrieval.steps().map(Steps::queries).unwrap_or_default();
-        let _ = timeout(ANSWER_PATIENCE, self.evaluation.ask(queries)).await;
-        let mut findings = self.findings.lock();
-        findings.retrieval = Some(retrieval);
+        let _ = timeout(ANSWER_TIMEOUT, self.evaluation.ask(queries)).await;
+        let mut results = self.results.lock();
+        results.retrieval = Some(retrieval);
         if let Some(alerts) = alerts {
-            findings.alerts = alerts;
+            results.alerts = alerts;
         }
         self.changed.fire();
     }

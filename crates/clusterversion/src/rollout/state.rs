@@ -1,4 +1,4 @@
-//! Where each manifest of a rollout stands. It does no I/O and reads no clock.
+//! The state of each manifest of a rollout. It does no I/O and reads no clock.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,7 +19,7 @@ pub(crate) struct Report {
     /// The objects that were deleted and are still there.
     pub(crate) deleting: Vec<ObjectId>,
     /// The Jobs that have run, and the recorded waits for manifests that are yet to be reached.
-    pub(crate) carried: Waits,
+    pub(crate) stored_waits: Waits,
     /// The manifests that are to be applied and are not done.
     pub(crate) pending: usize,
     /// How many visits have ended in an error.
@@ -32,9 +32,9 @@ pub(super) enum Visit {
     Done,
     /// The object was deleted, and a finalizer holds it. Nothing waits for that.
     Deleting,
-    /// The object is as the manifest says, and does not work. An event will tell when it does.
+    /// The object matches its manifest and is unhealthy. A watch event ends the wait.
     Unhealthy(Issue),
-    /// The same, but it may need the rest of its run level. So it holds only later ones, and the end.
+    /// The same, but it may need the rest of its run level, so it blocks only later levels and completion.
     Awaited(Issue),
     /// Nothing waits for the object, but it is suspended or some of its pods do not run.
     Remarked(String),
@@ -45,15 +45,15 @@ pub(super) enum Visit {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Place {
-    /// Its node has not come to it, or is about to come back to it.
+enum Position {
+    /// Its group has not reached it, or is about to retry it.
     #[default]
     Ahead,
     /// It is being visited. `stale` says that something changed after the visit began.
     Busy { stale: bool },
-    /// Its node has stopped at it.
+    /// Its group is blocked on it.
     Blocking,
-    /// Its node has gone on.
+    /// Its group has continued past it.
     Behind,
 }
 
@@ -61,13 +61,13 @@ enum Place {
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Wake {
     Nothing,
-    ResumeNode,
+    ResumeGroup,
     Repair,
 }
 
-pub(super) struct Board {
+pub(super) struct RolloutState {
     mode: Mode,
-    places: Vec<Place>,
+    positions: Vec<Position>,
     passed: Vec<bool>,
     done: usize,
     included: usize,
@@ -78,18 +78,20 @@ pub(super) struct Board {
     remarks: BTreeMap<usize, String>,
     /// What has left the release and is still there.
     pub(super) left_behind: Vec<String>,
-    /// The files that only the release's own operator can apply. They hold nothing but the end.
+    /// The files that only the release's own operator can apply. They block only completion.
     pub(super) deferred: Vec<Issue>,
     /// The workloads that have been ready in this rollout.
     pub(super) rolled_out: BTreeSet<usize>,
     /// The Jobs with a TTL that have completed, and whether the server holds that fact.
     finished: BTreeMap<usize, bool>,
     deleting: BTreeSet<ObjectId>,
-    pub(super) carried: Waits,
+    /// The manifests that delete an object, and have not been passed yet.
+    unchecked_deletions: BTreeSet<usize>,
+    pub(super) stored_waits: Waits,
     catching_up: bool,
 }
 
-impl Board {
+impl RolloutState {
     /// `resumed` says that the status already reports on this release.
     pub(super) fn new(steps: &[Step], mode: Mode, waits: Waits, resumed: bool) -> Self {
         let has_finished = |at: &usize| waits.has_finished(steps[*at].manifest.id());
@@ -101,14 +103,17 @@ impl Board {
             deferred: Vec::new(),
             rolled_out: BTreeSet::new(),
             finished: ((0..steps.len()).filter(has_finished).map(|at| (at, true))).collect(),
-            places: vec![Place::Ahead; steps.len()],
+            positions: vec![Position::Ahead; steps.len()],
             passed: vec![false; steps.len()],
             done: 0,
             included: steps.iter().filter(|s| s.action != Action::Skip).count(),
             errors: 0,
             issues: BTreeMap::new(),
             deleting: BTreeSet::new(),
-            carried: waits,
+            unchecked_deletions: (0..steps.len())
+                .filter(|&at| steps[at].action == Action::Delete)
+                .collect(),
+            stored_waits: waits,
             catching_up: resumed,
         }
     }
@@ -126,7 +131,7 @@ impl Board {
     }
 
     pub(super) fn note_finished(&mut self, index: usize, job: &ObjectId) {
-        self.carried.note_finished(job);
+        self.stored_waits.note_finished(job);
         self.finished.entry(index).or_default();
     }
 
@@ -135,7 +140,7 @@ impl Board {
         self.finished.get(&index) == Some(&true)
     }
 
-    /// The Jobs whose end has just been stored, and which may now be given their TTL.
+    /// The Jobs whose completion has just been stored, and which may now be given their TTL.
     pub(super) fn note_stored(&mut self, stored: &Waits, steps: &[Step]) -> Vec<usize> {
         let mut released = Vec::new();
         for (&at, is_stored) in &mut self.finished {
@@ -148,18 +153,18 @@ impl Board {
     }
 
     pub(super) fn wake(&mut self, index: usize) -> Wake {
-        let (place, wake) = match self.places[index] {
-            Place::Ahead => (Place::Ahead, Wake::Nothing),
-            Place::Busy { .. } => (Place::Busy { stale: true }, Wake::Nothing),
-            Place::Blocking => (Place::Ahead, Wake::ResumeNode),
-            Place::Behind => (Place::Busy { stale: false }, Wake::Repair),
+        let (place, wake) = match self.positions[index] {
+            Position::Ahead => (Position::Ahead, Wake::Nothing),
+            Position::Busy { .. } => (Position::Busy { stale: true }, Wake::Nothing),
+            Position::Blocking => (Position::Ahead, Wake::ResumeGroup),
+            Position::Behind => (Position::Busy { stale: false }, Wake::Repair),
         };
-        self.places[index] = place;
+        self.positions[index] = place;
         wake
     }
 
     pub(super) fn enter(&mut self, index: usize) {
-        self.places[index] = Place::Busy { stale: false };
+        self.positions[index] = Position::Busy { stale: false };
     }
 
     /// Records a visit, and says whether something changed while it lasted.
@@ -171,7 +176,7 @@ impl Board {
         now: Timestamp,
     ) -> bool {
         let id = manifest.id();
-        let recorded = self.carried.take(id);
+        let recorded = self.stored_waits.take(id);
         let mut before = self.issues.remove(&index);
         self.awaited.remove(&index);
         self.remarks.remove(&index);
@@ -187,12 +192,12 @@ impl Board {
                 (true, None)
             }
             Visit::Awaited(issue) => {
-                // Trouble that begins late in a long rollout gets its own grace.
+                // A problem that begins late in a long rollout gets its own grace period.
                 before.take_if(|before| before.effect != issue.effect);
                 self.awaited.insert(index);
                 (true, Some(issue))
             }
-            // A sick operator may need the very manifests that follow it put right.
+            // An unhealthy operator may need the manifests after it to be repaired.
             Visit::Unhealthy(issue) => (
                 !issue.blocks() || self.mode == Mode::Reconciling,
                 Some(issue),
@@ -204,22 +209,24 @@ impl Board {
         };
         if let Some(mut issue) = issue {
             let since = before.map(|before| before.since).or(recorded);
-            // A start that lies ahead was stored by a process with a wrong clock.
+            // A start in the future was stored by a process with a wrong clock.
             issue.since = since.unwrap_or(issue.since).min(now);
             self.issues.insert(index, issue.with_manifest(manifest));
         }
         if passes && !std::mem::replace(&mut self.passed[index], true) {
             self.done += 1;
-            // While the rollout advances, what a manifest lacks may be on its way.
-            let hopeful = |issue: &&mut Issue| issue.cause.is_lack() && !issue.is_overdue(now);
+            self.unchecked_deletions.remove(&index);
+            // While the rollout advances, a missing namespace or kind may still be created.
+            let may_resolve =
+                |issue: &&mut Issue| issue.cause.is_missing_dependency() && !issue.is_overdue(now);
             if !self.catching_up {
-                (self.issues.values_mut().filter(hopeful)).for_each(|issue| issue.since = now);
+                (self.issues.values_mut().filter(may_resolve)).for_each(|issue| issue.since = now);
             }
         }
-        let stale = self.places[index] == Place::Busy { stale: true };
-        self.places[index] = match self.passed[index] {
-            true => Place::Behind,
-            false => Place::Blocking,
+        let stale = self.positions[index] == Position::Busy { stale: true };
+        self.positions[index] = match self.passed[index] {
+            true => Position::Behind,
+            false => Position::Blocking,
         };
         stale
     }
@@ -246,19 +253,19 @@ impl Board {
 
     /// Notes that nothing is being visited, and says whether the rollout has just completed.
     pub(super) fn settle(&mut self, may_complete: bool) -> bool {
-        // Behind a request that failed in passing, there may be trouble that we have yet to meet.
-        let passing = |issue: &Issue| {
+        // After a transient error, later manifests have not been tried, so their state is unknown.
+        let is_transient = |issue: &Issue| {
             use Cause::{ClusterDown, ClusterError, Conflict, Overloaded};
             matches!(
                 issue.cause,
                 ClusterDown | ClusterError | Conflict | Overloaded
             )
         };
-        self.catching_up &= self.issues.values().any(passing);
+        self.catching_up &= self.issues.values().any(is_transient);
         if self.done < self.included {
             return false;
         }
-        self.carried.clear_waits();
+        self.stored_waits.clear_waits();
         let completes = may_complete && self.is_about_to_complete();
         if completes {
             self.mode = Mode::Reconciling;
@@ -278,7 +285,7 @@ impl Board {
                 remarks: (self.remarks.values().chain(&self.left_behind))
                     .cloned()
                     .collect(),
-                total: self.places.len() + self.deferred.len(),
+                total: self.positions.len() + self.deferred.len(),
                 issues: self
                     .issues
                     .values()
@@ -286,9 +293,10 @@ impl Board {
                     .cloned()
                     .collect(),
                 catching_up: self.catching_up,
+                deletions_checked: self.unchecked_deletions.is_empty(),
             },
             deleting: self.deleting.iter().cloned().collect(),
-            carried: self.carried.clone(),
+            stored_waits: self.stored_waits.clone(),
             pending: self.included - done + self.deferred.len(),
             errors: self.errors,
         }

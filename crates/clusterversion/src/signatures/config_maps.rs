@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 use plimsoll_runtime::{ApiError, Client, ErrorKind, Query};
-
-use super::Verified;
+use plimsoll_verify::Signature;
 
 /// A cluster that is not OpenShift may lack it, and then uses the operator's own.
 const NAMESPACE: &str = "openshift-config-managed";
@@ -16,6 +15,13 @@ const ORDER: &str = "plimsoll.dev/digests";
 const MAX_DIGESTS: usize = 64;
 /// Half of what a ConfigMap can hold.
 const MAX_BYTES: usize = 512 << 10;
+
+/// The signatures that verified a digest.
+#[derive(Clone, Debug)]
+pub struct Verified {
+    pub(super) digest: String,
+    pub(super) signatures: Vec<Signature>,
+}
 
 fn prefix(digest: &str) -> String {
     digest.replace(':', "-")
@@ -106,8 +112,6 @@ fn add(entries: &mut BTreeMap<String, ByteString>, order: &mut String, verified:
 
 #[cfg(test)]
 mod tests {
-    use plimsoll_verify::Signature;
-
     use super::*;
 
     #[test]
