@@ -12,22 +12,22 @@ use crate::tree::Files;
 
 /// Holds the digest of the other files. A power cut or a person may have changed them, and a
 /// payload that lacks a file would load without complaint.
-const SEAL: &str = "seal";
+const CHECKSUM_FILE: &str = "seal";
 const STAGING: &str = ".plimsoll-partial-";
-const KEPT: usize = 4;
+const MAX_PAYLOADS: usize = 4;
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
-/// The cached payload of an image, if it is whole.
+/// The cached payload of an image, if it is complete and unchanged.
 pub(crate) fn find(cache: &Path, digest: &Digest) -> Option<Source> {
     let folder = folder(cache, digest);
-    let sealed = fs::read_to_string(folder.join(SEAL)).ok()?;
+    let checksum = fs::read_to_string(folder.join(CHECKSUM_FILE)).ok()?;
     let (source, mut hasher) = (Source::folder(folder), Hasher::default());
     let mut paths = [source.list().ok()?, source.component_files().ok()?].concat();
     paths.sort();
     for path in paths {
-        seal(&mut hasher, &path, &source.read(&path).ok()?);
+        hash_file(&mut hasher, &path, &source.read(&path).ok()?);
     }
-    (hasher.finish().as_str() == sealed).then_some(source)
+    (hasher.finish().as_str() == checksum).then_some(source)
 }
 
 /// Writes a payload, which appears whole or not at all.
@@ -42,9 +42,9 @@ pub(crate) fn store(cache: &Path, digest: &Digest, files: &Files) -> io::Result<
         let file = staging.path().join(path);
         file.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(file, bytes)?;
-        seal(&mut hasher, path, bytes);
+        hash_file(&mut hasher, path, bytes);
     }
-    fs::write(staging.path().join(SEAL), hasher.finish().as_str())?;
+    fs::write(staging.path().join(CHECKSUM_FILE), hasher.finish().as_str())?;
 
     let folder = folder(cache, digest);
     if fs::rename(staging.path(), &folder).is_err() {
@@ -72,21 +72,21 @@ fn prune(cache: &Path, newest: &Path) -> io::Result<()> {
         if name.starts_with(STAGING) && age.is_ok_and(|age| age > ABANDONED_AFTER) {
             fs::remove_dir_all(&path)?;
         } else if name.replacen('-', ":", 1).parse::<Digest>().is_ok()
-            && path.join(SEAL).is_file()
+            && path.join(CHECKSUM_FILE).is_file()
             && path != newest
         {
             older.push((modified, path));
         }
     }
     older.sort();
-    (older.iter().rev().skip(KEPT - 1)).try_for_each(|(_, path)| fs::remove_dir_all(path))
+    (older.iter().rev().skip(MAX_PAYLOADS - 1)).try_for_each(|(_, path)| fs::remove_dir_all(path))
 }
 
 fn folder(cache: &Path, digest: &Digest) -> PathBuf {
     cache.join(digest.as_str().replacen(':', "-", 1))
 }
 
-fn seal(hasher: &mut Hasher, path: &str, bytes: &[u8]) {
+fn hash_file(hasher: &mut Hasher, path: &str, bytes: &[u8]) {
     hasher.update(format!("{path}\0{}\0", bytes.len()).as_bytes());
     hasher.update(bytes);
 }

@@ -1,4 +1,4 @@
-//! Finding the signatures that cosign stores beside an image. Judging them is left to the caller.
+//! Finding the signatures that cosign stores beside an image. Verifying them is left to the caller.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,8 +15,8 @@ const SIGNATURE: &str = "dev.cosignproject.cosign/signature";
 const PREDICATE: &str = "dev.sigstore.bundle.predicateType";
 const SIGN_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 
-/// Signatures are small, so a location that is slow soon gives way to the next.
-const SILENCE: Duration = Duration::from_secs(15);
+/// Signatures are small, so the time-outs are short, and the next location is tried soon.
+const READ_TIMEOUT: Duration = Duration::from_secs(15);
 const DEADLINE: Duration = Duration::from_secs(45);
 
 /// Something that a registry holds as a signature of an image. Nothing about it has been checked.
@@ -55,7 +55,7 @@ impl Entry {
     }
 
     /// What an index says of its entries is often wrong, so it only decides their order.
-    fn unlikeliness(&self) -> (u8, bool) {
+    fn search_order(&self) -> (u8, bool) {
         let predicate = match self.annotation(PREDICATE) {
             Some(SIGN_PREDICATE) => 0,
             None => 1,
@@ -75,10 +75,10 @@ impl Puller {
         mut accept: impl FnMut(&CosignSignature) -> Result<(), String> + Send,
     ) -> Result<CosignSignature, PullError> {
         let mut search = self.search("found no valid cosign signature of", image)?;
-        let impatient = self.clone().with_timeout(self.timeout.min(SILENCE));
+        let puller = self.clone().with_timeout(self.timeout.min(READ_TIMEOUT));
         while let Some(location) = search.next_location() {
-            let look = look_at(&impatient, &location, &mut accept);
-            match tokio::time::timeout(DEADLINE, look).await {
+            let searching = search_location(&puller, &location, &mut accept);
+            match tokio::time::timeout(DEADLINE, searching).await {
                 Ok(Ok(signature)) => return Ok(signature),
                 Ok(Err(fault)) => search.failed(fault),
                 Err(_) => search.failed(ErrorKind::Unavailable.because("it took too long")),
@@ -90,7 +90,7 @@ impl Puller {
 
 type Accept<'a> = &'a mut (dyn FnMut(&CosignSignature) -> Result<(), String> + Send);
 
-async fn look_at(
+async fn search_location(
     puller: &Puller,
     location: &Reference,
     accept: Accept<'_>,
@@ -145,7 +145,7 @@ impl Finder<'_> {
             _ => {}
         }
 
-        referrers.sort_by_key(Entry::unlikeliness);
+        referrers.sort_by_key(Entry::search_order);
         let mut read = Vec::new();
         for entry in referrers {
             if read.len() == limits::SIGNATURES {
@@ -175,7 +175,7 @@ impl Finder<'_> {
                 break;
             };
             self.signatures_left = left;
-            match self.judge(&layer).await {
+            match self.check_layer(&layer).await {
                 Ok(signature) => return Some(signature),
                 Err(fault) => self.note(fault),
             }
@@ -183,7 +183,7 @@ impl Finder<'_> {
         None
     }
 
-    async fn judge(&mut self, layer: &Entry) -> Result<CosignSignature, Fault> {
+    async fn check_layer(&mut self, layer: &Entry) -> Result<CosignSignature, Fault> {
         let digest = layer.digest.parse()?;
         let bytes = (self.repository)
             .small_blob(&digest, limits::SIGNATURE_BYTES)

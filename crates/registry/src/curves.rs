@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256, Sha384, Sha512};
 type Algorithms = &'static [&'static dyn SignatureVerificationAlgorithm];
 
 const P521_SHA512: Algorithms = &[&Ecdsa(Curve::P521, Hash::Sha512)];
-const OTHERS: Algorithms = &[
+const OTHER_ALGORITHMS: Algorithms = &[
     &Ecdsa(Curve::P521, Hash::Sha256),
     &Ecdsa(Curve::P521, Hash::Sha384),
     &Ecdsa(Curve::P256, Hash::Sha512),
@@ -25,7 +25,7 @@ pub(crate) static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::ne
     let ring = provider().signature_verification_algorithms;
     let handshake = [(SignatureScheme::ECDSA_NISTP521_SHA512, P521_SHA512)];
     WebPkiSupportedAlgorithms {
-        all: [ring.all, P521_SHA512, OTHERS].concat().leak(),
+        all: [ring.all, P521_SHA512, OTHER_ALGORITHMS].concat().leak(),
         mapping: [ring.mapping, &handshake].concat().leak(),
     }
 });

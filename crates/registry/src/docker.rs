@@ -30,7 +30,7 @@ impl PullSecret {
             let text = plimsoll_manifest::decode_text("", &bytes).unwrap_or_default();
             let config: Value = serde_json::from_str(&text).unwrap_or_default();
             let helped = match helper(&config, image.registry()) {
-                Some(helper) => ask(helper, image.registry()).map_err(invalid)?,
+                Some(helper) => run_helper(helper, image.registry()).map_err(invalid)?,
                 None => None,
             };
             let secret = helped.unwrap_or(stored);
@@ -67,7 +67,7 @@ fn helper<'a>(config: &'a Value, registry: &str) -> Option<&'a str> {
 }
 
 /// `None` if the helper has nothing for this registry.
-fn ask(helper: &str, registry: &str) -> Result<Option<PullSecret>, String> {
+fn run_helper(helper: &str, registry: &str) -> Result<Option<PullSecret>, String> {
     let program = format!("docker-credential-{helper}");
     let server = match registry {
         DOCKER_HUB => HUB_SERVER,
@@ -83,10 +83,10 @@ fn ask(helper: &str, registry: &str) -> Result<Option<PullSecret>, String> {
     };
     let output = run().map_err(|error: io::Error| format!("cannot run {program}: {error}"))?;
     if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stdout);
-        return match said.trim() {
-            said if said.contains("credentials not found") => Ok(None),
-            said => Err(format!("{program} ended with {}: {said}", output.status)),
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        return match stdout.trim() {
+            stdout if stdout.contains("credentials not found") => Ok(None),
+            stdout => Err(format!("{program} ended with {}: {stdout}", output.status)),
         };
     }
     let reply: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();

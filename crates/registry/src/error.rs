@@ -86,14 +86,14 @@ impl PullError {
 
 impl fmt::Display for PullError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}: ", self.failure, inert(&self.image))?;
+        write!(f, "{} {}: ", self.failure, printable(&self.image))?;
         for (mirror, fault) in &self.mirrors {
-            write!(f, "from the mirror {}: ", inert(mirror))?;
-            write!(f, "{}; ", inert(&fault.cause))?;
+            write!(f, "from the mirror {}: ", printable(mirror))?;
+            write!(f, "{}; ", printable(&fault.cause))?;
         }
         match &self.source {
-            Some(fault) if self.mirrors.is_empty() => f.write_str(&inert(&fault.cause)),
-            Some(fault) => write!(f, "from the source: {}", inert(&fault.cause)),
+            Some(fault) if self.mirrors.is_empty() => f.write_str(&printable(&fault.cause)),
+            Some(fault) => write!(f, "from the source: {}", printable(&fault.cause)),
             None => f.write_str("the source is not tried, because of NeverContactSource"),
         }
     }
@@ -101,19 +101,11 @@ impl fmt::Display for PullError {
 
 impl std::error::Error for PullError {}
 
-/// Causes quote a registry, so they are cut short and cannot drive a terminal.
-pub(crate) fn inert(text: &str) -> String {
-    const LONGEST: usize = 600;
-    let mut out = String::new();
-    for c in text.chars().take(LONGEST) {
-        if c.is_control() {
-            out.extend(c.escape_default());
-        } else {
-            out.push(c);
-        }
+/// A cause may quote a registry, so it is shortened and its control characters are escaped.
+pub(crate) fn printable(text: &str) -> String {
+    const MAX_CHARS: usize = 600;
+    match text.char_indices().nth(MAX_CHARS) {
+        Some((end, _)) => format!("{}...", plimsoll_text::escape(&text[..end])),
+        None => plimsoll_text::escape(text).into_owned(),
     }
-    if text.chars().nth(LONGEST).is_some() {
-        out.push_str("...");
-    }
-    out
 }

@@ -4,10 +4,11 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use plimsoll_proxy::Proxies;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, NoProxy, Proxy, StatusCode, Url, redirect};
+use reqwest::{Client, Proxy, StatusCode, Url, redirect};
 
-use crate::error::{Fault, inert};
+use crate::error::{Fault, printable};
 use crate::transport::{self, Transport};
 use crate::trust::{Authorities, Verification};
 use crate::{ErrorKind, InvalidInput};
@@ -33,13 +34,6 @@ pub struct Http {
     addresses: Vec<(String, SocketAddr)>,
 }
 
-#[derive(Clone)]
-struct Proxies {
-    http: String,
-    https: String,
-    bypass: String,
-}
-
 impl Http {
     /// Uses the environment's proxy and the system's certificate authorities.
     pub fn new() -> Self {
@@ -55,11 +49,7 @@ impl Http {
         https: impl Into<String>,
         no_proxy: impl Into<String>,
     ) -> Self {
-        self.proxies = Some(Proxies {
-            http: http.into(),
-            https: https.into(),
-            bypass: no_proxy.into(),
-        });
+        self.proxies = Some(Proxies::new(&http.into(), &https.into(), &no_proxy.into()));
         self
     }
 
@@ -132,12 +122,18 @@ impl Http {
         }
     }
 
-    /// `silence` is how long a server may send nothing.
+    /// The URL of the proxy through which `url` is reached, if any.
+    pub(crate) fn proxy_for(&self, url: &Url) -> Option<String> {
+        let proxies = (self.proxies.clone()).unwrap_or_else(|| Proxies::from_env().or_all_proxy());
+        let proxy = proxies.select(url.scheme(), url.host_str()?, url.port_or_known_default()?);
+        proxy.map(Into::into)
+    }
+
     pub(crate) fn client(
         &self,
-        direct: bool,
+        proxy: Option<&str>,
         verification: Verification,
-        silence: Duration,
+        read_timeout: Duration,
     ) -> Result<Client, Fault> {
         let invalid = |what: &str, error: reqwest::Error| {
             ErrorKind::InvalidInput.because(format!("{what}: {}", transport::root_cause(&error)))
@@ -146,38 +142,21 @@ impl Http {
             .user_agent(concat!("plimsoll/", env!("CARGO_PKG_VERSION")))
             .tls_backend_preconfigured(self.authorities.tls(verification)?)
             .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT.min(silence))
-            .read_timeout(silence);
+            .connect_timeout(CONNECT_TIMEOUT.min(read_timeout))
+            .read_timeout(read_timeout);
         for (host, address) in &self.addresses {
             builder = builder.resolve(host, *address);
         }
-        if direct || self.proxies.is_some() {
-            builder = builder.no_proxy();
+        let parse = |url: &str| Proxy::all(url).map_err(|e| invalid("the proxy is not valid", e));
+        // A mistake in the given proxies is reported whether or not this server needs them.
+        for url in self.proxies.iter().flat_map(Proxies::urls) {
+            parse(url)?;
         }
-        if let Some(proxies) = &self.proxies {
-            let proxies = (proxies.parse()).map_err(|e| invalid("the proxy is not valid", e))?;
-            for proxy in proxies.into_iter().filter(|_| !direct) {
-                builder = builder.proxy(proxy);
-            }
-        }
+        builder = match proxy {
+            Some(url) => builder.proxy(parse(url)?),
+            None => builder.no_proxy(),
+        };
         (builder.build()).map_err(|error| invalid("TLS cannot be set up", error))
-    }
-}
-
-impl Proxies {
-    fn parse(&self) -> reqwest::Result<Vec<Proxy>> {
-        // Go takes `*` for addresses too, and `*.domain` for `.domain`.
-        let entries: Vec<_> = self.bypass.split(',').map(str::trim).collect();
-        if entries.contains(&"*") {
-            return Ok(Vec::new());
-        }
-        let entries = entries.iter().map(|entry| entry.trim_start_matches('*'));
-        let bypass = NoProxy::from_string(&Vec::from_iter(entries).join(","));
-        let http = (!self.http.is_empty()).then(|| Proxy::http(&self.http));
-        let https = (!self.https.is_empty()).then(|| Proxy::https(&self.https));
-        (http.into_iter().chain(https))
-            .map(|proxy| Ok(proxy?.no_proxy(bypass.clone())))
-            .collect()
     }
 }
 
@@ -262,7 +241,7 @@ impl GetErrorKind {
     fn because(self, cause: String) -> GetError {
         GetError {
             kind: self,
-            cause: inert(&cause),
+            cause: printable(&cause),
         }
     }
 }

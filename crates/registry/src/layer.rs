@@ -30,7 +30,7 @@ pub(crate) fn apply(
     let unpacked =
         (decompress(&mut download).map_err(unreadable)).and_then(|archive| unpack(tree, archive));
     if !matches!(&unpacked, Err(fault) if fault.kind == ErrorKind::TooLarge) {
-        // A layer that does not unpack was probably damaged on the way, which is the better news.
+        // A layer that does not unpack was probably damaged on the way, so a wrong digest is reported first.
         io::copy(&mut download, &mut io::sink()).map_err(unreadable)?;
         digest.confirm(download.hasher)?;
     }
@@ -58,7 +58,7 @@ impl Read for Download {
     }
 }
 
-/// Goes by the content, since builders mislabel layers.
+/// Detects the compression from the content, since builders mislabel layers.
 fn decompress<'a>(mut layer: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
     let mut magic = Vec::new();
     layer.by_ref().take(4).read_to_end(&mut magic)?;
@@ -75,13 +75,13 @@ fn decompress<'a>(mut layer: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
 }
 
 /// Stops at a position that moves with each entry: `tar` would hold a name of any length in memory.
-struct Leash<'a, R> {
+struct BoundedReader<'a, R> {
     inner: R,
     position: u64,
     end: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Leash<'_, R> {
+impl<R: Read> Read for BoundedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.position > self.end.get() {
             return Err(io::ErrorKind::QuotaExceeded.into());
@@ -95,7 +95,7 @@ impl<R: Read> Read for Leash<'_, R> {
 
 fn unpack(tree: &mut Tree, archive: impl Read) -> Result<(), Fault> {
     let end = Cell::new(limits::HEADER_BYTES);
-    let mut archive = tar::Archive::new(Leash {
+    let mut archive = tar::Archive::new(BoundedReader {
         inner: archive,
         position: 0,
         end: &end,

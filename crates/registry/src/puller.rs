@@ -16,7 +16,7 @@ use crate::{
     image, layer,
 };
 
-/// Ends a download that trickles in too slowly ever to look silent.
+/// Ends a download that is very slow but never hits the read time-out.
 const DEADLINE: Duration = Duration::from_secs(3600);
 
 /// Pulls release payloads. It holds no connection between pulls.
@@ -141,7 +141,7 @@ impl Puller {
         self
     }
 
-    /// Sets how long a registry may be silent.
+    /// Sets how long a registry may send nothing.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
@@ -151,7 +151,7 @@ impl Puller {
     /// Pulls the payload of `image`. Dropping the future stops the pull, and leaves nothing behind.
     pub async fn pull(&self, image: &str) -> Result<Pulled, PullError> {
         let mut search = self.search("cannot pull", image)?;
-        // Nodes have no use for our cache, so it does not get an image past their policy.
+        // Nodes cannot use our cache, so a cached image must pass their policy too.
         if let Some(digest) = search.image.digest().filter(|_| !search.is_blocked())
             && let Some(pulled) = self.cached(digest).await
         {

@@ -23,6 +23,13 @@ fn error(failure: &'static str, image: &impl ToString, fault: Fault) -> PullErro
     }
 }
 
+/// Leaves the credentials out.
+impl std::fmt::Debug for Pusher {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Pusher").finish_non_exhaustive()
+    }
+}
+
 impl Puller {
     /// The configuration of an image, and its layers as they are stored, lowest first. Mirrors are not used.
     pub async fn download_image(

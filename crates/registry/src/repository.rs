@@ -166,7 +166,7 @@ impl Repository {
             let scope = format!("repository:{}:{}", self.name, self.actions);
             let (challenge, login) = (response.headers(), self.login.as_ref());
             let answer = auth::answer(&mut self.transport, challenge, &scope, login).await;
-            if let Some(authorization) = answer.map_err(|fault| self.advise(fault))? {
+            if let Some(authorization) = answer.map_err(|fault| self.with_login_advice(fault))? {
                 self.authorization = Some(authorization);
                 response = self.send(&method, path, &headers, body.as_ref()).await?;
             }
@@ -174,7 +174,7 @@ impl Repository {
         if response.status().is_success() {
             return Ok(response);
         }
-        Err(self.advise(transport::refusal(response).await))
+        Err(self.with_login_advice(transport::refusal(response).await))
     }
 
     /// A registry that is insecure or on loopback may speak either scheme, and only trying tells.
@@ -210,7 +210,7 @@ impl Repository {
         }
     }
 
-    fn advise(&self, fault: Fault) -> Fault {
+    fn with_login_advice(&self, fault: Fault) -> Fault {
         let advice = match (fault.kind, &self.login) {
             (ErrorKind::Denied, Some(_)) => "the pull secret's entry was used",
             (ErrorKind::Denied, None) => "the pull secret has no entry for this image",

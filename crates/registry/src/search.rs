@@ -76,7 +76,7 @@ impl Search {
         None
     }
 
-    /// Notes why the latest location was of no use.
+    /// Notes why the latest location failed.
     pub(crate) fn failed(&mut self, fault: Fault) {
         match self.current.take() {
             Some(mirror) => {

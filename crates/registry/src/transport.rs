@@ -1,8 +1,8 @@
 //! Requests: redirects, retries, and where plain HTTP may be used.
 
+use std::collections::HashMap;
 use std::error::Error;
 use std::io;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -30,20 +30,20 @@ enum PlainHttp {
 pub(crate) struct Transport {
     http: Http,
     /// How long a server may send nothing.
-    silence: Duration,
+    read_timeout: Duration,
     plain: PlainHttp,
     verification: Verification,
     retries: u32,
-    direct: Option<Client>,
-    proxied: Option<Client>,
+    /// A client for each proxy, and one for direct connections.
+    clients: HashMap<Option<String>, Client>,
 }
 
 impl Transport {
     /// Only a registry on loopback may send us to plain HTTP, and only on loopback.
-    pub(crate) fn for_registry(http: Http, registry: &Url, silence: Duration) -> Self {
+    pub(crate) fn for_registry(http: Http, registry: &Url, read_timeout: Duration) -> Self {
         Self {
             http,
-            silence,
+            read_timeout,
             plain: if is_loopback(registry) {
                 PlainHttp::OnLoopback
             } else {
@@ -51,19 +51,18 @@ impl Transport {
             },
             verification: Verification::Required,
             retries: RETRIES,
-            direct: None,
-            proxied: None,
+            clients: HashMap::new(),
         }
     }
 
-    pub(crate) fn for_url(http: Http, url: &Url, silence: Duration) -> Self {
+    pub(crate) fn for_url(http: Http, url: &Url, read_timeout: Duration) -> Self {
         Self {
             plain: match url.scheme() {
                 "http" => PlainHttp::Anywhere,
                 _ => PlainHttp::Nowhere,
             },
             retries: 0,
-            ..Self::for_registry(http, url, silence)
+            ..Self::for_registry(http, url, read_timeout)
         }
     }
 
@@ -138,7 +137,7 @@ impl Transport {
                 Ok(reply) if matches!(reply.status().as_u16(), 408 | 429 | 500 | 502..=504) => {
                     Some(retry_after(reply).unwrap_or(back_off))
                 }
-                // The next mirror is a better hope than a host that is down or silent.
+                // A host that is down or does not answer is not retried, so that the next mirror is tried soon.
                 Err(error) if !error.is_connect() && !error.is_timeout() => Some(back_off),
                 _ => None,
             };
@@ -161,17 +160,13 @@ impl Transport {
     }
 
     fn client(&mut self, url: &Url) -> Result<Client, Fault> {
-        let direct = is_loopback(url);
-        let slot = if direct {
-            &mut self.direct
-        } else {
-            &mut self.proxied
-        };
-        if let Some(client) = slot {
+        let proxy = self.http.proxy_for(url);
+        if let Some(client) = self.clients.get(&proxy) {
             return Ok(client.clone());
         }
-        let client = self.http.client(direct, self.verification, self.silence)?;
-        Ok(slot.insert(client).clone())
+        let client = (self.http).client(proxy.as_deref(), self.verification, self.read_timeout)?;
+        self.clients.insert(proxy, client.clone());
+        Ok(client)
     }
 }
 
@@ -253,8 +248,7 @@ pub(crate) fn host(url: &Url) -> String {
 }
 
 fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    url.host_str().is_some_and(plimsoll_proxy::is_loopback)
 }
 
 #[cfg(test)]

@@ -166,7 +166,7 @@ async fn a_registry_that_is_down_or_silent_is_named() {
 }
 
 #[tokio::test]
-async fn a_registrys_words_are_short_and_inert() {
+async fn a_registrys_message_is_shortened_and_escaped() {
     let (registry, name) = registry().await;
     let front = Front::start(&registry, |_: &Request, _| {
         let message = format!("\u{1b}[2J\n{}", "é".repeat(9000));
