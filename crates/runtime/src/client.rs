@@ -1,4 +1,4 @@
-//! Sending requests: time-outs, 429 and the leader's fence.
+//! Sending requests: time-outs, 429 and the write fence, which stops a process that is not the leader.
 
 use std::{
     future::poll_fn,
@@ -8,15 +8,21 @@ use std::{
     time::{Duration, Instant},
 };
 
+use bytes::Bytes;
 use http::{HeaderValue, Response};
 use jiff::{SignedDuration, Timestamp};
 use kube::client::Body;
 use parking_lot::Mutex;
 
-use crate::{ApiError, ErrorKind, Key, Metrics, Reply, Request, discovery::Catalog};
+#[cfg(feature = "process")]
+use crate::Metrics;
+use crate::{
+    ApiError, ErrorKind, Key, Reply, Request, connect::OwnConnection, discovery::Catalog,
+    server::Server,
+};
 
 const THROTTLED_RETRIES: usize = 3;
-const LONGEST_RETRY_AFTER: u64 = 60;
+const MAX_RETRY_AFTER_SECONDS: u64 = 60;
 /// An API server that has just started refuses everyone until it has read the RBAC rules.
 const WARM_UP: Duration = Duration::from_secs(15);
 
@@ -26,13 +32,15 @@ const WARM_UP: Duration = Duration::from_secs(15);
 #[derive(Clone)]
 pub struct Client {
     pub(crate) shared: Arc<Shared>,
-    fenced: bool,
-    pub(crate) has_pod_credentials: bool,
+    /// The requests of the election pass the write fence, and do not share a connection.
+    is_for_election: bool,
 }
 
 pub(crate) struct Shared {
     kube: kube::Client,
     timeout: Duration,
+    pub(crate) server: Server,
+    #[cfg(feature = "process")]
     metrics: Metrics,
     pub(crate) catalog: Catalog,
     /// Writes are refused after this instant.
@@ -72,9 +80,15 @@ impl Contact {
 impl Client {
     /// Wrap a kube client. Build it with `default_retry` off, or each request is retried twice over.
     pub fn new(kube: kube::Client, request_timeout: Duration) -> Self {
+        Self::of_server(kube, request_timeout, Server::default())
+    }
+
+    pub(crate) fn of_server(kube: kube::Client, request_timeout: Duration, server: Server) -> Self {
         let shared = Shared {
             kube,
             timeout: request_timeout,
+            server,
+            #[cfg(feature = "process")]
             metrics: Metrics::new(),
             catalog: Catalog::default(),
             fence: Mutex::default(),
@@ -84,12 +98,12 @@ impl Client {
         };
         Self {
             shared: Arc::new(shared),
-            fenced: true,
-            has_pod_credentials: false,
+            is_for_election: false,
         }
     }
 
-    /// The kube client underneath, which has no time-outs and no fence.
+    /// The kube client underneath, which has no time-outs and no write fence.
+    /// [`guarded_kube`](Self::guarded_kube) has both.
     pub fn kube(&self) -> kube::Client {
         self.shared.kube.clone()
     }
@@ -99,9 +113,38 @@ impl Client {
         self.shared.kube.default_namespace()
     }
 
+    /// The server and the context for a message, such as
+    /// `the API server https://example.com:6443 (context "admin")`.
+    pub fn server(&self) -> &str {
+        &self.shared.server.name
+    }
+
+    /// The error for a command that cannot work without the CRD of `kind`.
+    pub fn missing_crd(&self, kind: &str) -> ApiError {
+        let message = format!(
+            "{} does not serve {kind}. Check that this is the cluster that you mean, and that the CRD is installed",
+            self.server()
+        );
+        ApiError::new(ErrorKind::NoSuchKind, message)
+    }
+
     /// The registry that counts this client's requests.
+    #[cfg(feature = "process")]
     pub fn metrics(&self) -> &Metrics {
         &self.shared.metrics
+    }
+
+    /// Show the conditions of the operator `name` in the metrics, if the feature `process` provides
+    /// them. Each is a type, a reason and whether it is True.
+    pub fn report_conditions<'a>(
+        &self,
+        name: &str,
+        conditions: impl IntoIterator<Item = (&'a str, &'a str, bool)>,
+    ) {
+        #[cfg(feature = "process")]
+        self.metrics().set_conditions(name, conditions);
+        #[cfg(not(feature = "process"))]
+        let _ = (name, conditions);
     }
 
     /// How long one request may take.
@@ -124,19 +167,22 @@ impl Client {
     }
 
     /// Refuses writes until `lease` is held.
+    #[cfg(feature = "process")]
     pub(crate) fn require_lease(&self, lease: Key) {
         *self.shared.lease.lock() = Some(lease);
         self.allow_writes_until(Instant::now());
     }
 
-    /// The same connection for the election's own writes, which the fence must not stop.
-    pub(crate) fn unfenced(&self) -> Self {
+    /// The same client for the election's own requests.
+    #[cfg(feature = "process")]
+    pub(crate) fn for_election(&self) -> Self {
         Self {
-            fenced: false,
+            is_for_election: true,
             ..self.clone()
         }
     }
 
+    #[cfg(feature = "process")]
     pub(crate) fn allow_writes_until(&self, instant: Instant) {
         *self.shared.fence.lock() = Some(instant);
     }
@@ -151,17 +197,31 @@ impl Client {
 
     /// Send a request and wait for the head of a successful reply.
     pub(crate) async fn open(&self, request: &Request) -> Result<Response<Body>, ApiError> {
+        let response = self.exchange(request.verb, &request.to_http()?).await?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let code = response.status().as_u16();
+        let body = self.timed(response.into_body().collect_bytes()).await?;
+        Err(self.explain(ApiError::from_reply(code, &body, &request.path)))
+    }
+
+    /// Send a request, again after a 429, and wait for the head of its reply. The body of an error has been read.
+    pub(crate) async fn exchange(
+        &self,
+        verb: &'static str,
+        request: &http::Request<Bytes>,
+    ) -> Result<Response<Body>, ApiError> {
         let mut retries = 0;
         loop {
             let response = self.attempt(request).await;
-            let code = response
-                .as_ref()
-                .map_or(0, |response| response.status().as_u16());
-            self.metrics().count_request(request.verb, code);
-            tracing::trace!(?request, code);
+            let code = (response.as_ref()).map_or(0, |response| response.status().as_u16());
+            #[cfg(feature = "process")]
+            self.metrics().count_request(verb, code);
+            tracing::trace!(request = %format!("{verb} {}", request.uri().path()), code);
             let response = response?;
             self.shared.contact.lock().note_answer(Instant::now());
-            if response.status().is_success() {
+            if code < 300 {
                 // A copy, because the header itself would keep the connection's buffer alive.
                 let date = response.headers().get(http::header::DATE);
                 let date = date.and_then(|date| HeaderValue::from_bytes(date.as_bytes()).ok());
@@ -169,32 +229,30 @@ impl Client {
                 return Ok(response);
             }
             let pause = retry_after(&response);
-            let body = self
-                .timed(response.into_body().collect_bytes())
-                .await
-                .unwrap_or_default();
-            // Sit the pause out even when giving up, so that the caller's own retry obeys it too.
+            let (head, body) = response.into_parts();
+            let body = self.timed(body.collect_bytes()).await.unwrap_or_default();
+            // Wait even after the last attempt, so that the caller's own retry obeys the server too.
             if let Some(pause) = pause {
                 tokio::time::sleep(pause).await;
             }
             if code != 429 || retries == THROTTLED_RETRIES {
-                return Err(self.judge(ApiError::from_reply(code, &body, &request.path)));
+                return Ok(Response::from_parts(head, body.into()));
             }
             retries += 1;
         }
     }
 
     /// The fence is checked at each poll: the process may be frozen while it waits for a connection.
-    async fn attempt(&self, request: &Request) -> Result<Response<Body>, ApiError> {
-        let mut sending = pin!(self.timed(self.shared.kube.send(request.to_http()?)));
+    async fn attempt(&self, request: &http::Request<Bytes>) -> Result<Response<Body>, ApiError> {
+        let is_fenced = !self.is_for_election && !request.method().is_safe();
+        let mut request = request.clone().map(Body::from);
+        if self.is_for_election {
+            request.extensions_mut().insert(OwnConnection);
+        }
+        let mut sending = pin!(self.timed(self.shared.kube.send(request)));
         poll_fn(|context| {
-            let expired = || {
-                self.shared
-                    .fence
-                    .lock()
-                    .is_some_and(|until| until <= Instant::now())
-            };
-            if self.fenced && request.is_write() && expired() {
+            let expired = || (self.shared.fence.lock()).is_some_and(|end| end <= Instant::now());
+            if is_fenced && expired() {
                 let message = "the write was withheld, because the lease was not renewed in time";
                 return Poll::Ready(Err(ApiError::new(ErrorKind::Fenced, message)));
             }
@@ -203,18 +261,17 @@ impl Client {
         .await
     }
 
-    async fn timed<T>(
+    pub(crate) async fn timed<T>(
         &self,
         work: impl Future<Output = Result<T, kube::Error>>,
     ) -> Result<T, ApiError> {
-        let timeout = self.shared.timeout;
-        let error = match tokio::time::timeout(timeout, work).await {
+        let Shared {
+            timeout, server, ..
+        } = &*self.shared;
+        let error = match tokio::time::timeout(*timeout, work).await {
             Ok(Ok(value)) => return Ok(value),
-            Ok(Err(error)) => ApiError::connection(&error),
-            Err(_) => ApiError::new(
-                ErrorKind::Timeout,
-                format!("the API server did not answer within {timeout:?}"),
-            ),
+            Ok(Err(error)) => server.unreachable(&error),
+            Err(_) => server.timed_out(*timeout),
         };
         self.note_lost_connection();
         Err(error)
@@ -224,11 +281,14 @@ impl Client {
         *self.shared.contact.lock() = Contact::Lost;
     }
 
-    fn judge(&self, error: ApiError) -> ApiError {
-        let refused = matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Unauthorized);
-        let warming_up = self.shared.contact.lock().is_warming_up(Instant::now());
-        if refused && warming_up {
-            error.passing()
+    fn explain(&self, error: ApiError) -> ApiError {
+        let error = match error.kind() {
+            ErrorKind::Unauthorized => self.shared.server.rejected(error),
+            ErrorKind::Forbidden => error,
+            _ => return error,
+        };
+        if self.shared.contact.lock().is_warming_up(Instant::now()) {
+            error.into_transient()
         } else {
             error
         }
@@ -237,7 +297,9 @@ impl Client {
 
 impl std::fmt::Debug for Client {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Client").finish_non_exhaustive()
+        f.debug_struct("Client")
+            .field("server", &self.server())
+            .finish_non_exhaustive()
     }
 }
 
@@ -249,7 +311,7 @@ fn retry_after(response: &Response<Body>) -> Option<Duration> {
         500.. => asked?,
         _ => return None,
     };
-    Some(Duration::from_secs(seconds.min(LONGEST_RETRY_AFTER)))
+    Some(Duration::from_secs(seconds.min(MAX_RETRY_AFTER_SECONDS)))
 }
 
 #[cfg(test)]

@@ -92,7 +92,7 @@ impl Client {
         })
     }
 
-    /// Forget what was discovered of a group's version, after the server denied one of its kinds.
+    /// Forget what was discovered of a group's version, after the server answered 404 for one of its kinds.
     pub fn forget_discovery(&self, api_version: &str) {
         self.shared.catalog.0.lock().remove(api_version);
     }

@@ -1,4 +1,4 @@
-//! What can go wrong with one request, and whether it will pass.
+//! What can go wrong with one request, and whether the error is transient.
 
 use std::{fmt, sync::Arc};
 
@@ -6,12 +6,12 @@ use plimsoll_tasks::{Failure, Outcome, Wait};
 use serde::Deserialize;
 
 /// Server-side apply reports a manifest that does not fit its type as the server's own fault.
-const MISFITS: [&str; 2] = [
+const TYPE_MISMATCH: [&str; 2] = [
     "failed to create typed patch object",
     "unable to convert unstructured object",
 ];
 
-/// It passes on etcd's refusal of a large object in the same way. Which of the two it is depends on how large.
+/// An object that is too large for etcd is reported in the same way, with a text that depends on its size.
 const TOO_LARGE: [&str; 2] = [
     "etcdserver: request is too large",
     "message larger than max",
@@ -113,7 +113,7 @@ impl ApiError {
         }
     }
 
-    /// Read a refusal. `code` is 0 for an error inside a watch, which carries its own.
+    /// Read an error reply. `code` is 0 for an error inside a watch, which carries its own.
     pub(crate) fn from_reply(code: u16, body: &[u8], path: &str) -> Self {
         let status: Status = serde_json::from_slice(body).unwrap_or_default();
         let code = if code == 0 { status.code } else { code };
@@ -141,7 +141,12 @@ impl ApiError {
             410 => ErrorKind::Expired,
             429 => ErrorKind::Throttled,
             400..=499 => ErrorKind::Invalid,
-            500 if MISFITS.iter().any(|sign| status.message.contains(sign)) => ErrorKind::Invalid,
+            500 if TYPE_MISMATCH
+                .iter()
+                .any(|sign| status.message.contains(sign)) =>
+            {
+                ErrorKind::Invalid
+            }
             500 if status.reason == "ServerTimeout" => ErrorKind::Throttled,
             500 => ErrorKind::Internal,
             _ => ErrorKind::Unavailable,
@@ -160,18 +165,7 @@ impl ApiError {
         }
     }
 
-    /// A transport error, with each distinct cause in its chain.
-    pub(crate) fn connection(error: &(dyn std::error::Error + 'static)) -> Self {
-        let root = std::iter::successors(Some(error), |error| error.source())
-            .last()
-            .unwrap_or(error);
-        Self::new(
-            ErrorKind::Connection,
-            format!("cannot reach the API server: {root}"),
-        )
-    }
-
-    pub(crate) fn passing(mut self) -> Self {
+    pub(crate) fn into_transient(mut self) -> Self {
         self.transient = true;
         self
     }
@@ -181,7 +175,7 @@ impl ApiError {
         self.kind
     }
 
-    /// Whether the same request may well succeed soon.
+    /// Whether the same request may succeed if it is sent again.
     pub fn is_transient(&self) -> bool {
         self.transient
     }
@@ -219,7 +213,7 @@ impl fmt::Display for ApiError {
 
 impl std::error::Error for ApiError {}
 
-/// Passing trouble is waited out; bad input and refusals fail at once.
+/// A transient error is a wait; any other error is a failure.
 impl From<ApiError> for Outcome {
     fn from(error: ApiError) -> Self {
         if error.is_transient() {
@@ -235,7 +229,7 @@ mod tests {
     use super::{ErrorKind::*, *};
 
     #[test]
-    fn replies_are_classed() {
+    fn replies_are_classified() {
         let no_namespace = r#"{"message":"m","details":{"name":"a","kind":"namespaces"}}"#;
         for (code, body, path, kind, transient) in [
             (404, "404 page not found", "/apis/x/v1/ys", NoSuchKind, true),

@@ -9,9 +9,9 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::{Client, ErrorKind, Request, Resource};
 
-const QUEUE: usize = 256;
+const QUEUE_LENGTH: usize = 256;
 const ATTEMPTS: usize = 6;
-const LONGEST_MESSAGE: usize = 4096;
+const MAX_MESSAGE_BYTES: usize = 4096;
 
 enum Job {
     Send { namespace: String, event: Value },
@@ -29,7 +29,7 @@ pub struct Recorder {
 impl Recorder {
     /// A recorder that names `component` as the source.
     pub fn new(client: &Client, component: &str) -> Self {
-        let (queue, mut jobs) = mpsc::channel(QUEUE);
+        let (queue, mut jobs) = mpsc::channel(QUEUE_LENGTH);
         let client = client.clone();
         tokio::spawn(async move {
             while let Some(job) = jobs.recv().await {
@@ -106,7 +106,7 @@ impl Recorder {
             "involvedObject": involved,
             "type": r#type,
             "reason": reason,
-            "message": &message[..message.floor_char_boundary(LONGEST_MESSAGE)],
+            "message": &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)],
             "source": {"component": self.component},
             "firstTimestamp": time,
             "lastTimestamp": time,

@@ -15,15 +15,21 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{Error, Trigger};
 
 /// A save is several events, and the file is half written between them.
-const QUIET: Duration = Duration::from_millis(100);
-/// A busy neighbour of our files must not hold a change back for ever.
-const LONGEST_WAIT: Duration = Duration::from_secs(2);
+const DEBOUNCE: Duration = Duration::from_millis(100);
+/// Another file in the folder that changes all the time must not delay a reload for ever.
+const MAX_DELAY: Duration = Duration::from_secs(2);
 
 /// Fires a trigger when something changes in a folder, including the swap of a mounted ConfigMap.
 pub struct FileChanges {
     watcher: notify::RecommendedWatcher,
     changed: Arc<AtomicBool>,
-    _settle: AbortOnDropHandle<()>,
+    _debounce: AbortOnDropHandle<()>,
+}
+
+impl std::fmt::Debug for FileChanges {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("FileChanges").finish_non_exhaustive()
+    }
 }
 
 impl FileChanges {
@@ -39,12 +45,12 @@ impl FileChanges {
         })
         .map_err(|error| Error::failed(format!("cannot watch files: {error}")))?;
         let (flag, trigger) = (changed.clone(), trigger.clone());
-        let settle = tokio::spawn(async move {
+        let debounce = tokio::spawn(async move {
             loop {
                 raw.fired().await;
                 let quiet =
-                    async { while tokio::time::timeout(QUIET, raw.fired()).await.is_ok() {} };
-                let _ = tokio::time::timeout(LONGEST_WAIT, quiet).await;
+                    async { while tokio::time::timeout(DEBOUNCE, raw.fired()).await.is_ok() {} };
+                let _ = tokio::time::timeout(MAX_DELAY, quiet).await;
                 flag.store(true, Ordering::Release);
                 trigger.fire();
             }
@@ -52,7 +58,7 @@ impl FileChanges {
         Ok(Self {
             watcher,
             changed,
-            _settle: AbortOnDropHandle::new(settle),
+            _debounce: AbortOnDropHandle::new(debounce),
         })
     }
 

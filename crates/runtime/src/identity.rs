@@ -2,8 +2,7 @@
 
 use std::{env, fs};
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use serde_json::Value;
+use crate::jwt;
 
 const TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 
@@ -53,14 +52,15 @@ fn is_uid(text: &str) -> bool {
 }
 
 fn pod_of_token(token: &str) -> Option<String> {
-    let claims = URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
-    let claims: Value = serde_json::from_slice(&claims).ok()?;
+    let claims = jwt::claims(token)?;
     let uid = claims["kubernetes.io"]["pod"]["uid"].as_str()?;
     is_uid(uid).then(|| uid.to_owned())
 }
 
 #[cfg(test)]
 mod tests {
+    use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+
     use super::*;
 
     #[test]

@@ -31,7 +31,7 @@ pub(crate) struct Election {
     held: Option<Lease>,
     /// When the last successful renewal was sent, which is before anyone else could have seen it.
     renewed: Instant,
-    campaigned: bool,
+    may_have_written: bool,
 }
 
 impl Election {
@@ -40,30 +40,30 @@ impl Election {
         let changed = Trigger::new();
         let query = Query::of::<Lease>().namespace(namespace).name(name);
         Self {
-            client: client.unfenced(),
+            client: client.for_election(),
             watch: Watch::start(client, query, &changed),
             changed,
             namespace: namespace.to_owned(),
             name: name.to_owned(),
-            identity: Identity::of_this_process(client.has_pod_credentials),
+            identity: Identity::of_this_process(client.shared.server.has_pod_credentials),
             timing,
             held: None,
             renewed: Instant::now(),
-            campaigned: false,
+            may_have_written: false,
         }
     }
 
     /// Return as the leader. The lease is watched, so a released one is taken at once.
-    pub(crate) async fn acquire(&mut self, on_contact: impl Fn()) {
+    pub(crate) async fn acquire(&mut self, on_read: impl Fn()) {
         let (watch, changed) = (self.watch.clone(), self.changed.clone());
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
-        let (mut seen, mut free_at, mut said) =
+        let (mut seen, mut free_at, mut last_logged) =
             (LeaseSpec::default(), Instant::now(), String::new());
-        let mut first_look = true;
-        let mut say = |text: String| {
-            if said != text {
+        let mut first_read = true;
+        let mut log_once = |text: String| {
+            if last_logged != text {
                 tracing::info!("{text}");
-                said = text;
+                last_logged = text;
             }
         };
         loop {
@@ -71,7 +71,7 @@ impl Election {
                 changed.fired().await;
                 continue;
             };
-            on_contact();
+            on_read();
             // Deleting a lease does not stop its holder, so the record that we last saw still counts.
             if let Some(spec) = current
                 .as_ref()
@@ -79,10 +79,10 @@ impl Election {
                 && spec != seen
             {
                 // The kubelet starts a container again only once it has ended. But a process of our
-                // pod that writes after our first look is alive.
-                let is_dead = |rival: &&str| first_look && self.identity.shares_pod_with(rival);
+                // pod that writes after our first read is alive.
+                let is_dead = |rival: &&str| first_read && self.identity.shares_pod_with(rival);
                 if let Some(dead) = self.rival(&spec).filter(is_dead) {
-                    say(format!("{dead} ran in this pod, so it has ended"));
+                    log_once(format!("{dead} ran in this pod, so it has ended"));
                 }
                 let seconds = self
                     .rival(&spec)
@@ -94,23 +94,23 @@ impl Election {
                     Instant::now() + Duration::from_secs(seconds.max(0).unsigned_abs().into()),
                 );
             }
-            first_look = false;
+            first_read = false;
             let mut wake = free_at;
             if Instant::now() < free_at {
                 let holder = self.rival(&seen).unwrap_or_default();
-                say(format!(
+                log_once(format!(
                     "waiting for the lease {}/{}, which {holder} holds",
                     self.namespace, self.name
                 ));
             } else {
                 match self.write(current.as_deref()).await {
                     Ok(()) => {
-                        return say(format!(
+                        return log_once(format!(
                             "acquired the lease {}/{}",
                             self.namespace, self.name
                         ));
                     }
-                    Err(error) => say(format!(
+                    Err(error) => log_once(format!(
                         "cannot take the lease {}/{}: {error}",
                         self.namespace, self.name
                     )),
@@ -121,7 +121,7 @@ impl Election {
         }
     }
 
-    /// Renew until the lease is lost, and say how.
+    /// Renew until the lease is lost, and return the cause.
     ///
     /// The lease is watched: whoever finds it deleted takes it at once, and two would write until the next renewal.
     pub(crate) async fn hold(&mut self) -> String {
@@ -131,7 +131,7 @@ impl Election {
             self.identity.name().to_owned(),
         );
         let acquired = self.held.as_ref().map_or(0, revision_of);
-        let in_doubt = Trigger::new();
+        let recheck = Trigger::new();
         let rival = async {
             loop {
                 if let Ok(lease) = watch.get(key.namespace(), key.name()) {
@@ -143,7 +143,7 @@ impl Election {
                         Some(holder) if holder == identity => {}
                         Some(rival) if is_newer => return format!("{rival} holds it"),
                         // It is deleted or cleared, the watch lags, or etcd was restored.
-                        _ => in_doubt.fire(),
+                        _ => recheck.fire(),
                     }
                 }
                 changed.fired().await;
@@ -151,15 +151,15 @@ impl Election {
         };
         tokio::select! {
             biased;
-            how = rival => how,
-            how = self.keep_renewing(&in_doubt) => how,
+            cause = rival => cause,
+            cause = self.keep_renewing(&recheck) => cause,
         }
     }
 
-    async fn keep_renewing(&mut self, in_doubt: &Trigger) -> String {
+    async fn keep_renewing(&mut self, recheck: &Trigger) -> String {
         loop {
             let due = self.renewed + self.timing.retry_period;
-            if timeout_at(due.into(), in_doubt.fired()).await.is_ok() {
+            if timeout_at(due.into(), recheck.fired()).await.is_ok() {
                 self.held = None;
             }
             let deadline = self.renewed + self.timing.renew_deadline;
@@ -209,7 +209,7 @@ impl Election {
     pub(crate) async fn release(&mut self) {
         self.client.allow_writes_until(Instant::now());
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
-        while self.campaigned {
+        while self.may_have_written {
             match self.try_release().await {
                 Ok(()) => return,
                 Err(error) if error.is_transient() => sleep(backoff.next_delay()).await,
@@ -263,7 +263,7 @@ impl Election {
         spec.renew_time = now;
         spec.lease_duration_seconds = Some(self.timing.duration.as_secs_f64().ceil() as i32);
         let sent = Instant::now();
-        self.campaigned = true;
+        self.may_have_written = true;
         let stored = match current {
             Some(_) => self.client.replace(&lease).await?,
             None => self.create(&lease).await?,

@@ -1,12 +1,12 @@
 //! The life of an operator process: start, lead, stop.
 
 use std::{
-    fmt,
     pin::pin,
     sync::{Arc, atomic::AtomicBool, atomic::Ordering},
     time::Duration,
 };
 
+use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::{
     signal::unix::{SignalKind, signal},
     time::{sleep, timeout},
@@ -14,52 +14,14 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
-    Client, ConnectArgs, ElectionArgs, LeaseTiming, Metrics, Recorder, ServeArgs, lease::Election,
-    serve,
+    Client, ConnectArgs, ElectionArgs, Error, LeaseTiming, Metrics, Recorder, ServeArgs,
+    TlsProfile, lease::Election, serve,
 };
 
 /// Together these fit a pod's default 30 s between SIGTERM and SIGKILL.
-const LAST_STATUS: Duration = Duration::from_secs(20);
-const LAST_EVENTS: Duration = Duration::from_secs(3);
-const RELEASE: Duration = Duration::from_secs(5);
-
-/// Why a command cannot go on.
-#[derive(Debug)]
-pub struct Error {
-    message: String,
-    exit_code: u8,
-}
-
-impl Error {
-    /// Bad usage or input: exit code 2.
-    pub fn usage(message: impl fmt::Display) -> Self {
-        Self {
-            message: message.to_string(),
-            exit_code: 2,
-        }
-    }
-
-    /// The cluster or the machine says no: exit code 1.
-    pub fn failed(message: impl fmt::Display) -> Self {
-        Self {
-            message: message.to_string(),
-            exit_code: 1,
-        }
-    }
-
-    /// The code to exit with.
-    pub fn exit_code(&self) -> u8 {
-        self.exit_code
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}
+const FINAL_STATUS_TIMEOUT: Duration = Duration::from_secs(20);
+const EVENT_FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
+const LEASE_RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The flags that every operator takes.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -77,6 +39,7 @@ pub struct ProcessArgs {
 }
 
 /// A running operator process: its client, listener, events and signals.
+#[derive(Debug)]
 pub struct Process {
     client: Client,
     recorder: Recorder,
@@ -86,6 +49,7 @@ pub struct Process {
     /// A second signal: stop without the last status.
     abort: CancellationToken,
     ready: Arc<AtomicBool>,
+    tls_profile: TlsProfile,
     _background: Vec<AbortOnDropHandle<()>>,
 }
 
@@ -101,7 +65,10 @@ impl Process {
         );
         let mut background = vec![catch_signals([stop.clone(), abort.clone()])?];
         let client = args.connect.connect().await?;
-        background.extend(serve::start(&args.serve, &client, Arc::clone(&ready)).await?);
+        raise_open_file_limit();
+        let tls_profile = TlsProfile::default();
+        let listener = serve::start(&args.serve, &client, Arc::clone(&ready), &tls_profile);
+        background.extend(listener.await?);
         let recorder = Recorder::new(&client, name);
         Ok(Self {
             client,
@@ -111,6 +78,7 @@ impl Process {
             stop,
             abort,
             ready,
+            tls_profile,
             _background: background,
         })
     }
@@ -133,6 +101,11 @@ impl Process {
     /// The recorder, which is flushed before the lease is released.
     pub fn recorder(&self) -> &Recorder {
         &self.recorder
+    }
+
+    /// The handle through which the listener is told the cluster's TLS profile.
+    pub fn tls_profile(&self) -> TlsProfile {
+        self.tls_profile.clone()
     }
 
     /// Begin a clean stop, as SIGTERM does.
@@ -165,9 +138,9 @@ impl Process {
         let work = async {
             ready();
             self.metrics().leader.set(1);
-            let result = self.bounded(work).await;
+            let result = self.until_stop_deadline(work).await;
             self.ready.store(false, Ordering::Relaxed);
-            let _ = timeout(LAST_EVENTS, self.recorder.flush()).await;
+            let _ = timeout(EVENT_FLUSH_TIMEOUT, self.recorder.flush()).await;
             result
         };
         let Some(timing) = self.election.timing(self.timing)? else {
@@ -183,29 +156,43 @@ impl Process {
         {
             result = tokio::select! {
                 biased;
-                how = election.hold() => {
+                cause = election.hold() => {
                     self.client.allow_writes_until(std::time::Instant::now());
-                    return Err(Error::failed(format!("lost the lease {namespace}/{name}: {how}")));
+                    return Err(Error::failed(format!("lost the lease {namespace}/{name}: {cause}")));
                 }
                 result = work => result,
             };
         }
         self.metrics().leader.set(0);
-        if timeout(RELEASE, election.release()).await.is_err() {
+        if timeout(LEASE_RELEASE_TIMEOUT, election.release())
+            .await
+            .is_err()
+        {
             tracing::warn!("cannot release the lease in time; it will expire");
         }
         Ok(result)
     }
 
-    async fn bounded<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    async fn until_stop_deadline<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let overdue = async {
             self.stopping().await;
-            self.abort.run_until_cancelled(sleep(LAST_STATUS)).await;
+            self.abort
+                .run_until_cancelled(sleep(FINAL_STATUS_TIMEOUT))
+                .await;
         };
         tokio::select! {
             result = pin!(work) => Some(result),
             () = overdue => None,
         }
+    }
+}
+
+/// Behind a proxy that speaks only HTTP/1, each watch needs a connection of its own.
+fn raise_open_file_limit() {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, limit) {
+        tracing::debug!("cannot raise the limit on open files: {error}");
     }
 }
 

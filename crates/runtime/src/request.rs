@@ -116,7 +116,7 @@ impl Request {
         self
     }
 
-    /// Have the server decide, but store nothing.
+    /// Have the server validate the request, but store nothing.
     pub fn dry_run(self) -> Self {
         self.query("dryRun", "All")
     }
@@ -132,11 +132,7 @@ impl Request {
         self
     }
 
-    pub(crate) fn is_write(&self) -> bool {
-        self.method != Method::GET
-    }
-
-    pub(crate) fn to_http(&self) -> Result<http::Request<kube::client::Body>, ApiError> {
+    pub(crate) fn to_http(&self) -> Result<http::Request<Bytes>, ApiError> {
         let mark = if self.query.is_empty() { "" } else { "?" };
         let mut builder = http::Request::builder()
             .method(&self.method)
@@ -146,7 +142,7 @@ impl Request {
             builder = builder.header(http::header::CONTENT_TYPE, self.content_type);
         }
         builder
-            .body(self.body.clone().into())
+            .body(self.body.clone())
             .map_err(|error| ApiError::new(ErrorKind::Invalid, error))
     }
 }
@@ -162,6 +158,13 @@ impl std::fmt::Debug for Request {
 pub struct Reply {
     pub(crate) code: u16,
     pub(crate) body: Bytes,
+}
+
+/// Leaves the body out, since it may be a Secret.
+impl std::fmt::Debug for Reply {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} with {} bytes", self.code, self.body.len())
+    }
 }
 
 impl Reply {

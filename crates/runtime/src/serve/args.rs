@@ -72,7 +72,7 @@ impl ServeArgs {
         self.serving_cert_file.is_some() && self.serving_key_file.is_some()
     }
 
-    /// Whether an empty `--metrics-client-name` opened the metrics to anyone, in so many words.
+    /// Whether an empty `--metrics-client-name` explicitly opened the metrics to anyone.
     pub fn is_open(&self) -> bool {
         self.metrics_client_name.as_deref() == Some("")
     }

@@ -2,9 +2,11 @@
 
 mod args;
 mod probe;
+mod profile;
 mod tls;
 
 use std::{
+    collections::VecDeque,
     convert::Infallible,
     sync::{
         Arc,
@@ -21,23 +23,26 @@ use hyper_util::rt::TokioIo;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
-    task::JoinSet,
+    time::{sleep, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::args::{PROMETHEUS_CLIENT, ServeArgs};
 pub use self::probe::probe;
+pub use self::profile::TlsProfile;
 use self::tls::Tls;
 use crate::{Client, Error, Metrics};
 
-/// A connection serves one request, so these bound what silent clients can hold.
-const CONNECTIONS: usize = 256;
-const CONNECTION_LIFE: Duration = Duration::from_secs(10);
+/// Beyond this many, the oldest connection is closed, so that silent clients cannot keep a probe out.
+const MAX_CONNECTIONS: usize = 256;
+/// A connection serves one request.
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REQUEST_BYTES: usize = 64 * 1024;
 
 /// Whether a connection may read `/metrics`.
 type Access = Result<(), StatusCode>;
 
-struct Site {
+struct Endpoints {
     metrics: Metrics,
     ready: Arc<AtomicBool>,
     tls: Option<Tls>,
@@ -47,37 +52,52 @@ pub(crate) async fn start(
     args: &ServeArgs,
     client: &Client,
     ready: Arc<AtomicBool>,
+    tls_profile: &TlsProfile,
 ) -> Result<Option<AbortOnDropHandle<()>>, Error> {
     let Some(address) = args.address() else {
         return Ok(None);
     };
-    let site = Arc::new(Site {
+    let endpoints = Arc::new(Endpoints {
         metrics: client.metrics().clone(),
         ready,
-        tls: Tls::new(args, client)?,
+        tls: Tls::new(args, client, tls_profile)?,
     });
-    let refuse = |error| Error::usage(format!("cannot listen on {address}: {error}"));
-    let listener = bind(&address).await.map_err(refuse)?;
-    let scheme = if site.tls.is_some() { "https" } else { "http" };
-    let bound = listener.local_addr().map_err(refuse)?;
+    let cannot_listen = |error| Error::usage(format!("cannot listen on {address}: {error}"));
+    let listener = bind(&address).await.map_err(cannot_listen)?;
+    let scheme = if endpoints.tls.is_some() {
+        "https"
+    } else {
+        "http"
+    };
+    let bound = listener.local_addr().map_err(cannot_listen)?;
     if let Some(file) = &args.address_file {
         std::fs::write(file, bound.to_string())
             .map_err(|error| Error::usage(format!("cannot write {}: {error}", file.display())))?;
     }
     tracing::info!("listening on {scheme}://{bound}");
-    Ok(Some(AbortOnDropHandle::new(tokio::spawn(async move {
-        let mut connections = JoinSet::new();
-        loop {
-            tokio::select! {
-                Some(_) = connections.join_next() => {}
-                accepted = listener.accept(), if connections.len() < CONNECTIONS => match accepted {
-                    Ok((stream, _)) => drop(connections.spawn(tokio::time::timeout(CONNECTION_LIFE, site.clone().accept(stream)))),
-                    // Out of file descriptors, most likely.
-                    Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-                },
-            }
+    let task = tokio::spawn(accept_all(listener, endpoints));
+    Ok(Some(AbortOnDropHandle::new(task)))
+}
+
+async fn accept_all(listener: TcpListener, endpoints: Arc<Endpoints>) {
+    let mut connections = VecDeque::<AbortOnDropHandle<_>>::new();
+    loop {
+        let accepted = listener.accept().await;
+        connections.retain(|connection| !connection.is_finished());
+        // An error most likely means that the process is out of file descriptors.
+        if accepted.is_err() || connections.len() >= MAX_CONNECTIONS {
+            connections.pop_front();
         }
-    }))))
+        match accepted {
+            Ok((stream, _)) => {
+                let serving = timeout(CONNECTION_TIMEOUT, endpoints.clone().accept(stream));
+                connections.push_back(AbortOnDropHandle::new(tokio::spawn(serving)));
+                // A request that has arrived is answered before a burst of later connections evicts it.
+                tokio::task::yield_now().await;
+            }
+            Err(_) => sleep(Duration::from_millis(100)).await,
+        }
+    }
 }
 
 /// As in Go, the wildcard means both address families: a pod may have only an IPv6 address.
@@ -90,29 +110,30 @@ async fn bind(address: &str) -> std::io::Result<TcpListener> {
     TcpListener::bind(address).await
 }
 
-impl Site {
+impl Endpoints {
     async fn accept(self: Arc<Self>, stream: TcpStream) {
         match &self.tls {
-            None => self.converse(stream, Ok(())).await,
+            None => self.serve(stream, Ok(())).await,
             Some(tls) => {
                 if let Ok((stream, access)) = tls.accept(stream).await {
-                    self.converse(stream, access).await;
+                    self.serve(stream, access).await;
                 }
             }
         }
     }
 
-    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin, access: Access) {
+    async fn serve(&self, stream: impl AsyncRead + AsyncWrite + Unpin, access: Access) {
         let service = service_fn(|request| {
-            std::future::ready(Ok::<_, Infallible>(self.answer(&request, access)))
+            std::future::ready(Ok::<_, Infallible>(self.respond(&request, access)))
         });
         let _ = http1::Builder::new()
             .keep_alive(false)
+            .max_buf_size(MAX_REQUEST_BYTES)
             .serve_connection(TokioIo::new(stream), service)
             .await;
     }
 
-    fn answer(&self, request: &Request<Incoming>, access: Access) -> Response<Full<Bytes>> {
+    fn respond(&self, request: &Request<Incoming>, access: Access) -> Response<Full<Bytes>> {
         let body = match request.uri().path() {
             _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
                 Err(StatusCode::METHOD_NOT_ALLOWED)

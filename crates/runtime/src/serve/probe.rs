@@ -21,7 +21,7 @@ pub async fn probe(address_file: &Path, path: &str) -> Result<(), Error> {
         stream.read_exact(&mut status).await?;
         io::Result::Ok(String::from_utf8_lossy(&status).into_owned())
     };
-    match tokio::time::timeout(super::CONNECTION_LIFE, ask).await {
+    match tokio::time::timeout(super::CONNECTION_TIMEOUT, ask).await {
         Ok(Ok(status)) if status.ends_with(" 200") => Ok(()),
         Ok(Ok(status)) => Err(Error::failed(format!("{path} answered {status}"))),
         Ok(Err(error)) => Err(Error::failed(format!("cannot ask for {path}: {error}"))),

@@ -6,16 +6,14 @@ use http::StatusCode;
 use k8s_openapi::api::core::v1::ConfigMap;
 use parking_lot::Mutex;
 use rustls::{
-    RootCertStore, ServerConfig, SupportedCipherSuite, SupportedProtocolVersion,
-    crypto::CryptoProvider,
+    RootCertStore, ServerConfig,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     server::{NoServerSessionStorage, WebPkiClientVerifier},
-    version::{TLS12, TLS13},
 };
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
-use super::{Access, ServeArgs};
+use super::{Access, ServeArgs, TlsProfile, profile::TlsSettings};
 use crate::{Client, Error, Query, Watch};
 
 const CA_NAMESPACE: &str = "kube-system";
@@ -24,17 +22,34 @@ const CA_CONFIG_MAP: &str = "extension-apiserver-authentication";
 pub(super) struct Tls {
     certificate: PathBuf,
     key: PathBuf,
-    provider: Arc<CryptoProvider>,
-    versions: Vec<&'static SupportedProtocolVersion>,
-    rule: Option<(String, Authorities)>,
-    /// The PEM texts that were last read, and the last configuration that worked.
-    loaded: Mutex<(Texts, Option<Arc<ServerConfig>>)>,
+    flags: TlsSettings,
+    profile: TlsProfile,
+    metrics_client: Option<MetricsClient>,
+    /// The last configuration that worked.
+    loaded: Mutex<Option<Loaded>>,
     /// Why the last reload failed.
     problem: Mutex<Option<String>>,
 }
 
-/// The certificate chain, its key, and the CAs of clients.
-type Texts = [Vec<u8>; 3];
+/// The one client that may read the metrics.
+struct MetricsClient {
+    common_name: String,
+    authorities: Authorities,
+}
+
+struct Loaded {
+    inputs: Inputs,
+    config: Arc<ServerConfig>,
+}
+
+/// What a configuration is made from. The certificates and the key are in PEM.
+#[derive(PartialEq, Eq)]
+struct Inputs {
+    chain: Vec<u8>,
+    key: Vec<u8>,
+    client_authorities: Vec<u8>,
+    settings: TlsSettings,
+}
 
 enum Authorities {
     File(PathBuf),
@@ -42,7 +57,11 @@ enum Authorities {
 }
 
 impl Tls {
-    pub(super) fn new(args: &ServeArgs, client: &Client) -> Result<Option<Self>, Error> {
+    pub(super) fn new(
+        args: &ServeArgs,
+        client: &Client,
+        profile: &TlsProfile,
+    ) -> Result<Option<Self>, Error> {
         let (Some(certificate), Some(key)) = (
             args.serving_cert_file.clone(),
             args.serving_key_file.clone(),
@@ -63,19 +82,25 @@ impl Tls {
                 Authorities::Cluster(Watch::observe(client, query, |_| {}))
             }
         };
-        let only_13 = args.tls_min_version.as_deref() == Some("VersionTLS13");
+        let flags = TlsSettings {
+            min_version: args.tls_min_version.clone(),
+            cipher_suites: args.tls_cipher_suites.clone(),
+        };
+        if flags.lacks_tls12_suite() {
+            return Err(Error::usage(format!(
+                "--tls-cipher-suites names no supported TLS 1.2 suite: {}",
+                flags.cipher_suites.join(",")
+            )));
+        }
         let tls = Self {
             certificate,
             key,
-            provider: Arc::new(provider(&args.tls_cipher_suites, only_13)?),
-            versions: if only_13 {
-                vec![&TLS13]
-            } else {
-                vec![&TLS13, &TLS12]
-            },
-            rule: args
-                .client_name()
-                .map(|name| (name.to_owned(), authorities())),
+            flags,
+            profile: profile.clone(),
+            metrics_client: args.client_name().map(|name| MetricsClient {
+                common_name: name.to_owned(),
+                authorities: authorities(),
+            }),
             loaded: Mutex::default(),
             problem: Mutex::default(),
         };
@@ -95,24 +120,23 @@ impl Tls {
         &self,
         stream: TcpStream,
     ) -> io::Result<(TlsStream<TcpStream>, Access)> {
-        // A rotation that goes wrong shows only when the old certificate expires, unless it is said now.
+        // A client that sends nothing causes no reload.
+        stream.readable().await?;
+        // Without a warning, a failed rotation would show only when the old certificate expires.
         let problem = self.reload().err();
         if std::mem::replace(&mut *self.problem.lock(), problem.clone()) != problem
             && let Some(problem) = problem
         {
             tracing::warn!("{problem}");
         }
-        let config = self
-            .loaded
-            .lock()
-            .1
-            .clone()
+        let config = (self.loaded.lock().as_ref())
+            .map(|loaded| loaded.config.clone())
             .ok_or(io::ErrorKind::NotFound)?;
         let stream = TlsAcceptor::from(config).accept(stream).await?;
-        let access = match (&self.rule, stream.get_ref().1.peer_certificates()) {
+        let access = match (&self.metrics_client, stream.get_ref().1.peer_certificates()) {
             (None, _) => Ok(()),
-            (Some((wanted, _)), Some([leaf, ..]))
-                if common_name(leaf).as_deref() == Some(wanted.as_bytes()) =>
+            (Some(client), Some([leaf, ..]))
+                if common_name(leaf).as_deref() == Some(client.common_name.as_bytes()) =>
             {
                 Ok(())
             }
@@ -127,76 +151,64 @@ impl Tls {
         let read = |path: &PathBuf| {
             std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))
         };
-        let authorities = match &self.rule {
+        let client_authorities = match self
+            .metrics_client
+            .as_ref()
+            .map(|client| &client.authorities)
+        {
             None => Vec::new(),
-            Some((_, Authorities::File(path))) => read(path)?,
-            Some((_, Authorities::Cluster(watch))) => {
+            Some(Authorities::File(path)) => read(path)?,
+            Some(Authorities::Cluster(watch)) => {
                 let map = watch.get(CA_NAMESPACE, CA_CONFIG_MAP).ok().flatten();
                 map.and_then(|map| map.data.as_ref()?.get("client-ca-file").cloned())
                     .unwrap_or_default()
                     .into_bytes()
             }
         };
-        let texts = [read(&self.certificate)?, read(&self.key)?, authorities];
-        let mut loaded = self.loaded.lock();
-        if loaded.1.is_none() || loaded.0 != texts {
-            let name = || format!("{} and {}", self.certificate.display(), self.key.display());
-            let config = self
-                .configure(&texts)
-                .map_err(|error| format!("cannot serve with {}: {error}", name()))?;
-            if loaded.0[0] != texts[0] {
-                tracing::info!("serving the certificate in {}", self.certificate.display());
-            }
-            *loaded = (texts, Some(Arc::new(config)));
-        }
-        Ok(())
-    }
-
-    fn configure(
-        &self,
-        [chain, key, authorities]: &Texts,
-    ) -> Result<ServerConfig, Box<dyn std::error::Error>> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(authorities).flatten());
-        // A kubelet's probe has no certificate, so the rule is enforced for each path.
-        let verifier = if roots.is_empty() {
-            WebPkiClientVerifier::no_client_auth()
-        } else {
-            WebPkiClientVerifier::builder_with_provider(roots.into(), self.provider.clone())
-                .allow_unauthenticated()
-                .build()?
+        let inputs = Inputs {
+            chain: read(&self.certificate)?,
+            key: read(&self.key)?,
+            client_authorities,
+            settings: self.profile.overridden_by(&self.flags),
         };
-        let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>()?;
-        let mut config = ServerConfig::builder_with_provider(self.provider.clone())
-            .with_protocol_versions(&self.versions)?
-            .with_client_cert_verifier(verifier)
-            .with_single_cert(chain, PrivateKeyDer::from_pem_slice(key)?)?;
-        config.session_storage = Arc::new(NoServerSessionStorage {});
-        Ok(config)
+        let mut loaded = self.loaded.lock();
+        let previous = loaded.as_ref().map(|loaded| &loaded.inputs);
+        if previous == Some(&inputs) {
+            return Ok(());
+        }
+        let (certificate, key) = (self.certificate.display(), self.key.display());
+        let config = (inputs.configure().map(Arc::new))
+            .map_err(|error| format!("cannot serve with {certificate} and {key}: {error}"))?;
+        if previous.is_none_or(|previous| previous.chain != inputs.chain) {
+            tracing::info!("serving the certificate in {certificate}");
+        }
+        *loaded = Some(Loaded { inputs, config });
+        Ok(())
     }
 }
 
-/// As in Go, the list narrows TLS 1.2 only.
-fn provider(names: &[String], only_13: bool) -> Result<CryptoProvider, Error> {
-    let mut provider = crate::connect::crypto_provider();
-    let old = |suite: &SupportedCipherSuite| suite.tls13().is_none();
-    let named = |suite: &SupportedCipherSuite| {
-        let name = suite.suite().as_str().unwrap_or_default();
-        // Go has also spelt the ChaCha20 suites without their hash.
-        names
-            .iter()
-            .any(|wanted| wanted == name || name.strip_suffix("_SHA256") == Some(wanted))
-    };
-    provider
-        .cipher_suites
-        .retain(|suite| names.is_empty() || !old(suite) || named(suite));
-    if !only_13 && !provider.cipher_suites.iter().any(old) {
-        return Err(Error::usage(format!(
-            "--tls-cipher-suites names no supported TLS 1.2 suite: {}",
-            names.join(",")
-        )));
+impl Inputs {
+    fn configure(&self) -> Result<ServerConfig, Box<dyn std::error::Error>> {
+        let provider = Arc::new(self.settings.provider());
+        let mut roots = RootCertStore::empty();
+        let authorities = CertificateDer::pem_slice_iter(&self.client_authorities);
+        roots.add_parsable_certificates(authorities.flatten());
+        // A kubelet's probe has no certificate, so access is checked for each path.
+        let verifier = if roots.is_empty() {
+            WebPkiClientVerifier::no_client_auth()
+        } else {
+            WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
+                .allow_unauthenticated()
+                .build()?
+        };
+        let chain = CertificateDer::pem_slice_iter(&self.chain).collect::<Result<_, _>>()?;
+        let mut config = ServerConfig::builder_with_provider(provider)
+            .with_protocol_versions(&self.settings.versions())?
+            .with_client_cert_verifier(verifier)
+            .with_single_cert(chain, PrivateKeyDer::from_pem_slice(&self.key)?)?;
+        config.session_storage = Arc::new(NoServerSessionStorage {});
+        Ok(config)
     }
-    Ok(provider)
 }
 
 /// The last common name in the subject, as Go reads it.

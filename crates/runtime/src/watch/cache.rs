@@ -48,7 +48,7 @@ struct State<T> {
     /// `None` until the first list ends.
     objects: Option<BTreeMap<Key, Entry<T>>>,
     served: bool,
-    trouble: Option<ApiError>,
+    error: Option<ApiError>,
     /// The cache holds every change up to this revision.
     revision: u64,
 }
@@ -56,6 +56,13 @@ struct State<T> {
 struct Entry<T> {
     revision: u64,
     object: Result<Arc<T>, ApiError>,
+}
+
+/// Leaves the objects out, since they may be Secrets.
+impl<T> std::fmt::Debug for Watch<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Watch({})", self.shared.resource)
+    }
 }
 
 impl<T> Clone for Watch<T> {
@@ -83,7 +90,7 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Watch<T> {
         let state = State {
             objects: None,
             served: true,
-            trouble: None,
+            error: None,
             revision: 0,
         };
         let shared = Arc::new(Shared {
@@ -96,7 +103,7 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Watch<T> {
         let task = tokio::spawn(async move {
             let mut listed = BTreeMap::new();
             loop {
-                writer.take(watcher.next().await, &mut listed, &mut observer);
+                writer.handle(watcher.next().await, &mut listed, &mut observer);
                 writer.changed.notify_waiters();
             }
         });
@@ -145,12 +152,12 @@ impl<T> Watch<T> {
 
     /// Why the watch is not open at present.
     pub fn trouble(&self) -> Option<ApiError> {
-        self.shared.state.lock().trouble.clone()
+        self.shared.state.lock().error.clone()
     }
 
-    /// Wait until the first list has ended or failed, so that [`get`](Self::get) has something to say.
+    /// Wait until the first list has ended or failed, so that [`get`](Self::get) gives an object or the cause.
     pub async fn settled(&self) {
-        self.until(|state| state.objects.is_some() || state.trouble.is_some())
+        self.until(|state| state.objects.is_some() || state.error.is_some())
             .await;
     }
 
@@ -199,7 +206,7 @@ impl<T> Watch<T> {
 
     fn read<R>(&self, read: impl FnOnce(&BTreeMap<Key, Entry<T>>) -> R) -> Result<R, ApiError> {
         let state = self.shared.state.lock();
-        match (&state.objects, &state.trouble) {
+        match (&state.objects, &state.error) {
             (Some(_), Some(error)) if !error.is_transient() => Err(error.clone()),
             (Some(objects), _) => Ok(read(objects)),
             (None, Some(error)) => Err(error.clone()),
@@ -212,7 +219,7 @@ impl<T> Watch<T> {
 }
 
 impl<T: DeserializeOwned> Shared<T> {
-    fn take(
+    fn handle(
         &self,
         event: WatchEvent,
         listed: &mut BTreeMap<Key, Entry<T>>,
@@ -229,14 +236,14 @@ impl<T: DeserializeOwned> Shared<T> {
             WatchEvent::Deleted(item) => return self.update(&item, None, observer),
             WatchEvent::Synced(revision) => {
                 let mut state = self.state.lock();
-                // Our own writes may be newer than the list. If time ran backwards, etcd was restored.
+                // Our own writes may be newer than the list. If the revision went down, etcd was restored.
                 let forwards = revision >= state.revision;
                 let recorded = state.objects.take().into_iter().flatten();
                 listed.extend(recorded.filter(|(_, entry)| forwards && entry.revision > revision));
                 *state = State {
                     objects: Some(std::mem::take(listed)),
                     served: true,
-                    trouble: None,
+                    error: None,
                     revision,
                 };
             }
@@ -244,19 +251,19 @@ impl<T: DeserializeOwned> Shared<T> {
                 *self.state.lock() = State {
                     objects: Some(BTreeMap::new()),
                     served: false,
-                    trouble: None,
+                    error: None,
                     revision: 0,
                 };
             }
             WatchEvent::Failed(error) => {
                 let class = |error: &ApiError| (error.kind(), error.is_transient());
-                let before = self.state.lock().trouble.replace(error.clone());
+                let before = self.state.lock().error.replace(error.clone());
                 if before.is_some_and(|before| class(&before) == class(&error)) {
                     return;
                 }
                 tracing::warn!("{error}");
             }
-            WatchEvent::Resumed => self.state.lock().trouble = None,
+            WatchEvent::Resumed => self.state.lock().error = None,
         }
         observer(Change::Everything);
     }

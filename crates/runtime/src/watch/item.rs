@@ -12,7 +12,7 @@ pub fn revision(resource_version: &str) -> u64 {
     resource_version.parse().unwrap_or_default()
 }
 
-/// An object that has not been decoded, so that one bad object spoils no other.
+/// An object that has not been decoded, so that one bad object does not affect the others.
 pub struct Item {
     key: Key,
     pub(crate) resource_version: String,

@@ -88,7 +88,7 @@ impl Query {
         self
     }
 
-    /// List this many objects a request, and not 500. A page is held whole, so large objects want a small one.
+    /// List this many objects a request, and not 500. A page is held whole, so large objects need a small one.
     pub fn page_size(mut self, objects: u32) -> Self {
         self.page_size = objects.max(1);
         self

@@ -75,7 +75,7 @@ impl Stream {
                 Ok(Some(Ok(frame))) => self
                     .buffer
                     .extend_from_slice(frame.data_ref().map_or(&[], |data| data)),
-                Ok(Some(Err(error))) => return Err(ApiError::connection(&error)),
+                Ok(Some(Err(error))) => return Err(ApiError::new(ErrorKind::Connection, error)),
                 Ok(None) | Err(_) => return Ok(None),
             }
         }
@@ -86,14 +86,14 @@ fn decode(line: &[u8]) -> Result<Option<Line>, ApiError> {
     if line.trim_ascii().is_empty() {
         return Ok(None);
     }
-    // An event was lost, so only a new list can say what is true.
-    let garbled = |error| {
+    // An event was lost, so only a new list gives the current state.
+    let malformed = |error| {
         ApiError::new(
             ErrorKind::Expired,
-            format!("a watch event is garbled: {error}"),
+            format!("a watch event is malformed: {error}"),
         )
     };
-    let Envelope { r#type, object } = serde_json::from_slice(line).map_err(garbled)?;
+    let Envelope { r#type, object } = serde_json::from_slice(line).map_err(malformed)?;
     Ok(match r#type {
         "ADDED" | "MODIFIED" => Some(Line::Changed(Item::new(object))),
         "DELETED" => Some(Line::Deleted(Item::new(object))),

@@ -63,6 +63,14 @@ pub struct Watcher {
     failing: bool,
 }
 
+impl std::fmt::Debug for Watcher {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Watcher")
+            .field("query", &self.query)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Watcher {
     /// Nothing is sent until [`next`](Self::next) is called.
     pub fn new(client: Client, query: Query) -> Self {
@@ -197,7 +205,7 @@ impl Watcher {
                 return None;
             }
             ErrorKind::Connection if following => State::Connect,
-            // After other trouble, list: the server may choke on one event, or come back with an older etcd.
+            // After other errors, list again: the server may be unable to send one event, or etcd may have been restored.
             kind if watching && (kind == ErrorKind::Throttled || !error.is_transient()) => {
                 State::Connect
             }
@@ -215,7 +223,7 @@ impl Watcher {
             },
         };
         if following && error.kind() == ErrorKind::Connection {
-            // Watches break all the time; only a failure to reconnect is news.
+            // Watches break all the time; only a failure to reconnect is reported.
             self.client.note_lost_connection();
             return None;
         }
@@ -240,8 +248,8 @@ async fn await_kind(client: &Client, query: &Query) {
     let crd = Query::new(Resource::crds())
         .name(&query.resource().to_string())
         .metadata_only();
-    let mut blind = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
-    // Any other error is for the list to meet and report.
+    let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
+    // Any other error is reported by the list that follows.
     let absent =
         |error: ApiError| matches!(error.kind(), ErrorKind::NoSuchKind | ErrorKind::NotFound);
     let served = async || !Stream::open(client, query, "0").await.is_err_and(absent);
@@ -265,6 +273,6 @@ async fn await_kind(client: &Client, query: &Query) {
         if served().await {
             return;
         }
-        sleep(blind.next_delay()).await;
+        sleep(backoff.next_delay()).await;
     }
 }

@@ -1,19 +1,28 @@
-//! The client and its watches, against a real API server. The lease and the listener are tested through the binary.
+//! The client, its watches and the listener, against a real API server. The lease is tested through the binary.
 #![expect(
     clippy::unwrap_used,
     clippy::expect_used,
     reason = "a helper that cannot go on fails its test"
 )]
 
-use std::time::Duration;
+mod connections;
+mod credentials;
+mod guarded;
+mod kube_alone;
+mod listener;
+mod watches;
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use plimsoll_runtime::{Client, ConnectArgs, ErrorKind, Query, Resource, Trigger, Watch};
-use plimsoll_sandbox::{Action, Cluster, PATIENCE, Proxy, Sandbox, eventually};
-use serde::Deserialize;
+use plimsoll_runtime::{Client, ConnectArgs, Query, Trigger};
+use plimsoll_sandbox::{Cluster, PATIENCE, Proxy, Sandbox, yaml};
 use serde_json::{Value, json};
 
-struct Desk {
+struct Fixture {
     cluster: Cluster,
     name: String,
     proxy: Proxy,
@@ -21,16 +30,13 @@ struct Desk {
     trigger: Trigger,
 }
 
-impl Desk {
+impl Fixture {
     async fn new(timeout: u64) -> Self {
         let cluster = Sandbox::shared().await.unwrap();
         let name = cluster.namespace("runtime").await;
         let proxy = cluster.proxy(&cluster.kubeconfig_for(&name)).await;
-        let args = ConnectArgs::default()
-            .with_kubeconfig(proxy.kubeconfig())
-            .with_request_timeout(Duration::from_secs(timeout));
         Self {
-            client: args.connect().await.unwrap(),
+            client: connect(proxy.kubeconfig(), timeout).await,
             cluster,
             name,
             proxy,
@@ -55,237 +61,29 @@ impl Desk {
     }
 }
 
-#[tokio::test]
-async fn an_unsynced_or_refused_cache_is_not_empty() {
-    let desk = Desk::new(30).await;
-    desk.proxy.set_rule(|_| Action::status(403));
-    let watch = Watch::<ConfigMap>::start(&desk.client, desk.query(), &desk.trigger);
-    assert_eq!(watch.list().unwrap_err().kind(), ErrorKind::Unsynced);
-    watch.settled().await;
-    assert_eq!(
-        watch.get(&desk.name, "a").unwrap_err().kind(),
-        ErrorKind::Forbidden
-    );
-    desk.proxy.clear_rule();
-    watch.synced().await;
-    assert_eq!(watch.get(&desk.name, "a").unwrap(), None);
+async fn connect(kubeconfig: &Path, timeout: u64) -> Client {
+    let args = ConnectArgs::default()
+        .with_kubeconfig(kubeconfig)
+        .with_request_timeout(Duration::from_secs(timeout));
+    args.connect().await.unwrap()
 }
 
-#[tokio::test]
-async fn the_servers_clock_is_read_from_its_replies() {
-    let desk = Desk::new(30).await;
-    assert_eq!(desk.client.clock_offset(), None);
-    let asked = jiff::Timestamp::now();
-    desk.client.list::<Value>(&desk.query()).await.unwrap();
-    // The server is on this machine, and its `Date` has whole seconds.
-    let least = asked.duration_since(jiff::Timestamp::now()) - jiff::SignedDuration::from_secs(1);
-    let offset = desk.client.clock_offset().unwrap();
-    assert!(least <= offset && !offset.is_positive(), "{offset}");
+fn read_kubeconfig(path: &Path) -> Value {
+    yaml(&std::fs::read_to_string(path).unwrap()).remove(0)
 }
 
-#[tokio::test]
-async fn a_list_goes_on_from_the_page_that_failed() {
-    let desk = Desk::new(30).await;
-    for name in ["a", "b", "c", "d", "e"] {
-        desk.put(name, json!({})).await;
-    }
-    let mut lists = 0;
-    desk.proxy.set_rule(move |call| {
-        lists += usize::from(call.verb == "list");
-        match call.verb == "list" && lists % 2 == 0 {
-            true => Action::status(503),
-            false => Action::pass(),
-        }
-    });
-    let watch = Watch::<ConfigMap>::start(&desk.client, desk.query().page_size(2), &desk.trigger);
-    desk.until(|| watch.list().is_ok()).await;
-    assert_eq!(watch.list().unwrap().len(), 5);
-    let calls = desk.proxy.take_calls();
-    assert_eq!(calls.iter().filter(|call| call.verb == "list").count(), 5);
+/// A new kubeconfig for the sandbox, changed by `edit`.
+fn kubeconfig(cluster: &Cluster, edit: impl FnOnce(&mut Value)) -> PathBuf {
+    let path = cluster.kubeconfig_for("runtime");
+    let mut config = read_kubeconfig(&path);
+    edit(&mut config);
+    std::fs::write(&path, config.to_string()).unwrap();
+    path
 }
 
-#[tokio::test]
-async fn an_object_that_does_not_decode_is_reported_and_the_watch_goes_on() {
-    #[derive(Debug, Deserialize)]
-    struct Strict {
-        data: Data,
-    }
-    #[derive(Debug, Deserialize)]
-    struct Data {
-        needed: String,
-    }
-    let desk = Desk::new(30).await;
-    desk.put("listed", json!({"other": "1"})).await;
-    let watch = Watch::<Strict>::start(&desk.client, desk.query(), &desk.trigger);
-    watch.synced().await;
-    desk.put("watched", json!({"other": "1"})).await;
-    desk.put("good", json!({"needed": "1"})).await;
-    desk.until(|| watch.list().unwrap().len() == 1).await;
-    assert_eq!(watch.list().unwrap()[0].data.needed, "1");
-    assert_eq!(watch.undecodable().len(), 2);
-    let error = watch.get(&desk.name, "watched").unwrap_err();
-    assert!(
-        error.message().contains("/watched: missing field `needed`"),
-        "{error}"
-    );
-}
-
-#[tokio::test]
-async fn a_watch_that_ends_expires_or_stalls_misses_nothing() {
-    let desk = Desk::new(2).await;
-    let watch = Watch::<ConfigMap>::start(&desk.client, desk.query(), &desk.trigger);
-    let faults: [fn(&Proxy) -> usize; 3] = [
-        Proxy::cut_watches,
-        Proxy::expire_watches,
-        Proxy::stall_watches,
-    ];
-    for fault in faults {
-        desk.put("a", json!({})).await;
-        desk.until(|| watch.list().is_ok_and(|all| all.len() == 1))
-            .await;
-        eventually("an open watch", || {
-            std::future::ready((fault(&desk.proxy) > 0).then_some(()))
-        })
-        .await;
-        desk.cluster
-            .delete("ConfigMap", &format!("{}/a", desk.name))
-            .await;
-        desk.until(|| watch.list().is_ok_and(|all| all.is_empty()))
-            .await;
-    }
-}
-
-#[tokio::test]
-async fn a_long_list_is_read_in_pages() {
-    let desk = Desk::new(30).await;
-    for batch in 0..26 {
-        futures::future::join_all(
-            (0..20).map(async |index| desk.put(&format!("m-{batch}-{index}"), json!({})).await),
-        )
-        .await;
-    }
-    let watch = Watch::<Value>::start(&desk.client, desk.query().metadata_only(), &desk.trigger);
-    watch.synced().await;
-    assert_eq!(watch.list().unwrap().len(), 520);
-    assert_eq!(
-        desk.proxy
-            .take_calls()
-            .iter()
-            .filter(|call| call.verb == "list")
-            .count(),
-        2
-    );
-    assert_eq!(
-        desk.client
-            .list::<Value>(&desk.query())
-            .await
-            .unwrap()
-            .len(),
-        520
-    );
-}
-
-#[tokio::test]
-async fn a_watch_follows_its_crd_as_it_comes_and_goes() {
-    let desk = Desk::new(30).await;
-    let group = format!("{}.example.com", desk.name);
-    let watch = Watch::<Value>::start(
-        &desk.client,
-        Query::new(Resource::new(format!("{group}/v1"), "A", "as")),
-        &desk.trigger,
-    );
-    watch.synced().await;
-    assert!(!watch.is_served());
-    // A watch on the CRD that failed at once would be followed by another look for the kind.
-    let verbs = async || {
-        let requests = desk.cluster.requests(&desk.name).await.into_iter();
-        Vec::from_iter(requests.map(|request| request.verb))
-    };
-    eventually("the watch on the CRD", async || {
-        (verbs().await.len() > 1).then_some(())
-    })
-    .await;
-    for _round_trip in 0..10 {
-        assert_eq!(verbs().await, ["list", "watch"]);
-    }
-    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
-    let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("as.{group}")},
-        "spec": {"group": group, "scope": "Cluster", "names": {"kind": "A", "plural": "as"}, "versions": [version]}});
-    desk.cluster.install_crd(&crd).await;
-    desk.cluster
-        .create(
-            &json!({"apiVersion": format!("{group}/v1"), "kind": "A", "metadata": {"name": "one"}}),
-        )
-        .await;
-    desk.until(|| watch.list().unwrap().len() == 1).await;
-    let calls = desk.proxy.take_calls();
-    let on_crds = (calls.iter()).filter(|call| call.resource == "customresourcedefinitions");
-    assert_eq!(
-        Vec::from_iter(on_crds.map(|call| call.verb)),
-        ["watch"],
-        "the CRD is watched, and not polled: {:#?}",
-        desk.cluster.requests(&desk.name).await
-    );
-    desk.cluster
-        .delete("CustomResourceDefinition", &format!("as.{group}"))
-        .await;
-    desk.until(|| !watch.is_served()).await;
-}
-
-#[tokio::test]
-async fn our_own_write_is_in_the_cache_at_once_and_an_older_one_never() {
-    let desk = Desk::new(30).await;
-    let watch = Watch::<ConfigMap>::start(&desk.client, desk.query(), &desk.trigger);
-    desk.put("a", json!({"n": "1"})).await;
-    desk.until(|| watch.list().is_ok_and(|all| all.len() == 1))
-        .await;
-    let old = desk
-        .client
-        .get::<ConfigMap>(&desk.name, "a")
-        .await
+/// The one that `connect` has installed.
+fn crypto_provider() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::CryptoProvider::get_default()
         .unwrap()
-        .unwrap();
-    eventually("an open watch", || {
-        std::future::ready((desk.proxy.stall_watches() > 0).then_some(()))
-    })
-    .await;
-    let new: ConfigMap = desk
-        .client
-        .patch(&desk.name, "a", &json!({"data": {"n": "2"}}))
-        .await
-        .unwrap();
-    watch.record(new.clone());
-    watch.record(old.clone());
-    assert_eq!(watch.get(&desk.name, "a").unwrap().as_deref(), Some(&new));
-    assert_eq!(
-        desk.client.replace(&old).await.unwrap_err().kind(),
-        ErrorKind::Conflict
-    );
-}
-
-#[tokio::test]
-async fn only_a_429_is_retried_and_not_before_the_server_says() {
-    let desk = Desk::new(30).await;
-    let mut first = None;
-    desk.proxy
-        .set_rule(move |_| match first.replace(std::time::Instant::now()) {
-            None => Action::throttle(1),
-            Some(first) if first.elapsed() < Duration::from_secs(1) => Action::status(400),
-            Some(_) => Action::pass(),
-        });
-    assert_eq!(
-        desk.client.get::<ConfigMap>(&desk.name, "a").await.unwrap(),
-        None
-    );
-    desk.proxy.take_calls();
-    desk.proxy.set_rule(|_| Action::status(500));
-    assert_eq!(
-        desk.client
-            .get::<ConfigMap>(&desk.name, "a")
-            .await
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Internal
-    );
-    assert_eq!(desk.proxy.take_calls().len(), 1);
+        .clone()
 }
