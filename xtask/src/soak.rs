@@ -2,6 +2,7 @@
 
 use std::{
     cell::Cell,
+    collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     time::{Duration, Instant},
 };
@@ -134,8 +135,8 @@ impl Soak {
         let mut sandbox = Sandbox::start().await?;
         let mut lanes = self.lanes(&sandbox).await;
         let result = outage(&mut sandbox, &mut lanes, OUTAGE, self.seed).await;
-        let again = format!("--seed {} --minutes 0 --faults-only", self.seed);
-        self.note("outage", &again, result.map(|()| "Withstood"));
+        let replay_flags = format!("--seed {} --minutes 0 --faults-only", self.seed);
+        self.record("outage", &replay_flags, result.map(|()| "Withstood"));
         let mut random = fastrand::Rng::with_seed(self.seed);
         join_all(lanes.iter_mut().map(|lane| self.lane(lane, random.fork()))).await;
         Ok(())
@@ -184,7 +185,7 @@ impl Soak {
         join_all(lanes.iter_mut().map(async |lane| {
             let result = endure(lane, self.seed, self.end).await;
             let name = format!("{}/endurance", lane.operator());
-            self.note(&name, &format!("--seed {}", self.seed), result);
+            self.record(&name, &format!("--seed {}", self.seed), result);
         }))
         .await;
         Ok(())
@@ -199,11 +200,11 @@ impl Soak {
             }
             node => node?,
         };
-        let again = format!("--seed {} --pods-only", self.seed);
+        let replay_flags = format!("--seed {} --pods-only", self.seed);
         let mut lane = match PodLane::install(&node, &self.binary, &self.pods).await {
             Ok(lane) => lane,
             Err(violation) => {
-                self.note("pods/install", &again, Err::<&str, _>(violation));
+                self.record("pods/install", &replay_flags, Err::<&str, _>(violation));
                 return Ok(());
             }
         };
@@ -212,7 +213,7 @@ impl Soak {
             let result = lane.update(random.u64(..)).await;
             let failed = result.is_err();
             let name = format!("pods/update/{number}");
-            self.note(&name, &again, result.map(|()| "Withstood"));
+            self.record(&name, &replay_flags, result.map(|()| "Withstood"));
             if failed {
                 break;
             }
@@ -223,19 +224,24 @@ impl Soak {
     async fn trial(&self, lane: &mut Lane, trial: Trial) -> Option<Verdict> {
         let result = trial.run(lane).await;
         let verdict = result.as_ref().ok().copied();
-        let said = result.map(|verdict| format!("{verdict:?}"));
-        self.note(&trial.to_string(), &format!("--trial {trial}"), said);
+        let outcome = result.map(|verdict| format!("{verdict:?}"));
+        self.record(&trial.to_string(), &format!("--trial {trial}"), outcome);
         verdict
     }
 
-    fn note(&self, name: &str, again: &str, result: Result<impl std::fmt::Display, Violation>) {
+    fn record(
+        &self,
+        name: &str,
+        replay_flags: &str,
+        result: Result<impl std::fmt::Display, Violation>,
+    ) {
         let seconds = self.start.elapsed().as_secs();
         let time = format!("{:02}:{:02}", seconds / 60, seconds % 60);
         match &result {
-            Ok(said) => println!("{time} {name}: {said}"),
+            Ok(outcome) => println!("{time} {name}: {outcome}"),
             Err(violation) => {
                 println!(
-                    "{time} {name} FAILED: {violation}\nTo run it again: cargo xtask soak {again}"
+                    "{time} {name} FAILED: {violation}\nTo run it again: cargo xtask soak {replay_flags}"
                 );
             }
         }
@@ -247,40 +253,39 @@ impl Soak {
         count.update(|count| count + 1);
     }
 
-    fn print_lanes(&self) {
+    /// Prints the counts as Markdown tables.
+    fn print_tables(&self) {
         let counts = self.tallies.each_ref().map(Tally::counts);
-        let names = std::collections::BTreeSet::from_iter(counts.iter().flat_map(|c| c.keys()));
-        let row = |name: &str, [a, b, c]: [String; 3]| println!("{name:<34}{a:>16}{b:>16}{c:>16}");
-        if names.is_empty() {
-            return;
+        let names = BTreeSet::from_iter(counts.iter().flat_map(BTreeMap::keys));
+        let row = |name: &str, cells: [String; 3]| println!("| {name} | {} |", cells.join(" | "));
+        if !names.is_empty() {
+            println!();
+            row("Count", Operator::ALL.map(|operator| operator.to_string()));
+            println!("|---|---|---|---|");
+            for name in names {
+                let count =
+                    |counts: &BTreeMap<_, usize>| counts.get(name).unwrap_or(&0).to_string();
+                row(name, counts.each_ref().map(count));
+            }
+            let handovers = self.tallies.each_ref().map(Tally::handovers);
+            let millis =
+                |time: Option<&Duration>| time.map_or("-".into(), |t| t.as_millis().to_string());
+            let medians = handovers.each_ref().map(|times| times.get(times.len() / 2));
+            row("median handover, ms", medians.map(millis));
+            let longest = handovers.each_ref().map(|times| times.last());
+            row("longest handover, ms", longest.map(millis));
         }
-        row("", Operator::ALL.map(|operator| operator.to_string()));
-        for name in names {
-            row(
-                name,
-                counts
-                    .each_ref()
-                    .map(|c| c.get(name).unwrap_or(&0).to_string()),
-            );
+        let pods = self.pods.counts();
+        if !pods.is_empty() {
+            println!("\n| In real pods | Count |\n|---|---|");
+            (pods.iter()).for_each(|(name, count)| println!("| {name} | {count} |"));
         }
-        let handovers = self.tallies.each_ref().map(Tally::handovers);
-        let medians = handovers.each_ref().map(|times| times.get(times.len() / 2));
-        let millis =
-            |time: Option<&Duration>| time.map_or("-".into(), |t| t.as_millis().to_string());
-        row("median handover, ms", medians.map(millis));
-        row(
-            "longest handover, ms",
-            handovers.each_ref().map(|times| millis(times.last())),
-        );
     }
 
     fn summarise(&self) -> anyhow::Result<()> {
-        self.print_lanes();
-        for (name, count) in self.pods.counts() {
-            println!("{:<50}{count:>16}", format!("in real pods: {name}"));
-        }
+        self.print_tables();
         let (passed, failed) = (self.passed.get(), self.failed.get());
-        println!("{passed} passed, {failed} failed");
+        println!("\n{passed} passed, {failed} failed");
         ensure!(
             failed == 0,
             "a promise was broken; each failure above says how to run it again"

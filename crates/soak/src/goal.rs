@@ -1,4 +1,4 @@
-//! What a release must bring about, and in which order.
+//! The changes that a release must make, and their order.
 
 use plimsoll_sandbox::{Objects, condition};
 use serde_json::Value;

@@ -1,4 +1,4 @@
-//! Replays one round's changes, and holds each to the promises.
+//! Replays one round's changes, and checks each against the promises.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,7 +20,7 @@ pub(crate) struct Judge {
     report: (String, String),
     pub(crate) before: Objects,
     pub(crate) now: Objects,
-    /// The goals that have been met. What unsettles one afterwards is not the release's doing.
+    /// The goals that have been met. One that becomes unready afterwards stays met.
     met: BTreeSet<(String, String)>,
     /// The start of each wait, as first recorded.
     waits: BTreeMap<String, String>,
@@ -42,8 +42,8 @@ impl Judge {
     }
 
     /// Whether the status in `objects` reports a release other than the one that the round found.
-    pub(crate) fn is_claimed(&self, objects: &Objects) -> bool {
-        claim(self.report_in(objects)) != claim(self.report_in(&self.before))
+    pub(crate) fn reports_new_version(&self, objects: &Objects) -> bool {
+        reported_version(self.report_in(objects)) != reported_version(self.report_in(&self.before))
     }
 
     pub(crate) fn report_in<'a>(&self, objects: &'a Objects) -> &'a Value {
@@ -119,33 +119,36 @@ impl Judge {
 
     fn judge_report(&mut self, previous: &Value) -> Result<(), Violation> {
         let (before, now) = (&self.before, &self.now);
-        let (report, claimed) = (self.report_in(now), self.is_claimed(now));
-        let old = claim(self.report_in(before));
-        if claim(report) != claim(previous) {
+        let (report, is_reported) = (self.report_in(now), self.reports_new_version(now));
+        let old = reported_version(self.report_in(before));
+        if reported_version(report) != reported_version(previous) {
             let unmet = self.first_unmet().map(|(_, goal)| goal);
-            Promise::NoEarlyVersion.require(claim(previous) == old && unmet.is_none(), || {
-                let (from, to) = (claim(previous), claim(report));
-                format!("{from} became {to}, with this not done: {unmet:?}")
-            })?;
+            Promise::NoEarlyVersion.require(
+                reported_version(previous) == old && unmet.is_none(),
+                || {
+                    let (from, to) = (reported_version(previous), reported_version(report));
+                    format!("{from} became {to}, with this not done: {unmet:?}")
+                },
+            )?;
         }
 
         let is = |object, type_| condition(object, type_)["status"] == "True";
         let begun = self.plan.goals().any(|goal| goal.has_moved(before, now));
-        let speaks = !condition(report, "Progressing").is_null();
-        let truths = [
+        let has_progressing = !condition(report, "Progressing").is_null();
+        let expectations = [
             ("Degraded", !is(report, "Degraded")),
             ("Failing", !is(report, "Failing")),
             (
                 "Available",
-                is(report, "Available") != claim(report).is_null(),
+                is(report, "Available") != reported_version(report).is_null(),
             ),
-            ("Progressing", !claimed || !is(report, "Progressing")),
+            ("Progressing", !is_reported || !is(report, "Progressing")),
             (
                 "Progressing",
-                claimed || !begun || !speaks || is(report, "Progressing"),
+                is_reported || !begun || !has_progressing || is(report, "Progressing"),
             ),
         ];
-        for (type_, kept) in truths {
+        for (type_, kept) in expectations {
             Promise::TrueConditions.require(kept, || condition(report, type_).to_string())?;
         }
 
@@ -164,7 +167,7 @@ impl Judge {
     }
 }
 
-/// Enters a change, and returns what it replaced.
+/// Applies a change, and returns what it replaced.
 fn replay(objects: &mut Objects, entry: Entry) -> Value {
     let previous = match entry.object {
         Value::Null => objects.remove(&entry.key),
@@ -174,7 +177,7 @@ fn replay(objects: &mut Objects, entry: Entry) -> Value {
 }
 
 /// What a ClusterOperator or ClusterVersion says has rolled out, or null.
-fn claim(report: &Value) -> &Value {
+fn reported_version(report: &Value) -> &Value {
     let completed = history(report).iter().find(|e| e["state"] == "Completed");
     match (completed, &report["status"]["versions"]) {
         (Some(entry), _) => &entry["version"],

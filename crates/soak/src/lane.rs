@@ -1,7 +1,8 @@
-//! One operator under test, and all that surrounds it.
+//! One operator under test, with its proxy, stand-ins and journal.
 
 use std::{
     ffi::OsString,
+    fmt,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -9,9 +10,9 @@ use std::{
 use plimsoll_sandbox::{Cluster, Journal, Objects, Process, Signal, eventually};
 use serde_json::{Value, json};
 
-use crate::{Operator, Promise, Tally, Violation, subject::Subject, wire::Wire};
+use crate::{Operator, Promise, Tally, Violation, interceptor::Interceptor, subject::Subject};
 
-/// So many of an operator's last lines come with a violation.
+/// How many of an operator's last log lines a violation includes.
 const LOG_TAIL: usize = 40;
 
 /// One operator on a cluster. Lanes of different operators can share a cluster.
@@ -20,7 +21,7 @@ pub struct Lane {
     pub(crate) subject: Subject,
     pub(crate) journal: Journal,
     pub(crate) binary: PathBuf,
-    pub(crate) wire: Wire,
+    pub(crate) interceptor: Interceptor,
     pub(crate) process: Option<Process>,
     /// The command line of the release that is deployed.
     pub(crate) args: Vec<OsString>,
@@ -30,11 +31,19 @@ pub struct Lane {
     /// The objects as of the last change that was taken from the journal.
     pub(crate) objects: Objects,
     /// What an undisturbed install and an undisturbed update leave.
-    pub(crate) ends: Vec<Value>,
+    pub(crate) end_states: Vec<Value>,
     pub(crate) tally: Tally,
     credentials: PathBuf,
     /// What this trial's earlier processes logged.
     past_logs: String,
+}
+
+impl fmt::Debug for Lane {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lane")
+            .field("operator", &self.operator())
+            .finish_non_exhaustive()
+    }
 }
 
 impl Lane {
@@ -47,13 +56,13 @@ impl Lane {
             journal: subject.journal().await,
             subject,
             binary: binary.to_owned(),
-            wire: Wire::new(cluster, &credentials).await,
+            interceptor: Interceptor::new(cluster, &credentials).await,
             process: None,
             args: Vec::new(),
             flags: &[],
             wrong_flags: &[],
             objects: Objects::new(),
-            ends: Vec::new(),
+            end_states: Vec::new(),
             tally: tally.clone(),
             credentials,
             past_logs: String::new(),
@@ -68,7 +77,7 @@ impl Lane {
     /// Ends the operator and deletes all that it made, so that an install can follow.
     pub async fn reset(&mut self) {
         self.kill().await;
-        self.wire = self.spare_wire().await;
+        self.interceptor = self.new_interceptor().await;
         self.flags = &[];
         self.past_logs.clear();
         self.subject.wipe().await;
@@ -86,23 +95,23 @@ impl Lane {
         }
     }
 
-    /// Gives these flags to every later process, to show what a check makes of a wrong set-up.
+    /// Gives these flags to every later process, to show that a check catches a wrong configuration.
     pub fn misconfigure(&mut self, flags: &'static [&'static str]) {
         self.wrong_flags = flags;
         // Such an operator ends in another state: without a Lease, its status names none.
-        self.ends.clear();
+        self.end_states.clear();
     }
 
     /// Starts the operator, which must not be running.
     pub fn start(&mut self) {
-        self.wire.proxy.up();
-        self.process = Some(self.spawn(&self.wire));
+        self.interceptor.proxy.up();
+        self.process = Some(self.spawn(&self.interceptor));
     }
 
     /// Kills the operator, and deletes its Lease so that the next need not wait.
     pub async fn kill(&mut self) {
         self.signal(Signal::KILL);
-        self.bury().await;
+        self.reap().await;
     }
 
     /// Stops the operator with SIGTERM.
@@ -111,16 +120,16 @@ impl Lane {
             return Ok(());
         };
         let status = process.terminate().await;
-        self.bury().await;
+        self.reap().await;
         Promise::Converges.require(status.success(), || format!("SIGTERM gave {status}"))
     }
 
-    async fn bury(&mut self) {
+    async fn reap(&mut self) {
         if let Some(process) = self.process.take() {
             process.wait().await;
             self.keep_logs(&process);
         }
-        self.wire.sever();
+        self.interceptor.disconnect();
         if !self.lease().await.is_null() {
             self.cluster.delete("Lease", self.subject.lease()).await;
         }
@@ -132,15 +141,19 @@ impl Lane {
             .for_each(|process| process.signal(signal));
     }
 
-    pub(crate) fn spawn(&self, wire: &Wire) -> Process {
+    pub(crate) fn spawn(&self, interceptor: &Interceptor) -> Process {
         let mut command = Command::new(&self.binary);
         command.args(&self.args).arg("--listen=");
         command.args(self.flags).args(self.wrong_flags);
-        Process::spawn(command.arg("--kubeconfig").arg(wire.proxy.kubeconfig()))
+        Process::spawn(
+            command
+                .arg("--kubeconfig")
+                .arg(interceptor.proxy.kubeconfig()),
+        )
     }
 
-    pub(crate) async fn spare_wire(&self) -> Wire {
-        Wire::new(&self.cluster, &self.credentials).await
+    pub(crate) async fn new_interceptor(&self) -> Interceptor {
+        Interceptor::new(&self.cluster, &self.credentials).await
     }
 
     pub(crate) async fn lease(&self) -> Value {
@@ -160,7 +173,7 @@ impl Lane {
     }
 }
 
-/// Rights that come from RBAC, which an API server that has just started does not yet honour.
+/// The permissions come from RBAC, so that an API server refuses them just after its start, as a real one does.
 async fn credentials(cluster: &Cluster, user: &str) -> PathBuf {
     let group = "rbac.authorization.k8s.io";
     let binding = json!({

@@ -2,6 +2,7 @@
 
 mod endurance;
 mod goal;
+mod interceptor;
 mod judge;
 mod lane;
 mod pods;
@@ -12,7 +13,6 @@ mod subject;
 mod tally;
 mod trial;
 mod violation;
-mod wire;
 
 pub use endurance::{Usage, endure};
 pub use lane::Lane;

@@ -1,6 +1,9 @@
 //! One install or update, from delivering a release to judging what followed.
 
-use std::time::{Duration, Instant};
+use std::{
+    fmt,
+    time::{Duration, Instant},
+};
 
 use plimsoll_sandbox::{Check, Objects, PATIENCE, Process};
 use serde_json::Value;
@@ -13,13 +16,13 @@ use crate::{
     snapshot::{comparable, difference},
 };
 
-/// Just under the two minutes after which passing trouble is rightly reported as a failure.
+/// Just under the two minutes after which transient errors are reported as a failure.
 const LIMIT: Duration = Duration::from_secs(115);
 /// An operator that has sent nothing for this long is taken to be waiting.
-const SILENCE: Duration = Duration::from_millis(100);
-/// A rollout is held no longer than this for an operator that never falls silent.
+const IDLE: Duration = Duration::from_millis(100);
+/// A rollout is held no longer than this for an operator that never becomes idle.
 const LONGEST_HOLD: Duration = Duration::from_secs(2);
-const GLANCE: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// An install or update that is under way.
 #[must_use = "a round that is never finished is not judged"]
@@ -32,8 +35,17 @@ pub struct Round<'a> {
     deadline: Instant,
     /// The first level that is not done, and since when.
     held: (usize, Instant),
-    /// The levels below this have been let go.
+    /// The rollouts of the levels below this one are no longer held.
     freed: usize,
+}
+
+impl fmt::Debug for Round<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Round")
+            .field("lane", &self.lane)
+            .field("release", &self.release)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Lane {
@@ -74,12 +86,12 @@ impl Lane {
 
     /// Resets the lane. The first call also runs the undisturbed rounds that later ones must match.
     pub async fn make_ready(&mut self) -> Result<(), Violation> {
-        if self.ends.len() < Release::BOTH.len() {
-            self.ends.clear();
+        if self.end_states.len() < Release::BOTH.len() {
+            self.end_states.clear();
             self.reset().await;
             for release in Release::BOTH {
                 self.roll_out(release).await?;
-                (self.ends).push(comparable(&self.objects, &self.subject.report()));
+                (self.end_states).push(comparable(&self.objects, &self.subject.report()));
             }
         }
         self.reset().await;
@@ -97,27 +109,27 @@ impl Round<'_> {
         }
     }
 
-    /// Lets the rollouts go, one level at a time, until `stop` holds. False if the round came to rest first.
+    /// Releases the rollouts, one level at a time, until `stop` holds. Returns false if the round ended first.
     pub(crate) async fn drive_until(
         &mut self,
         mut stop: impl FnMut(&Lane) -> bool,
     ) -> Result<bool, Violation> {
         while !stop(self.lane) {
             let (plan, before) = (&self.judge.plan, &self.judge.before);
-            let (unmet, claimed) = self.lane.journal.peek(|now| {
+            let (unmet, is_reported) = self.lane.journal.peek(|now| {
                 let unmet = plan
                     .first_unmet(|goal| goal.is_met(before, now))
                     .map(|(level, _)| level);
-                (unmet, self.judge.is_claimed(now))
+                (unmet, self.judge.reports_new_version(now))
             });
             let level = unmet.unwrap_or(plan.levels.len());
             if self.held.0 != level {
                 self.held = (level, Instant::now());
             }
             let held = self.held.1.elapsed();
-            if held.min(self.lane.wire.silence()) >= SILENCE || held >= LONGEST_HOLD {
+            if held.min(self.lane.interceptor.idle_time()) >= IDLE || held >= LONGEST_HOLD {
                 match plan.levels.get(level) {
-                    None if claimed => return Ok(false),
+                    None if is_reported => return Ok(false),
                     Some(goals) if self.freed <= level && self.has_reached(level) => {
                         (goals.iter()).for_each(|goal| self.lane.subject.free(goal, self.release));
                         self.freed = level + 1;
@@ -125,7 +137,7 @@ impl Round<'_> {
                     _ => {}
                 }
             }
-            self.glance().await?;
+            self.poll().await?;
         }
         Ok(true)
     }
@@ -141,40 +153,40 @@ impl Round<'_> {
         })
     }
 
-    /// Waits, letting no rollout go.
+    /// Waits, with every rollout still held.
     pub(crate) async fn wait_until(
         &mut self,
         mut stop: impl FnMut(&Self) -> bool,
     ) -> Result<(), Violation> {
         while !stop(self) {
-            self.glance().await?;
+            self.poll().await?;
         }
         Ok(())
     }
 
-    /// Waits, letting no rollout go, until the status records a wait.
+    /// Waits, with every rollout still held, until the status records a wait.
     pub async fn wait_until_waiting(&mut self) -> Result<(), Violation> {
         self.wait_until(|round| !waits(&round.report()).is_empty())
             .await
     }
 
-    async fn glance(&mut self) -> Result<(), Violation> {
-        let trouble = match self.lane.process.as_ref().and_then(Process::status) {
+    async fn poll(&mut self) -> Result<(), Violation> {
+        let problem = match self.lane.process.as_ref().and_then(Process::status) {
             Some(status) => format!("the operator ended by itself, with {status}"),
             None if Instant::now() > self.deadline => format!("the round did not end in {LIMIT:?}"),
             None => {
-                sleep(GLANCE).await;
+                sleep(POLL_INTERVAL).await;
                 return Ok(());
             }
         };
         self.judge().await?;
         let unmet = self.judge.first_unmet();
         let evidence = format!("not done: {unmet:?}\nstatus: {}", self.report()["status"]);
-        Err(Promise::Converges.broken(trouble).with(&evidence))
+        Err(Promise::Converges.broken(problem).with(&evidence))
     }
 
     /// Leaves the time since `start` out of the round's limit.
-    pub(crate) fn excuse(&mut self, start: Instant) {
+    pub(crate) fn extend_deadline(&mut self, start: Instant) {
         self.deadline += start.elapsed();
     }
 
@@ -200,7 +212,7 @@ impl Round<'_> {
         Promise::Check.require(report["passed"] == true, || report.to_string())
     }
 
-    /// Lets the rollouts go until the operator is at rest.
+    /// Releases the rollouts until the operator has reported the version and is idle.
     pub async fn drive(&mut self) -> Result<(), Violation> {
         self.drive_until(|_| false).await.map(drop)
     }
@@ -214,16 +226,16 @@ impl Round<'_> {
     pub async fn finish_within(mut self, patience: Duration) -> Result<(), Violation> {
         self.drive().await?;
         self.judge().await?;
-        self.come_to_rest(patience).await?;
+        self.await_end_state(patience).await?;
         self.judge_with_check().await?;
-        // That took in more changes, and what is kept here is what later rounds must match.
-        self.come_to_rest(patience).await?;
+        // Judging read more changes, and later rounds must match the objects that are kept here.
+        self.await_end_state(patience).await?;
         self.lane.objects = self.judge.now;
         self.lane.tally.add("rounds", 1);
         Ok(())
     }
 
-    async fn come_to_rest(&mut self, patience: Duration) -> Result<(), Violation> {
+    async fn await_end_state(&mut self, patience: Duration) -> Result<(), Violation> {
         let deadline = Instant::now() + patience;
         loop {
             let (promise, fault) = match (self.judge.forgotten(), self.difference(&self.judge.now))
@@ -233,7 +245,7 @@ impl Round<'_> {
                 (None, None) => return Ok(()),
             };
             promise.require(Instant::now() < deadline, || fault)?;
-            sleep(SILENCE).await;
+            sleep(IDLE).await;
             self.judge().await?;
         }
     }
@@ -241,12 +253,12 @@ impl Round<'_> {
     fn difference(&self, objects: &Objects) -> Option<String> {
         // Another lane's ClusterVersion can set off a short wait, which must not pass for the end.
         if let Some((wait, _)) = waits(self.judge.report_in(objects)).pop_first() {
-            return Some(format!("the wait {wait} still stands"));
+            return Some(format!("the wait {wait} is still recorded"));
         }
         let index = Release::BOTH
             .iter()
             .position(|known| *known == self.release)?;
         let found = comparable(objects, &self.lane.subject.report());
-        difference(self.lane.ends.get(index)?, &found)
+        difference(self.lane.end_states.get(index)?, &found)
     }
 }

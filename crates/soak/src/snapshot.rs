@@ -3,7 +3,7 @@
 use plimsoll_sandbox::Objects;
 use serde_json::Value;
 
-/// The objects, less what the server, the clock and the stand-ins choose.
+/// The objects, without the fields that the server, the clock and the stand-ins set.
 pub(crate) fn comparable(objects: &Objects, report: &(String, String)) -> Value {
     let entry = |(key, object): (&(String, String), &Value)| {
         let mut object = object.clone();
@@ -27,7 +27,7 @@ pub(crate) fn comparable(objects: &Objects, report: &(String, String)) -> Value 
 }
 
 fn strip(value: &mut Value) {
-    const CHOSEN: [&str; 6] = [
+    const VOLATILE: [&str; 6] = [
         "uid",
         "resourceVersion",
         "Time",
@@ -37,7 +37,7 @@ fn strip(value: &mut Value) {
     ];
     match value {
         Value::Object(fields) => {
-            fields.retain(|key, _| !CHOSEN.iter().any(|end| key.ends_with(end)));
+            fields.retain(|key, _| !VOLATILE.iter().any(|end| key.ends_with(end)));
             fields.values_mut().for_each(strip);
         }
         Value::Array(items) => items.iter_mut().for_each(strip),

@@ -56,14 +56,14 @@ pub struct Trial {
 /// How a trial that broke no promise went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// The operator met the fault.
+    /// The fault was injected, and the operator kept its promises.
     Withstood,
-    /// The fault was meant for a write that the operator never came to make.
+    /// The fault was meant for a write that the operator did not make.
     Missed,
 }
 
 impl Trial {
-    /// The seed chooses the faults. The timing of a run is not the seed's to choose.
+    /// The seed chooses the faults. It does not fix their timing.
     pub fn new(operator: Operator, scenario: Scenario, seed: u64) -> Self {
         Self {
             operator,
@@ -94,7 +94,7 @@ pub(crate) async fn attempt<T>(
     let result = AssertUnwindSafe(work).catch_unwind().await;
     result.unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>();
-        Err(Promise::Converges.broken(text.map_or("a helper failed", String::as_str)))
+        Err(Promise::Converges.broken(text.map_or("the sandbox panicked", String::as_str)))
     })
 }
 

@@ -1,4 +1,4 @@
-//! What is promised, and how a broken promise is told.
+//! The promises, and the error for a broken one.
 
 use std::fmt;
 
@@ -57,7 +57,7 @@ impl Promise {
 }
 
 impl Violation {
-    /// Which one.
+    /// The promise that was broken.
     pub fn promise(&self) -> Promise {
         self.promise
     }

@@ -105,7 +105,7 @@ impl<'a> PodLane<'a> {
                     self.reports()
                 )
             })?;
-            if faults > 0 && Instant::now() > next_fault && self.strike(random).await {
+            if faults > 0 && Instant::now() > next_fault && self.inject_fault(random).await {
                 (faults, next_fault) = (faults - 1, soon(random));
             }
             self.free_leases().await;
@@ -119,12 +119,12 @@ impl<'a> PodLane<'a> {
     }
 
     /// Deletes a pod or kills its container. Returns whether it did.
-    async fn strike(&self, random: &mut fastrand::Rng) -> bool {
-        let stay = self.pods().filter(|(_, pod)| {
+    async fn inject_fault(&self, random: &mut fastrand::Rng) -> bool {
+        let live = self.pods().filter(|(_, pod)| {
             pod["metadata"]["deletionTimestamp"].is_null() && pod["status"]["phase"] != "Succeeded"
         });
         // The newest pods are those that the update is waiting for.
-        let mut pods = Vec::from_iter(stay);
+        let mut pods = Vec::from_iter(live);
         pods.sort_by_key(|(_, pod)| pod["metadata"]["creationTimestamp"].as_str());
         let skipped = if random.bool() {
             pods.len().saturating_sub(2)
@@ -137,23 +137,25 @@ impl<'a> PodLane<'a> {
         // A container that is killed again and again is rightly reported as crashing.
         let is_fresh = pod["status"]["containerStatuses"][0]["restartCount"] == 0;
         let is_operator = name.contains("-operator-");
-        let (struck, count) = if is_fresh && random.bool() {
-            let count = [
-                "operands' containers killed",
-                "operators' containers killed",
-            ];
+        let (injected, count) = if is_fresh && random.bool() {
+            let count = match is_operator {
+                true => "operators' containers killed",
+                false => "operands' containers killed",
+            };
             (self.node.kill_container(name).await, count)
         } else {
             let path = self.node.path("Pod", name).await;
-            let count = ["operands' pods deleted", "operators' pods deleted"];
+            let count = match is_operator {
+                true => "operators' pods deleted",
+                false => "operands' pods deleted",
+            };
             (
                 self.node.request("DELETE", &path, None).await.is_ok(),
                 count,
             )
         };
-        self.tally
-            .add(count[usize::from(is_operator)], struck.into());
-        struck
+        self.tally.add(count, injected.into());
+        injected
     }
 
     /// A leader whose container is killed, and whose pod is then replaced, leaves a Lease that

@@ -1,4 +1,4 @@
-//! Holds each reported version to what the kubelet says is running.
+//! Compares each reported version with the pods that the kubelet says are running.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::shop::{COMPONENTS, OPERATOR_NAMESPACE, RELEASE};
 use crate::{Promise, Violation};
 
-/// So many of the pods' last changes come with a violation.
-const TRAIL: usize = 30;
+/// How many of the pods' last changes a violation includes.
+const RECENT_CHANGES: usize = 30;
 
 /// Checks [`Promise::Running`] for a [`Shop`](crate::Shop). It reads pods, and never the status
 /// of their workloads, on which the operators rely.
@@ -17,7 +17,7 @@ const TRAIL: usize = 30;
 pub struct Witness {
     journal: Journal,
     record: Record,
-    trail: Vec<String>,
+    recent_changes: Vec<String>,
 }
 
 impl Witness {
@@ -27,7 +27,7 @@ impl Witness {
         Self {
             journal: cluster.journal(&kinds).await,
             record: Record::default(),
-            trail: Vec::new(),
+            recent_changes: Vec::new(),
         }
     }
 
@@ -45,13 +45,17 @@ impl Witness {
     pub async fn judge(&mut self) -> Result<Vec<Entry>, Violation> {
         let entries = self.journal.take().await;
         for entry in entries.clone() {
-            self.trail.extend(describe(&entry));
-            self.trail.drain(..self.trail.len().saturating_sub(TRAIL));
+            self.recent_changes.extend(describe(&entry));
+            self.recent_changes
+                .drain(..self.recent_changes.len().saturating_sub(RECENT_CHANGES));
             self.record
                 .see(entry.key, entry.object)
                 .map_err(|violation| {
-                    let trail = self.trail.join("\n");
-                    violation.with(&format!("at revision {}, after:\n{trail}", entry.revision))
+                    let changes = self.recent_changes.join("\n");
+                    violation.with(&format!(
+                        "at revision {}, after:\n{changes}",
+                        entry.revision
+                    ))
                 })?;
         }
         Ok(entries)
@@ -71,7 +75,7 @@ impl Witness {
     pub fn completed(&self) -> Option<&str> {
         let key = ("ClusterVersion".to_owned(), "version".to_owned());
         let claim = Claim::of(&key.0, self.record.now.get(&key)?)?;
-        claim.is_at_rest.then_some(claim.version)
+        claim.is_settled.then_some(claim.version)
     }
 }
 
@@ -113,9 +117,13 @@ impl Record {
         let pods =
             Vec::from_iter(pods.filter_map(|((_, name), pod)| Pod::of(name, pod, &self.releases)));
         for (workload, wanted) in workloads("version") {
-            let good = || (pods.iter()).filter(|pod| pod.workload == workload && pod.is_good);
-            for pod in good() {
-                if good().filter(|other| other.version == pod.version).count() >= wanted {
+            let healthy = || (pods.iter()).filter(|pod| pod.workload == workload && pod.is_healthy);
+            for pod in healthy() {
+                if healthy()
+                    .filter(|other| other.version == pod.version)
+                    .count()
+                    >= wanted
+                {
                     self.have_run.insert((workload.into(), pod.version.into()));
                 }
             }
@@ -123,7 +131,7 @@ impl Record {
         for ((kind, name), report) in &self.now {
             let Some(Claim {
                 version,
-                is_at_rest,
+                is_settled,
             }) = Claim::of(kind, report)
             else {
                 continue;
@@ -134,14 +142,14 @@ impl Record {
                 .as_deref()
                 != Some(version);
             self.versions_reported += usize::from(is_new);
-            for (workload, wanted) in workloads(name).filter(|_| is_new || is_at_rest) {
-                let stray = (pods.iter())
+            for (workload, wanted) in workloads(name).filter(|_| is_new || is_settled) {
+                let mismatch = (pods.iter())
                     .find(|pod| pod.workload == workload && pod.runs && pod.version != version);
                 if let Some(Pod {
                     name: pod,
                     version: other,
                     ..
-                }) = stray
+                }) = mismatch
                 {
                     let why = format!("{kind} {name} reports {version}, and {pod} runs {other}");
                     return Err(Promise::Running.broken(why));
@@ -156,7 +164,7 @@ impl Record {
     }
 }
 
-/// The workloads that a report speaks for, and how many pods each wants.
+/// The workloads that a report covers, and how many pods each wants.
 fn workloads(report: &str) -> impl Iterator<Item = (&'static str, usize)> {
     let is_release = report == "version";
     let components = COMPONENTS
@@ -169,13 +177,13 @@ fn workloads(report: &str) -> impl Iterator<Item = (&'static str, usize)> {
 struct Claim<'a> {
     version: &'a str,
     /// The report does not say that it is on its way to another version.
-    is_at_rest: bool,
+    is_settled: bool,
 }
 
 impl<'a> Claim<'a> {
     fn of(kind: &str, report: &'a Value) -> Option<Self> {
         let status = &report["status"];
-        let (entry, is_at_rest) = match kind {
+        let (entry, is_settled) = match kind {
             "ClusterVersion" => (
                 (status["history"].as_array()?.iter()).find(|e| e["state"] == "Completed")?,
                 status["history"][0]["state"] == "Completed",
@@ -188,7 +196,7 @@ impl<'a> Claim<'a> {
         let version = entry["version"].as_str()?;
         Some(Self {
             version,
-            is_at_rest,
+            is_settled,
         })
     }
 }
@@ -200,7 +208,7 @@ struct Pod<'a> {
     /// Its container runs, and it has not been told to stop.
     runs: bool,
     /// It runs and is ready, or is a Job's and has succeeded.
-    is_good: bool,
+    is_healthy: bool,
 }
 
 impl<'a> Pod<'a> {
@@ -217,7 +225,7 @@ impl<'a> Pod<'a> {
         let stays = pod["metadata"]["deletionTimestamp"].is_null();
         let is_running = !container["state"]["running"].is_null();
         let is_ready = is_running && condition(pod, "Ready")["status"] == "True";
-        let is_good = match pod["metadata"]["ownerReferences"][0]["kind"].as_str() {
+        let is_healthy = match pod["metadata"]["ownerReferences"][0]["kind"].as_str() {
             Some("Job") => pod["status"]["phase"] == "Succeeded",
             // A pod that is deleted as it starts can still become ready. These kinds create no
             // other until it has ended, and their controllers count it.
@@ -230,7 +238,7 @@ impl<'a> Pod<'a> {
             workload,
             version,
             runs,
-            is_good,
+            is_healthy,
         })
     }
 }

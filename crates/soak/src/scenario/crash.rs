@@ -2,26 +2,30 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::{Lane, Promise, Release, Round, Verdict, Violation, judge::waits, wire::Moment};
+use crate::{Lane, Promise, Release, Round, Verdict, Violation, interceptor::Moment, judge::waits};
 
 /// Kills the operator at the same write of an install and of an update.
 pub(super) async fn at_write(lane: &mut Lane, seed: u64) -> Result<Verdict, Violation> {
     let (moment, count) = match seed % 2 {
-        0 => (Moment::BeforeLanding, "kills before a write landed"),
-        _ => (Moment::AfterLanding, "kills after a write landed"),
+        0 => (Moment::BeforeLanding, "crash: kills before a write landed"),
+        _ => (Moment::AfterLanding, "crash: kills after a write landed"),
     };
     let mut verdict = Verdict::Missed;
     for release in Release::BOTH {
         let mut round = lane.prepare(release).await?;
-        (round.lane.wire).arm((seed / 2).try_into().unwrap_or(usize::MAX), moment);
+        (round.lane.interceptor)
+            .set_breakpoint((seed / 2).try_into().unwrap_or(usize::MAX), moment);
         round.deliver().await;
-        if round.drive_until(|lane| lane.wire.is_sprung()).await? {
+        if round
+            .drive_until(|lane| lane.interceptor.is_at_breakpoint())
+            .await?
+        {
             round.lane.kill().await;
             round.lane.tally.add(count, 1);
             restart(&mut round).await;
             verdict = Verdict::Withstood;
         }
-        round.lane.wire.open();
+        round.lane.interceptor.resume();
         round.finish().await?;
     }
     Ok(verdict)
@@ -41,10 +45,11 @@ pub(super) async fn while_waiting(
             true => round.lane.kill().await,
             false => round.lane.terminate().await?,
         }
-        round.lane.tally.add("restarts during a wait", 1);
+        round.lane.tally.add("deadline: restarts during a wait", 1);
         restart(&mut round).await;
         let is_back = |round: &Round<'_>| {
-            round.lane.wire.has_begun() && round.lane.wire.silence() > Duration::from_millis(500)
+            round.lane.interceptor.has_read_inventory()
+                && round.lane.interceptor.idle_time() > Duration::from_millis(500)
         };
         round.wait_until(is_back).await?;
         round.judge().await?;

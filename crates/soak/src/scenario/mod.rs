@@ -1,4 +1,4 @@
-//! The scenarios. Each is a script over a lane, and the judge watches all of it.
+//! The scenarios. Each is a script over a lane, whose every change is judged.
 
 mod crash;
 mod leaders;
@@ -29,7 +29,10 @@ pub(crate) async fn run(
 }
 
 /// Chooses the install or the update, and brings the lane to just before it.
-async fn either(lane: &mut Lane, random: &mut fastrand::Rng) -> Result<Release, Violation> {
+async fn install_or_update(
+    lane: &mut Lane,
+    random: &mut fastrand::Rng,
+) -> Result<Release, Violation> {
     if random.bool() {
         return Ok(Release::INSTALL);
     }
@@ -37,7 +40,7 @@ async fn either(lane: &mut Lane, random: &mut fastrand::Rng) -> Result<Release, 
     Ok(Release::UPDATE)
 }
 
-/// How many writes to let pass before a fault that must strike: every round has more than this.
+/// How many writes to let pass before a fault that must be injected: every round has more than this.
 fn some_writes(random: &mut fastrand::Rng) -> usize {
     random.usize(1..10)
 }

@@ -10,19 +10,36 @@ use crate::{Lane, Release, Violation};
 /// A request that hangs then costs 2 s, and a watch that stalls 14 s at most.
 const SHORT_TIMEOUT: &[&str] = &["--request-timeout=2s"];
 
-/// A name, a weight in a mix that has it, and what the proxy does.
-type Fault = (&'static str, usize, fn() -> Action);
+#[derive(Clone, Copy)]
+struct Fault {
+    /// Its name in the tally.
+    name: &'static str,
+    /// How often it is chosen, relative to the others.
+    weight: usize,
+    action: fn() -> Action,
+}
+
+const fn fault(name: &'static str, weight: usize, action: fn() -> Action) -> Fault {
+    Fault {
+        name,
+        weight,
+        action,
+    }
+}
+
+/// Only a write can conflict.
+const CONFLICT: &str = "network: requests answered 409";
 
 /// Those that cost seconds are rarer.
 const FAULTS: [Fault; 8] = [
-    ("409", 4, || Action::status(409)),
-    ("429 with Retry-After", 1, || Action::throttle(1)),
-    ("500", 4, || Action::status(500)),
-    ("503", 4, || Action::status(503)),
-    ("resets", 4, Action::reset),
-    ("lost replies", 6, Action::lose_reply),
-    ("hung requests", 1, Action::hang),
-    ("late requests", 4, || {
+    fault(CONFLICT, 4, || Action::status(409)),
+    fault("network: requests answered 429", 1, || Action::throttle(1)),
+    fault("network: requests answered 500", 4, || Action::status(500)),
+    fault("network: requests answered 503", 4, || Action::status(503)),
+    fault("network: connections reset", 4, Action::reset),
+    fault("network: replies lost", 6, Action::lose_reply),
+    fault("network: requests hung", 1, Action::hang),
+    fault("network: requests delayed", 4, || {
         Action::pass().delayed(Duration::from_millis(150))
     }),
 ];
@@ -42,39 +59,44 @@ pub(crate) async fn round(
     random: &mut Rng,
 ) -> Result<(), Violation> {
     let mut round = lane.prepare(release).await?;
-    let (tally, percent, mut dice) = (round.lane.tally.clone(), random.u8(5..=25), random.fork());
+    let (tally, percent, mut per_request) =
+        (round.lane.tally.clone(), random.u8(5..=25), random.fork());
     let chosen = FAULTS.into_iter().filter(|_| random.u8(..4) > 0);
-    let mix = Vec::from_iter(chosen.flat_map(|fault| std::iter::repeat_n(fault, fault.1)));
-    round.lane.wire.set_rule(move |call: &Call| {
-        let (name, _, action) = dice.choice(&mix).filter(|_| dice.u8(..100) < percent)?;
-        (*name != "409" || call.is_write()).then(|| {
-            tally.add(name, 1);
-            action()
+    let mix = Vec::from_iter(chosen.flat_map(|fault| std::iter::repeat_n(fault, fault.weight)));
+    round.lane.interceptor.set_rule(move |call: &Call| {
+        let fault = per_request
+            .choice(&mix)
+            .filter(|_| per_request.u8(..100) < percent)?;
+        (fault.name != CONFLICT || call.is_write()).then(|| {
+            tally.add(fault.name, 1);
+            (fault.action)()
         })
     });
     round.deliver().await;
 
     let mut stall = random.u8(..3) == 0;
     let mut next = Instant::now() + Duration::from_millis(random.u64(..1000));
-    let upset_watches = |lane: &Lane| {
+    let disrupt_watches = |lane: &Lane| {
         if Instant::now() < next {
             return false;
         }
         next = Instant::now() + Duration::from_millis(random.u64(300..3000));
-        let proxy = &lane.wire.proxy;
+        let proxy = &lane.interceptor.proxy;
         if std::mem::take(&mut stall) {
-            lane.tally.add("watches stalled", proxy.stall_watches());
+            lane.tally
+                .add("network: watches stalled", proxy.stall_watches());
             // Nothing ends these watches before the operator must have noticed by itself.
             next += Duration::from_secs(15);
         } else if random.bool() {
-            lane.tally.add("watches cut", proxy.cut_watches());
+            lane.tally.add("network: watches cut", proxy.cut_watches());
         } else {
-            lane.tally.add("watches expired", proxy.expire_watches());
+            lane.tally
+                .add("network: watches expired", proxy.expire_watches());
         }
         false
     };
-    round.drive_until(upset_watches).await?;
+    round.drive_until(disrupt_watches).await?;
     round.finish().await?;
-    lane.wire.clear_rule();
+    lane.interceptor.clear_rule();
     Ok(())
 }

@@ -12,7 +12,7 @@ use fastrand::Rng;
 use plimsoll_sandbox::{Action, eventually};
 use serde_json::json;
 
-use super::either;
+use super::install_or_update;
 use crate::{Lane, Promise, Release, Round, Violation, subject::LABEL};
 
 /// The RBAC group answers 503 in an install. Other kinds must be applied meanwhile, and then the rest.
@@ -20,7 +20,7 @@ pub(super) async fn group_down(lane: &mut Lane, random: &mut Rng) -> Result<(), 
     let mut round = lane.prepare(Release::INSTALL).await?;
     let (refusals, wanted) = (Arc::new(AtomicUsize::new(0)), random.usize(2..6));
     let count = refusals.clone();
-    round.lane.wire.set_rule(move |call| {
+    round.lane.interceptor.set_rule(move |call| {
         (call.group == "rbac.authorization.k8s.io").then(|| {
             count.fetch_add(1, Ordering::Relaxed);
             Action::status(503)
@@ -33,9 +33,9 @@ pub(super) async fn group_down(lane: &mut Lane, random: &mut Rng) -> Result<(), 
             && journal.peek(|now| now.keys().any(|(kind, _)| kind == "ServiceAccount"))
     };
     round.wait_until(applies_the_rest).await?;
-    round.lane.wire.clear_rule();
+    round.lane.interceptor.clear_rule();
     (round.lane.tally).add(
-        "503 from a group that was down",
+        "discovery: requests answered 503",
         refusals.load(Ordering::Relaxed),
     );
     round.finish().await
@@ -43,7 +43,7 @@ pub(super) async fn group_down(lane: &mut Lane, random: &mut Rng) -> Result<(), 
 
 /// The API server refuses the operator's workloads, since a webhook hangs up on it.
 pub(super) async fn webhook_down(lane: &mut Lane, random: &mut Rng) -> Result<(), Violation> {
-    let release = either(lane, random).await?;
+    let release = install_or_update(lane, random).await?;
     let (cluster, label) = (lane.cluster.clone(), lane.operator().label());
     let unusable = |error| Promise::Converges.broken(format_args!("cannot listen: {error}"));
     let listener = TcpListener::bind("127.0.0.1:0").map_err(unusable)?;
@@ -95,9 +95,6 @@ pub(super) async fn webhook_down(lane: &mut Lane, random: &mut Rng) -> Result<()
         .delete("ValidatingWebhookConfiguration", label)
         .await;
     let round = result?;
-    round
-        .lane
-        .tally
-        .add("calls to a webhook that was down", calls);
+    round.lane.tally.add("webhook: calls that failed", calls);
     round.finish().await
 }

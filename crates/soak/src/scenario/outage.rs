@@ -1,4 +1,4 @@
-//! The API server goes away under every operator at once.
+//! An outage of the API server, for all the operators at once.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use plimsoll_sandbox::Sandbox;
 
 use super::some_writes;
-use crate::{Lane, Promise, Release, Round, Violation, attempt, wire::Moment};
+use crate::{Lane, Promise, Release, Round, Violation, attempt, interceptor::Moment};
 
 /// Kills the API server while each lane's update has a write on its way, and starts it again after
 /// `length`. The lanes' operators run with their default time-outs and lease.
@@ -40,12 +40,14 @@ async fn run(
 
     let start = Instant::now();
     sandbox.stop_api_server();
-    rounds.iter().for_each(|round| round.lane.wire.open());
+    rounds
+        .iter()
+        .for_each(|round| round.lane.interceptor.resume());
     tokio::time::sleep(length).await;
     (sandbox.restart_api_server().await).map_err(|error| Promise::Converges.broken(error))?;
 
     let ends = rounds.into_iter().map(async |mut round| {
-        round.excuse(start);
+        round.extend_deadline(start);
         round.judge().await?;
         let alive = round
             .lane
@@ -62,17 +64,22 @@ async fn run(
             holder.is_string() && lease["holderIdentity"] == holder,
             || format!("{holder} held the lease, which is now {lease}"),
         )?;
-        lane.tally.add("restarts of the API server", 1);
+        lane.tally.add("outage: restarts of the API server", 1);
     }
     Ok(())
 }
 
-async fn interrupted(lane: &mut Lane, spared: usize) -> Result<Round<'_>, Violation> {
+async fn interrupted(lane: &mut Lane, skip: usize) -> Result<Round<'_>, Violation> {
     lane.make_ready().await?;
     lane.roll_out(Release::INSTALL).await?;
     let mut round = lane.prepare(Release::UPDATE).await?;
-    round.lane.wire.arm(spared, Moment::BeforeLanding);
+    round
+        .lane
+        .interceptor
+        .set_breakpoint(skip, Moment::BeforeLanding);
     round.deliver().await;
-    round.drive_until(|lane| lane.wire.is_sprung()).await?;
+    round
+        .drive_until(|lane| lane.interceptor.is_at_breakpoint())
+        .await?;
     Ok(round)
 }

@@ -67,7 +67,7 @@ fn write_payload(dir: &Path, release: Release) {
     let files = [
         ("10_first", first),
         ("20_account", vec![make.account()]),
-        ("20_rights", make.rights()),
+        ("20_permissions", make.permissions()),
         (
             "20_second",
             vec![make.config_map("second"), operator("second")],

@@ -20,7 +20,7 @@ pub(super) fn deliver(dir: &Path, release: Release) -> Vec<OsString> {
             "Config",
             [
                 vec![make.config_map("settings"), make.account()],
-                make.rights(),
+                make.permissions(),
             ]
             .concat(),
         ),
@@ -39,7 +39,7 @@ pub(super) fn deliver(dir: &Path, release: Release) -> Vec<OsString> {
     });
     let component = json!({"name": NAME, "prune": true, "operands": {"web": release.version()}, "tasks": tasks});
     write(&dir.join("component.yaml"), &[component]);
-    // So it changes as a mounted volume does, and pruning need not wait for it to fall quiet.
+    // So it changes as a mounted volume does, and pruning need not wait for its files to stop changing.
     let _ = std::os::unix::fs::symlink(".", dir.join("..data"));
     let _ = std::fs::remove_dir_all(dir.join(release.number.saturating_sub(2).to_string()));
     let version = format!("--release-version={}", release.operator_version());

@@ -1,4 +1,4 @@
-//! The objects that the made-up releases hold.
+//! The objects that the generated releases hold.
 
 use std::{fs, path::Path};
 
@@ -34,7 +34,7 @@ impl Manifests {
     }
 
     /// A Role, and a binding that must be recreated because each release has it name another role.
-    pub(super) fn rights(&self) -> Vec<Value> {
+    pub(super) fn permissions(&self) -> Vec<Value> {
         let (version, role) = (format!("{RBAC}/v1"), format!("web-{}", self.1.number % 2));
         let rules =
             json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]});

@@ -49,7 +49,7 @@ impl fmt::Display for Operator {
     }
 }
 
-/// A made-up release. Each changes every workload.
+/// A generated release. Each changes every workload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Release {
     number: u32,
@@ -95,7 +95,7 @@ pub(crate) struct Subject {
     dir: PathBuf,
     kubelet: Kubelet,
     pools: Option<Pools>,
-    release_side: Option<(Operators, Registry)>,
+    release_stand_ins: Option<(Operators, Registry)>,
 }
 
 impl Subject {
@@ -121,7 +121,7 @@ impl Subject {
             dir: cluster.dir().join(format!("soak-{operator}")),
             kubelet: cluster.kubelet(namespace),
             pools: None,
-            release_side: match operator {
+            release_stand_ins: match operator {
                 Operator::ClusterVersion => Some((cluster.operators(), Registry::start().await)),
                 _ => None,
             },
@@ -153,7 +153,7 @@ impl Subject {
         }
     }
 
-    /// A journal of all that the operator writes, but for events and its Lease.
+    /// A journal of all that the operator writes, except events and its Lease.
     pub(crate) async fn journal(&self) -> Journal {
         let labelled = format!("labelSelector={LABEL}%3D{}", self.operator.label());
         let named = |test: &str, name: &str| format!("metadata.name{test}{name}");
@@ -204,7 +204,7 @@ impl Subject {
         }
     }
 
-    /// The cluster-version operator is asked for an update; the others are deployed anew.
+    /// The cluster-version operator is asked for an update; the others are redeployed.
     pub(crate) fn is_replaced_by(&self, release: Release) -> bool {
         !release.in_place && self.operator != Operator::ClusterVersion
     }
@@ -212,7 +212,7 @@ impl Subject {
     /// Puts a release in place, and returns the command line of its operator.
     pub(crate) async fn deliver(&mut self, release: Release) -> Vec<OsString> {
         let (cluster, dir) = (&self.cluster, &self.dir);
-        match (self.operator, &self.release_side) {
+        match (self.operator, &self.release_stand_ins) {
             (_, Some((_, registry))) => {
                 cluster_version::deliver(cluster, registry, dir, release).await
             }
@@ -233,7 +233,7 @@ impl Subject {
 
     /// Keeps a goal's stand-in from making it ready.
     pub(crate) fn hold(&self, goal: &Goal) {
-        match (goal.kind(), &self.release_side, &self.pools) {
+        match (goal.kind(), &self.release_stand_ins, &self.pools) {
             ("ClusterOperator", Some((operators, _)), _) => {
                 operators.set(goal.name(), Health::Silent)
             }
@@ -246,7 +246,7 @@ impl Subject {
 
     /// Ends a [`hold`](Self::hold).
     pub(crate) fn free(&self, goal: &Goal, release: Release) {
-        match (goal.kind(), &self.release_side, &self.pools) {
+        match (goal.kind(), &self.release_stand_ins, &self.pools) {
             ("ClusterOperator", Some((operators, _)), _) => {
                 operators.report(goal.name(), &[("operator", &release.version())]);
                 operators.release(goal.name());

@@ -1,4 +1,4 @@
-//! The way from one operator process to the API server, and the traps on it.
+//! The proxy between one operator process and the API server, which can hold writes back.
 
 use std::{
     path::Path,
@@ -21,8 +21,8 @@ pub(crate) enum Moment {
 
 type Rule = Box<dyn FnMut(&Call) -> Option<Action> + Send>;
 
-/// A proxy that notes writes, and can stop one and all that follow it.
-pub(crate) struct Wire {
+/// A proxy that records writes, and can hold one back with all that follow it.
+pub(crate) struct Interceptor {
     pub(crate) proxy: Proxy,
     state: Arc<Mutex<State>>,
 }
@@ -30,28 +30,28 @@ pub(crate) struct Wire {
 #[derive(Default)]
 struct State {
     rule: Option<Rule>,
-    trap: Option<Trap>,
+    breakpoint: Option<Breakpoint>,
     last_call: Option<Instant>,
     /// Each request that the server has yet to answer holds a clone.
     unanswered: Arc<()>,
     /// Whether the process has asked for its inventory, which it does just before it applies.
-    has_begun: bool,
-    /// All but the Lease's.
+    has_read_inventory: bool,
+    /// Every write except those to the Lease.
     writes: Vec<(Instant, String)>,
 }
 
-struct Trap {
-    /// The writes that may yet pass.
-    spared: usize,
+struct Breakpoint {
+    /// How many more writes pass before one is held.
+    skip: usize,
     moment: Moment,
     caught: bool,
-    /// Whether the caught write has come to its moment.
-    sprung: watch::Sender<bool>,
+    /// Whether the held write has reached its [`Moment`].
+    reached: watch::Sender<bool>,
     /// Held writes go on if this turns true, and are lost if it is dropped.
-    open: watch::Sender<bool>,
+    resumed: watch::Sender<bool>,
 }
 
-impl Wire {
+impl Interceptor {
     pub(crate) async fn new(cluster: &Cluster, kubeconfig: &Path) -> Self {
         let (proxy, state) = (
             cluster.proxy(kubeconfig).await,
@@ -71,43 +71,44 @@ impl Wire {
         self.state.lock().rule = None;
     }
 
-    /// Holds the write that follows `spared` others at `moment`, and all later ones before they land.
-    pub(crate) fn arm(&self, spared: usize, moment: Moment) {
-        self.state.lock().trap = Some(Trap {
-            spared,
+    /// Holds the write that follows `skip` others at `moment`, and all later ones before they land.
+    pub(crate) fn set_breakpoint(&self, skip: usize, moment: Moment) {
+        self.state.lock().breakpoint = Some(Breakpoint {
+            skip,
             moment,
             caught: false,
-            sprung: watch::channel(false).0,
-            open: watch::channel(false).0,
+            reached: watch::channel(false).0,
+            resumed: watch::channel(false).0,
         });
     }
 
-    pub(crate) fn is_sprung(&self) -> bool {
-        (self.state.lock().trap.as_ref()).is_some_and(|trap| *trap.sprung.borrow())
+    pub(crate) fn is_at_breakpoint(&self) -> bool {
+        (self.state.lock().breakpoint.as_ref())
+            .is_some_and(|breakpoint| *breakpoint.reached.borrow())
     }
 
-    /// Removes the trap, and lets what it holds go on.
-    pub(crate) fn open(&self) {
-        if let Some(trap) = self.state.lock().trap.take() {
-            trap.open.send_replace(true);
+    /// Removes the breakpoint, and lets what it holds go on.
+    pub(crate) fn resume(&self) {
+        if let Some(breakpoint) = self.state.lock().breakpoint.take() {
+            breakpoint.resumed.send_replace(true);
         }
     }
 
     /// Drops every connection and all that is held, as the death of a process does.
-    pub(crate) fn sever(&self) {
+    pub(crate) fn disconnect(&self) {
         self.proxy.down();
         self.proxy.take_calls();
         let mut state = self.state.lock();
-        (state.trap, state.last_call, state.unanswered) = (None, None, Arc::default());
-        state.has_begun = false;
+        (state.breakpoint, state.last_call, state.unanswered) = (None, None, Arc::default());
+        state.has_read_inventory = false;
     }
 
-    pub(crate) fn has_begun(&self) -> bool {
-        self.state.lock().has_begun
+    pub(crate) fn has_read_inventory(&self) -> bool {
+        self.state.lock().has_read_inventory
     }
 
     /// How long the process has neither sent a request nor awaited the server; zero until its first.
-    pub(crate) fn silence(&self) -> Duration {
+    pub(crate) fn idle_time(&self) -> Duration {
         let mut state = self.state.lock();
         if Arc::strong_count(&state.unanswered) > 1 {
             state.last_call = Some(Instant::now());
@@ -117,7 +118,7 @@ impl Wire {
             .map_or(Duration::ZERO, |last| last.elapsed())
     }
 
-    /// The writes since the last call, the Lease's aside.
+    /// The writes since the last call, except those to the Lease.
     pub(crate) fn take_writes(&self) -> Vec<(Instant, String)> {
         self.proxy.take_calls();
         std::mem::take(&mut self.state.lock().writes)
@@ -132,30 +133,33 @@ impl State {
         if !renewal {
             self.last_call = Some(now);
         }
-        self.has_begun |= call.uri.contains("-inventory");
+        self.has_read_inventory |= call.uri.contains("-inventory");
         if call.is_write() && call.resource != "leases" {
             (self.writes).push((now, format!("{} {}", call.verb, call.uri)));
         }
         let fault = self.rule.as_mut().and_then(|rule| rule(call));
-        let trap = self.trap.as_mut().filter(|_| call.is_write() && !renewal);
-        fault.or_else(|| trap?.catch()).unwrap_or_else(|| {
+        let breakpoint = self
+            .breakpoint
+            .as_mut()
+            .filter(|_| call.is_write() && !renewal);
+        fault.or_else(|| breakpoint?.catch()).unwrap_or_else(|| {
             let unanswered = (!renewal).then(|| self.unanswered.clone());
             Action::pass().after(async move { drop(unanswered) })
         })
     }
 }
 
-impl Trap {
+impl Breakpoint {
     fn catch(&mut self) -> Option<Action> {
-        if let Some(rest) = self.spared.checked_sub(1) {
-            self.spared = rest;
+        if let Some(rest) = self.skip.checked_sub(1) {
+            self.skip = rest;
             return None;
         }
         let is_first = !std::mem::replace(&mut self.caught, true);
-        let (sprung, mut open) = (self.sprung.clone(), self.open.subscribe());
+        let (reached, mut resumed) = (self.reached.clone(), self.resumed.subscribe());
         let hold = async move {
-            sprung.send_modify(|sprung| *sprung |= is_first);
-            if open.wait_for(|open| *open).await.is_err() {
+            reached.send_modify(|reached| *reached |= is_first);
+            if resumed.wait_for(|resumed| *resumed).await.is_err() {
                 std::future::pending::<()>().await;
             }
         };
