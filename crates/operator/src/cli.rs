@@ -6,8 +6,20 @@ use plimsoll_inspect as inspect;
 
 use crate::log::LogArgs;
 
-/// A message and an exit code.
-pub(crate) type Failure = (String, u8);
+/// Why a command failed.
+pub(crate) struct Failure {
+    pub(crate) message: String,
+    pub(crate) exit_code: u8,
+}
+
+impl From<plimsoll_runtime::Error> for Failure {
+    fn from(error: plimsoll_runtime::Error) -> Self {
+        Self {
+            message: error.to_string(),
+            exit_code: error.exit_code(),
+        }
+    }
+}
 
 /// Roll a versioned release out on Kubernetes or OpenShift, and report truthfully how far it got
 #[derive(clap::Parser)]
@@ -15,7 +27,7 @@ pub(crate) type Failure = (String, u8);
     name = "plimsoll",
     version,
     max_term_width = 110,
-    after_help = "Exit codes: 0 fine, 1 the cluster or a check says no, 2 bad usage or input."
+    after_help = "Exit codes: 0 success, 1 a failure in the cluster or a failed check, 2 bad usage or input."
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -42,7 +54,7 @@ enum Command {
     Update(Box<plimsoll_release::update::Args>),
     /// Show the feature gates of a version
     Gates(inspect::gates::Args),
-    /// Hold ClusterOperators to their invariants
+    /// Check that ClusterOperators report their status correctly
     Check(inspect::check::Args),
     /// Wait until the cluster has settled
     Wait(inspect::wait::Args),
@@ -81,7 +93,7 @@ impl<T: clap::Args> Logged<T> {
         run(*self.args)
             .await
             .map(|()| ExitCode::SUCCESS)
-            .map_err(|error| (error.to_string(), error.exit_code()))
+            .map_err(Failure::from)
     }
 }
 
@@ -108,9 +120,10 @@ impl Cli {
             Command::Wait(args) => inspect::wait::run(args).await,
             Command::Completions { shell } => return Ok(completions(shell)),
         };
-        answer
-            .map(ExitCode::from)
-            .map_err(|error| (error.to_string(), error.exit_code()))
+        answer.map(ExitCode::from).map_err(|error| Failure {
+            message: error.to_string(),
+            exit_code: error.exit_code(),
+        })
     }
 }
 

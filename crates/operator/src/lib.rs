@@ -6,8 +6,9 @@ mod log;
 use std::{ffi::OsString, io::Write, path::Path, process::ExitCode};
 
 use clap::{CommandFactory, Parser};
+use plimsoll_runtime::Error;
 
-use crate::cli::Cli;
+use crate::cli::{Cli, Failure};
 
 /// Started under one of upstream's program names, the binary is that operator.
 const ALIASES: [(&str, &str); 2] = [
@@ -41,13 +42,13 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
             runtime.shutdown_background();
             result
         }
-        Err(error) => Err((error.to_string(), 1)),
+        Err(error) => Err(Error::failed(error).into()),
     };
-    result.unwrap_or_else(|(message, code)| {
-        if !log::fatal(&message) {
-            let lines: Vec<_> = message.lines().map(log::inert).collect();
+    result.unwrap_or_else(|Failure { message, exit_code }| {
+        if !log::fatal_as_json(&message) {
+            let lines: Vec<_> = message.lines().map(plimsoll_text::escape).collect();
             let _ = writeln!(std::io::stderr(), "error: {}", lines.join("\n       "));
         }
-        code.into()
+        exit_code.into()
     })
 }

@@ -56,8 +56,8 @@ impl LogArgs {
     }
 }
 
-/// Log the last error, if the log is one that a program reads.
-pub(crate) fn fatal(message: &str) -> bool {
+/// Logs the error that ends the program if the log is in JSON, and returns whether it is.
+pub(crate) fn fatal_as_json(message: &str) -> bool {
     let json = FORMAT.get() == Some(&Format::Json);
     if json {
         tracing::error!("{message}");
@@ -70,7 +70,7 @@ struct OneLine;
 
 impl Write for OneLine {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        let line = inert(String::from_utf8_lossy(event).trim_end_matches('\n')) + "\n";
+        let line = escape(String::from_utf8_lossy(event).trim_end_matches('\n')) + "\n";
         // A closed log must not stop the operator.
         let _ = io::stderr().write_all(line.as_bytes());
         Ok(event.len())
@@ -81,19 +81,17 @@ impl Write for OneLine {
     }
 }
 
-/// Escape what would move a terminal's cursor or reorder its text, in a way that JSON accepts too.
-pub(crate) fn inert(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
+/// Escapes as JSON does, since a line may be JSON, which `plimsoll_text::escape` would break.
+fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
-            '\n' => safe.push_str("\\n"),
-            _ if c.is_control()
-                || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') =>
-            {
-                safe.push_str(&format!("\\u{:04x}", u32::from(c)))
+            '\n' => escaped.push_str("\\n"),
+            _ if plimsoll_text::needs_escape(c) => {
+                escaped.push_str(&format!("\\u{:04x}", u32::from(c)));
             }
-            _ => safe.push(c),
+            _ => escaped.push(c),
         }
     }
-    safe
+    escaped
 }

@@ -39,9 +39,9 @@ fn deployment(pod: &str) -> String {
 /// What `render` says on standard error when it succeeds.
 fn warnings(folder: &Folder) -> String {
     let output = folder.command("render", &[]).output().unwrap();
-    let said = String::from_utf8(output.stderr).unwrap();
-    assert!(output.status.success(), "{said}");
-    said.replace(folder.path().to_str().unwrap(), "DIR")
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{stderr}");
+    stderr.replace(folder.path().to_str().unwrap(), "DIR")
 }
 
 #[test]
@@ -79,9 +79,9 @@ fn a_kustomization_is_refused_by_init_and_named_by_render() {
         let refusal = folder.refusal("init", &["--name=shop"]);
         assert!(!folder.path().join(CONFIG.0).exists());
         folder.write(CONFIG.0, CONFIG.1);
-        for said in [refusal, warnings(&folder)] {
-            assert!(said.contains(&format!("DIR/{path}: ")), "{said}");
-            assert!(said.contains("`kubectl kustomize DIR"), "{said}");
+        for stderr in [refusal, warnings(&folder)] {
+            assert!(stderr.contains(&format!("DIR/{path}: ")), "{stderr}");
+            assert!(stderr.contains("`kubectl kustomize DIR"), "{stderr}");
         }
     }
 }
@@ -106,10 +106,10 @@ fn a_helm_chart_gets_one_line() {
         files
             .iter()
             .for_each(|(path, text)| folder.write(path, text));
-        let said = folder.refusal("init", &["--name=shop"]);
+        let stderr = folder.refusal("init", &["--name=shop"]);
         assert!(
-            said.lines().count() == 1 && said.contains("`helm template "),
-            "{said}"
+            stderr.lines().count() == 1 && stderr.contains("`helm template "),
+            "{stderr}"
         );
     }
 
@@ -180,14 +180,15 @@ fn init_puts_what_is_needed_first() {
 
     let config =
         "name: shop\ntasks: [{name: A, manifests: [a.yaml]}, {name: B, manifests: [b.yaml]}]";
-    let said = warnings(&Folder::new(&[
+    let stderr = warnings(&Folder::new(&[
         (CONFIG.0, config),
         ("a.yaml", &oven),
         ("b.yaml", &ovens),
     ]));
     assert!(
-        said.contains("DIR/a.yaml:1: Oven.example.com a needs") && said.contains("later task B"),
-        "{said}"
+        stderr.contains("DIR/a.yaml:1: Oven.example.com a needs")
+            && stderr.contains("later task B"),
+        "{stderr}"
     );
 }
 
@@ -289,10 +290,10 @@ fn a_misspelt_kind_is_an_error_and_a_new_one_is_not() {
         if cause.is_empty() {
             assert_eq!(warnings(&folder), "");
         } else {
-            let said = folder.refusal("render", &[]);
+            let stderr = folder.refusal("render", &[]);
             assert!(
-                said.contains("DIR/a.yaml:2: ") && said.contains(cause),
-                "{said}"
+                stderr.contains("DIR/a.yaml:2: ") && stderr.contains(cause),
+                "{stderr}"
             );
         }
     }

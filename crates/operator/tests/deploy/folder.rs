@@ -93,13 +93,13 @@ impl Folder {
     /// What a command says when it refuses its input, with `DIR` for this folder.
     pub(crate) fn refusal(&self, verb: &str, args: &[&str]) -> String {
         let output = self.command(verb, args).output().unwrap();
-        let said = String::from_utf8(output.stderr).unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
         assert_eq!(
             (output.status.code(), output.stdout.len()),
             (Some(2), 0),
-            "{said}"
+            "{stderr}"
         );
-        said.replace(self.path().to_str().unwrap(), "DIR")
+        stderr.replace(self.path().to_str().unwrap(), "DIR")
     }
 
     /// `component render | kubectl apply`, as the manual has it.

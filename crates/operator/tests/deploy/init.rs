@@ -87,8 +87,8 @@ fn a_refusal_says_why_and_writes_nothing() {
         ("a.yaml", "replicas: 3", "DIR/a.yaml:1"),
     ] {
         let folder = Folder::new(&[(file, text)]);
-        let said = folder.refusal("init", &["--name=shop"]);
-        assert!(said.contains(cause), "{said}");
+        let stderr = folder.refusal("init", &["--name=shop"]);
+        assert!(stderr.contains(cause), "{stderr}");
         assert_eq!(
             (folder.path().read_dir().unwrap().count(), folder.read(file)),
             (1, text.to_owned())

@@ -173,7 +173,7 @@ async fn an_address_that_is_taken_is_a_usage_error() {
     let (folder, _) = Folder::component(&cluster, "Config", &config_map("a")).await;
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
-    let said = folder.refusal(
+    let stderr = folder.refusal(
         "start",
         &[
             "--listen",
@@ -183,7 +183,7 @@ async fn an_address_that_is_taken_is_a_usage_error() {
         ],
     );
     assert!(
-        said.starts_with(&format!("error: cannot listen on {address}: ")),
-        "{said}"
+        stderr.starts_with(&format!("error: cannot listen on {address}: ")),
+        "{stderr}"
     );
 }

@@ -15,7 +15,7 @@ use crate::{
 const SETTLED: &str = "Cluster version is 1.0.0";
 
 #[tokio::test]
-async fn an_idle_operator_says_nothing_and_a_repair_takes_one_line() {
+async fn an_idle_operator_logs_nothing_and_a_repair_takes_one_line() {
     let cluster = Sandbox::shared().await.unwrap();
     let manifest = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {key: ours}}";
     let (folder, name) = Folder::component(&cluster, "Config", manifest).await;
@@ -103,7 +103,7 @@ async fn text_from_outside_stays_on_its_line_and_moves_no_cursor() {
 }
 
 #[test]
-fn the_last_error_is_json_if_the_log_is_and_inert_otherwise() {
+fn the_last_error_is_json_if_the_log_is_and_escaped_otherwise() {
     let folder = Folder::new(&[(
         "component.yaml",
         "name: a\ntasks: [{name: A, manifests: [\"\\e[2J.yaml\"]}]",
@@ -115,10 +115,10 @@ fn the_last_error_is_json_if_the_log_is_and_inert_otherwise() {
         text(&line["message"]).starts_with("DIR/component.yaml:2"),
         "{line}"
     );
-    let said = folder.refusal("start", &[]);
+    let stderr = folder.refusal("start", &[]);
     assert!(
-        said.contains("[2J.yaml") && !said.contains('\u{1b}'),
-        "{said:?}"
+        stderr.contains("[2J.yaml") && !stderr.contains('\u{1b}'),
+        "{stderr:?}"
     );
 }
 
@@ -197,7 +197,7 @@ fn a_broken_kubeconfig_is_not_quoted() {
         "sha256~hunter2",
     ] {
         folder.write("kubeconfig", broken);
-        let said = folder.refusal(
+        let stderr = folder.refusal(
             "start",
             &[
                 "--kubeconfig",
@@ -205,8 +205,8 @@ fn a_broken_kubeconfig_is_not_quoted() {
             ],
         );
         assert!(
-            said.starts_with("error: DIR/kubeconfig: ") && !said.contains("hunter2"),
-            "{said}"
+            stderr.starts_with("error: DIR/kubeconfig: ") && !stderr.contains("hunter2"),
+            "{stderr}"
         );
     }
 }

@@ -103,8 +103,8 @@ async fn uninstalling_also_removes_all_that_render_printed_but_the_namespaces() 
     let (cluster, folder) = installed().await;
     let mut command = Command::new(BINARY);
     command.args(["component", "uninstall", "shop", "--yes"]);
-    let said = stdout(cluster.run(&mut command).await);
-    assert!(said.contains("Uninstalled shop."), "{said}");
+    let stderr = stdout(cluster.run(&mut command).await);
+    assert!(stderr.contains("Uninstalled shop."), "{stderr}");
 
     let rendered = folder.output("render", &["--release-version=1"]);
     for object in plimsoll_sandbox::yaml(&rendered) {

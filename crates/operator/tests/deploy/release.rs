@@ -27,10 +27,10 @@ fn release(folder: &Folder, args: &[&str]) -> Output {
 }
 
 /// Standard error, of a command that must have ended with this code.
-pub(crate) fn said(output: &Output, code: i32) -> String {
-    let said = String::from_utf8_lossy(&output.stderr).into_owned();
-    assert_eq!(output.status.code(), Some(code), "{said}");
-    said
+pub(crate) fn stderr_of(output: &Output, code: i32) -> String {
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert_eq!(output.status.code(), Some(code), "{stderr}");
+    stderr
 }
 
 /// A small image in the place of Plimsoll's, whose unoptimised program takes long to pack.
@@ -79,7 +79,7 @@ fn init_lists_the_components_after_what_they_need() {
         ("cosign.pub", &public_key()),
         ("id_rsa.pub", "ssh-rsa AAAA"),
     ]);
-    let warned = said(&release(&folder, &["init", "."]), 0);
+    let warned = stderr_of(&release(&folder, &["init", "."]), 0);
     assert_eq!(
         warned,
         "warning: ./loose.yaml: it is in no component's folder, so it is left out\n"
@@ -98,8 +98,8 @@ fn init_lists_the_components_after_what_they_need() {
         "database"
     );
     assert_eq!(folder.read("own/component.yaml"), own);
-    said(&release(&folder, &["build", ".", "--version=1.0.0"]), 0);
-    assert!(said(&release(&folder, &["init", "."]), 2).contains("is there already"));
+    stderr_of(&release(&folder, &["build", ".", "--version=1.0.0"]), 0);
+    assert!(stderr_of(&release(&folder, &["init", "."]), 2).contains("is there already"));
 }
 
 #[test]
@@ -109,18 +109,17 @@ fn init_writes_nothing_unless_every_component_can_be_read() {
         ("b/a.yaml", "]"),
         ("c/kustomization.yaml", ""),
     ]);
-    let said = said(&release(&folder, &["init", "."]), 2);
+    let stderr = stderr_of(&release(&folder, &["init", "."]), 2);
     assert!(
-        said.contains("./b/a.yaml:1") && said.contains("kubectl kustomize ./c"),
-        "{said}"
+        stderr.contains("./b/a.yaml:1") && stderr.contains("kubectl kustomize ./c"),
+        "{stderr}"
     );
     for path in ["release.yaml", "a/component.yaml"] {
         assert!(!folder.path().join(path).exists());
     }
 }
 
-#[test]
-fn build_reports_every_problem_with_its_place() {
+fn release_with_many_problems() -> Folder {
     let config = "\
 components:
   - {path: early, runLevel: 10}
@@ -179,7 +178,13 @@ operator: {hostNetwork: true, apiServer: 'https://api.example.com:port'}
         folder.write(&format!("{path}/component.yaml"), config);
         folder.write(&format!("{path}/a.yaml"), manifests.join("---\n"));
     }
-    let said = said(
+    folder
+}
+
+#[test]
+fn build_reports_every_problem_with_its_place() {
+    let folder = release_with_many_problems();
+    let stderr = stderr_of(
         &release(&folder, &["build", ".", "--version=1.0.0", "--output=out"]),
         2,
     );
@@ -209,9 +214,9 @@ operator: {hostNetwork: true, apiServer: 'https://api.example.com:port'}
     ];
     for (place, cause) in expected {
         let is_it = |line: &str| line.contains(place) && line.contains(cause);
-        assert!(said.lines().any(is_it), "{place} {cause} in\n{said}");
+        assert!(stderr.lines().any(is_it), "{place} {cause} in\n{stderr}");
     }
-    assert_eq!(said.lines().count(), expected.len(), "{said}");
+    assert_eq!(stderr.lines().count(), expected.len(), "{stderr}");
     assert!(!folder.path().join("out").exists());
 }
 
@@ -221,14 +226,14 @@ fn build_warns_of_what_is_left_out_or_given_away() {
     folder.write("shop/a.yaml", object("v1", "Secret", "stringData: {a: b}"));
     folder.write("shop/added.yaml", "");
     folder.write("new/a.yaml", "");
-    let said = said(&release(&folder, &["build", ".", "--version=1.0.0"]), 0);
+    let stderr = stderr_of(&release(&folder, &["build", ".", "--version=1.0.0"]), 0);
     for warning in [
         "./release.yaml: trust names no key, so every update from this release will need --force",
         "./new: release.yaml does not list this",
         "./shop/added.yaml: no task",
         "./shop/a.yaml:1: whoever may pull the image can read Secret a",
     ] {
-        assert!(said.contains(&format!("warning: {warning}")), "{said}");
+        assert!(stderr.contains(&format!("warning: {warning}")), "{stderr}");
     }
 }
 
@@ -236,7 +241,7 @@ fn build_warns_of_what_is_left_out_or_given_away() {
 fn the_example_builds() {
     let example = workspace_root().join("examples/platform");
     let args = ["build", example.to_str().unwrap(), "--version=1.0.0"];
-    assert!(said(&release(&Folder::new(&[]), &args), 0).contains("of 3 components"));
+    assert!(stderr_of(&release(&Folder::new(&[]), &args), 0).contains("of 3 components"));
 }
 
 #[tokio::test]
@@ -283,18 +288,16 @@ async fn the_same_input_gives_the_same_valid_image_in_a_registry_and_a_layout() 
         items(&yaml(&copy.read(".out/index.json"))[0]["manifests"]).len(),
         2
     );
-    assert!(said(&write("1.0.1", "shop"), 2).contains("neither empty nor an OCI layout"));
+    assert!(stderr_of(&write("1.0.1", "shop"), 2).contains("neither empty nor an OCI layout"));
 }
 
-#[tokio::test]
-async fn the_payload_and_the_components_come_back_from_the_registry_and_the_cache() {
-    let (registry, key) = (Registry::start().await, public_key());
-    let folder = Folder::new(&[
+fn shop_and_cache(key: &str) -> Folder {
+    Folder::new(&[
         (
             "release.yaml",
             "components: [{path: shop, runLevel: 5}, {path: cache}]\ntrust: [a.pub]\nprune: true\noperator: {hostNetwork: true, apiServer: 'https://[::1]:6443'}",
         ),
-        ("a.pub", &key),
+        ("a.pub", key),
         (
             "cache/component.yaml",
             "name: cache\ntasks: [{name: A, manifests: [a.yaml]}]",
@@ -312,7 +315,12 @@ async fn the_payload_and_the_components_come_back_from_the_registry_and_the_cach
             "shop/deep/role.yaml",
             "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: '{{ .Odd }}'}}",
         ),
-    ]);
+    ])
+}
+
+#[tokio::test]
+async fn the_components_come_back_from_the_registry_and_the_cache() {
+    let (registry, folder) = (Registry::start().await, shop_and_cache(&public_key()));
     // Nothing of a release that serves as the base is left.
     let other = Folder::new(&[("gone/a.yaml", &config_map("a"))]);
     stdout(release(&other, &["init", "."]));
@@ -348,7 +356,19 @@ async fn the_payload_and_the_components_come_back_from_the_registry_and_the_cach
             folder.read(paths[4]).as_bytes()
         );
     }
-    let source: Source = sources.remove(0);
+}
+
+#[tokio::test]
+async fn the_payload_runs_an_operator_for_each_component_as_the_release_configures_it() {
+    let (registry, key) = (Registry::start().await, public_key());
+    let base = base(&registry).await;
+    let image = push(
+        &shop_and_cache(&key),
+        "1.0.0",
+        &base,
+        &registry.pull_spec("shop"),
+    );
+    let source: Source = Puller::new().pull(&image).await.unwrap().into_source();
     let metadata: Value =
         serde_json::from_slice(&source.read("release-manifests/release-metadata").unwrap())
             .unwrap();
@@ -420,7 +440,10 @@ async fn a_base_or_a_destination_that_cannot_serve_is_refused() {
             ]
             .concat(),
         );
-        let said = said(&output, code);
-        assert!(said.contains(cause) && output.stdout.is_empty(), "{said}");
+        let stderr = stderr_of(&output, code);
+        assert!(
+            stderr.contains(cause) && output.stdout.is_empty(),
+            "{stderr}"
+        );
     }
 }

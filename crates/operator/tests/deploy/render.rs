@@ -146,9 +146,9 @@ fn what_could_not_run_is_refused() {
         ),
     ] {
         let config = format!("name: shop\ntasks: [{{name: A, manifests: [{path}]}}]");
-        let said = Folder::new(&[("component.yaml", &config), ("a.yaml", &manifest)])
+        let stderr = Folder::new(&[("component.yaml", &config), ("a.yaml", &manifest)])
             .refusal("render", &[]);
-        assert!(said.contains(cause), "{said}");
+        assert!(stderr.contains(cause), "{stderr}");
     }
 }
 

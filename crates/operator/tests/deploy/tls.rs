@@ -256,7 +256,7 @@ async fn settings_that_cannot_work_are_refused_at_start() {
             "--listen needs --serving-cert-file",
         ),
     ] {
-        let said = refusal(key, more);
-        assert!(said.contains(cause), "{said}");
+        let stderr = refusal(key, more);
+        assert!(stderr.contains(cause), "{stderr}");
     }
 }

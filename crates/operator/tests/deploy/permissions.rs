@@ -1,6 +1,6 @@
 //! The RBAC that `component render` works out: enough for every kind of step, and little more.
 
-use plimsoll_sandbox::Sandbox;
+use plimsoll_sandbox::{Cluster, Sandbox};
 use serde_json::{Value, json};
 
 use crate::{
@@ -87,7 +87,7 @@ metadata:
 "#;
 
 #[tokio::test]
-async fn a_component_installs_repairs_and_updates_with_its_rendered_rights() {
+async fn a_component_installs_repairs_and_updates_with_its_rendered_permissions() {
     let cluster = Sandbox::start().await.unwrap();
     let _kubelet = cluster.kubelet("shop");
     let folder = Folder::new(&[
@@ -102,13 +102,19 @@ async fn a_component_installs_repairs_and_updates_with_its_rendered_rights() {
     ]);
     folder.deploy(&cluster, "1").await;
     let pod = Pod::start(&cluster, "shop/shop-operator", None).await;
-    // The CRDs come late, so the rights to wait for them are used too.
+    // The CRDs come late, so the permissions to wait for them are used too.
     pod.process.wait_for_log("Cluster version is 1").await;
     cluster
         .install_crds(plimsoll_sandbox::workspace_root().join("deploy/crds"))
         .await;
     reports(&cluster, "shop", "1").await;
+    drift_is_repaired(&cluster).await;
+    nothing_else_is_permitted(&cluster, &pod).await;
+    pod.stop(&cluster).await;
+    an_update_recreates_deletes_and_reads_gates(&cluster, &folder).await;
+}
 
+async fn drift_is_repaired(cluster: &Cluster) {
     for (kind, name) in [
         ("ConfigMap", "shop/tunable"),
         ("Goose", "shop/first"),
@@ -128,7 +134,9 @@ async fn a_component_installs_repairs_and_updates_with_its_rendered_rights() {
             web["spec"]["replicas"] == 1
         })
         .await;
+}
 
+async fn nothing_else_is_permitted(cluster: &Cluster, pod: &Pod) {
     let rbac = "rbac.authorization.k8s.io";
     for (verb, group, resource, namespace, name, allowed) in [
         ("patch", "apps", "deployments", "shop", "web", true),
@@ -173,21 +181,22 @@ async fn a_component_installs_repairs_and_updates_with_its_rendered_rights() {
     ] {
         let attributes = json!({"verb": verb, "group": group, "resource": resource, "namespace": namespace, "name": name});
         assert_eq!(
-            pod.may(&cluster, attributes.clone()).await,
+            pod.may(cluster, attributes.clone()).await,
             allowed,
             "{attributes}"
         );
     }
-    pod.stop(&cluster).await;
+}
 
+async fn an_update_recreates_deletes_and_reads_gates(cluster: &Cluster, folder: &Folder) {
     cluster
         .install_schemaless_crd("featuregates.config.openshift.io", "FeatureGate")
         .await;
     let status = json!({"featureGates": [{"version": "2", "enabled": [{"name": "Checkout"}]}]});
     cluster.apply(&json!({"apiVersion": "config.openshift.io/v1", "kind": "FeatureGate", "metadata": {"name": "cluster"}, "spec": {}, "status": status})).await;
-    folder.deploy(&cluster, "2").await;
-    let pod = Pod::start(&cluster, "shop/shop-operator", None).await;
-    reports(&cluster, "shop", "2").await;
+    folder.deploy(cluster, "2").await;
+    let pod = Pod::start(cluster, "shop/shop-operator", None).await;
+    reports(cluster, "shop", "2").await;
     assert_eq!(
         cluster.get("ClusterRoleBinding", "shop").await["roleRef"]["name"],
         "shop-2"
@@ -198,5 +207,5 @@ async fn a_component_installs_repairs_and_updates_with_its_rendered_rights() {
     );
     assert!(cluster.get("Secret", "shop/old").await.is_null());
     assert!(cluster.get("Service", "shop/checkout").await.is_object());
-    pod.stop(&cluster).await;
+    pod.stop(cluster).await;
 }
