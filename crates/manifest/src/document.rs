@@ -52,7 +52,7 @@ pub fn documents(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Errors> {
 
 /// Like [`documents`], with each `kind: List` or typed list replaced by its items.
 ///
-/// Unlike [`parse`](crate::parse), it asks nothing of an object, not even a name.
+/// Unlike [`parse`](crate::parse), it does not require an object to have a type or a name.
 pub fn objects(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Errors> {
     let text = decode_text(file, bytes)?;
     let (objects, errors) = object_nodes(file, &text);
@@ -64,26 +64,24 @@ pub fn objects(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Errors> {
         .collect())
 }
 
-/// A file's name says nothing of its format: text that opens with a brace is JSON if it can be.
+/// Reads `text` as JSON if it is JSON, and otherwise as YAML.
 pub(crate) fn parse<'a>(file: &str, text: &'a str) -> Parsed<'a> {
-    if !text.trim_start().starts_with(['{', '[']) {
-        return yaml::parse(file, text);
-    }
     json::parse(file, text).unwrap_or_else(|not_json| {
         let parsed = yaml::parse(file, text);
-        // If it is neither, the reader that got further knows better what was meant.
-        let yaml_line = parsed.errors.iter().next().map(Error::line);
-        let opens_as_json = text
-            .trim_start_matches(['{', '[', ' ', '\t', '\n'])
-            .starts_with('"');
-        match yaml_line {
-            Some(line) if opens_as_json && line <= not_json.line() => Parsed {
-                errors: not_json.into(),
-                ..Parsed::default()
-            },
-            _ => parsed,
+        if parsed.errors.is_empty() || !has_json_layout(text) {
+            return parsed;
+        }
+        Parsed {
+            errors: not_json.into(),
+            ..Parsed::default()
         }
     })
+}
+
+/// Whether `text` opens with `{"` and has no `---`. This only chooses which syntax error to report.
+fn has_json_layout(text: &str) -> bool {
+    let inside = text.trim_start().strip_prefix('{').unwrap_or_default();
+    inside.trim_start().starts_with('"') && !text.contains("\n---")
 }
 
 pub(crate) fn object_nodes<'a>(file: &str, text: &'a str) -> (Vec<Node<'a>>, Errors) {
@@ -137,8 +135,8 @@ fn unwrap_lists<'a>(file: &str, node: Node<'a>, objects: &mut Vec<Node<'a>>, err
 /// The API server leaves the type off the items of a typed list, such as a `NodeList`.
 fn with_type<'a>(item: &Node<'a>, kind: &str, api_version: Option<&Node<'a>>) -> Node<'a> {
     /// Longer than any real type, and short enough to copy into every item.
-    const LONGEST: usize = 320;
-    let fits = |text: &str| (1..=LONGEST).contains(&text.len());
+    const MAX_TYPE_BYTES: usize = 320;
+    let fits = |text: &str| (1..=MAX_TYPE_BYTES).contains(&text.len());
     let untyped = matches!(item.data, Data::Map(_))
         && item.get("kind").is_none()
         && item.get("apiVersion").is_none();

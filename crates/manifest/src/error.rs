@@ -1,10 +1,28 @@
 //! Problems in input, and where they are.
 
-use std::fmt::{self, Write as _};
+use std::fmt;
 use std::sync::Arc;
 
+use plimsoll_text::escape;
+
 use crate::limits;
-use crate::node::Position;
+
+/// A line and column, counted from 1; 0 where there is no source text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Position {
+    pub(crate) line: u32,
+    pub(crate) column: u32,
+}
+
+impl Position {
+    pub(crate) fn new(line: usize, column: usize) -> Self {
+        let narrow = |count| u32::try_from(count).unwrap_or(u32::MAX);
+        Self {
+            line: narrow(line),
+            column: narrow(column),
+        }
+    }
+}
 
 /// The file and line that something was read from.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,7 +58,7 @@ impl Origin {
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_inert(f, &self.file)?;
+        f.write_str(&escape(&self.file))?;
         if self.line > 0 {
             write!(f, ":{}", self.line)?;
         }
@@ -113,14 +131,13 @@ impl fmt::Display for Error {
         if let Some(column) = self.column() {
             write!(f, ":{column}")?;
         }
-        f.write_str(": ")?;
-        write_inert(f, &self.cause)
+        write!(f, ": {}", escape(&self.cause))
     }
 }
 
 impl std::error::Error for Error {}
 
-/// Several problems, printed one a line. Past [`limits::ERRORS`] they are only counted.
+/// Several problems, printed one per line. Those beyond [`limits::ERRORS`] are only counted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Errors {
     listed: Vec<Error>,
@@ -250,17 +267,6 @@ impl fmt::Display for Errors {
 }
 
 impl std::error::Error for Errors {}
-
-/// Writes text from a file so that it cannot drive a terminal or pose as another line.
-pub(crate) fn write_inert(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
-    text.chars().try_for_each(|c| {
-        if c.is_control() {
-            write!(f, "{}", c.escape_default())
-        } else {
-            f.write_char(c)
-        }
-    })
-}
 
 /// The start of `text`, short enough for a message.
 pub(crate) fn excerpt(text: &str) -> String {

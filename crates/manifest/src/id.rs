@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::error::write_inert;
+use plimsoll_text::escape;
 
 /// An object's group, kind, namespace and name. It is cheap to clone.
 ///
@@ -54,6 +54,11 @@ impl ObjectId {
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.kind() == kind && self.group() == group
     }
+
+    /// Whether the object is a CustomResourceDefinition.
+    pub fn is_crd(&self) -> bool {
+        self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
 }
 
 impl fmt::Display for ObjectId {
@@ -70,7 +75,7 @@ impl fmt::Display for ObjectId {
             self.name(),
         ]
         .into_iter()
-        .try_for_each(|part| write_inert(f, part))
+        .try_for_each(|part| f.write_str(&escape(part)))
     }
 }
 

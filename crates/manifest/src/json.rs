@@ -1,11 +1,14 @@
-//! Reads a stream of JSON values, keeping the places that `serde_json` does not.
+//! Reads a stream of JSON values with their lines and columns, which `serde_json` does not give.
+//! The YAML parser cannot do this job: it rejects several values in a row, and some characters that
+//! JSON allows in strings.
 
 use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
 use crate::builder::{Builder, Parsed, Refused};
-use crate::node::{Data, Position};
+use crate::error::Position;
+use crate::node::Data;
 use crate::{Error, scalar};
 
 /// Fails if `text` is not JSON at all, so that the caller may try it as YAML.
@@ -21,7 +24,7 @@ pub(crate) fn parse<'a>(file: &str, text: &'a str) -> Result<Parsed<'a>, Error> 
     Ok(builder.finish())
 }
 
-/// Walks text that is known to be JSON, where commas and colons say nothing new.
+/// Walks text that is already known to be valid JSON, so commas and colons can be skipped.
 fn feed<'a>(builder: &mut Builder<'a, '_>, text: &'a str) -> Result<(), Refused> {
     let bytes = text.as_bytes();
     let (mut start, mut line, mut line_start) = (0, 1, 0);
@@ -68,7 +71,7 @@ fn string(quoted: &str) -> Result<Data<'_>, String> {
         .map_err(|error| format!("not valid JSON: {}", cause(&error)))
 }
 
-/// The message without the place that `serde_json` appends.
+/// The message without the position that `serde_json` appends.
 fn cause(error: &serde_json::Error) -> String {
     if error.is_eof() {
         return "the file ends in the middle of a value".into();

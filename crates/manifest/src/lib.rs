@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod builder;
+mod crd;
 mod document;
 mod error;
 mod id;
@@ -14,6 +15,7 @@ mod text;
 pub mod typed;
 mod yaml;
 
+pub use crd::DefinedKind;
 pub use document::{Document, documents, objects};
 pub use error::{Error, Errors, Origin};
 pub use id::ObjectId;

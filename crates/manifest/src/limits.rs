@@ -1,4 +1,4 @@
-//! Bounds on input, each well above what a real release needs.
+//! Limits on input, each well above what a real release needs.
 
 /// The largest file, and the largest output of a template, in bytes.
 pub const FILE_BYTES: usize = 32 << 20;

@@ -7,9 +7,12 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
-use crate::error::excerpt;
-use crate::node::{Data, Node, Position};
-use crate::{Error, Errors, ObjectId, Origin, builder, decode_text, document, limits, read_bytes};
+use crate::error::{Position, excerpt};
+use crate::node::{Data, Node};
+use crate::{
+    DefinedKind, Error, Errors, ObjectId, Origin, builder, decode_text, document, limits,
+    read_bytes,
+};
 
 /// A Kubernetes object with a type and a name, held as compact JSON. It is cheap to clone.
 ///
@@ -24,6 +27,7 @@ struct Inner {
     annotations: Box<[(Box<str>, Box<str>)]>,
     json: Box<str>,
     digest: OnceLock<u64>,
+    defined_kind: OnceLock<Option<Box<DefinedKind>>>,
 }
 
 /// Reads the manifests of a YAML or JSON file. `file` names it in origins and errors.
@@ -113,6 +117,7 @@ impl Manifest {
                 .collect(),
             json: json.into(),
             digest: OnceLock::new(),
+            defined_kind: OnceLock::new(),
         })))
     }
 
@@ -151,10 +156,26 @@ impl Manifest {
         &self.0.json
     }
 
-    /// The object as a tree, parsed anew on each call. It takes many times the memory of the JSON.
+    /// The object as a tree, parsed again on each call. It takes many times the memory of the JSON.
     pub fn to_value(&self) -> Value {
         // We wrote this JSON, within a depth that serde_json reads.
         self.json().parse().unwrap_or_default()
+    }
+
+    /// The kind that it defines, if it is a CustomResourceDefinition with a group and a kind.
+    pub fn defined_kind(&self) -> Option<&DefinedKind> {
+        if !self.id().is_crd() {
+            return None;
+        }
+        let parse = || DefinedKind::parse(self.json()).map(Box::new);
+        self.0.defined_kind.get_or_init(parse).as_deref()
+    }
+
+    /// Whether it is the CustomResourceDefinition of the kind that the object `id` has.
+    pub fn defines(&self, id: &ObjectId) -> bool {
+        // A CRD's name ends with its group, which rules most out without reading them.
+        self.id().name().ends_with(id.group())
+            && (self.defined_kind()).is_some_and(|defined| id.is(defined.group(), defined.kind()))
     }
 
     /// The first 64 bits of the SHA-256 of [`json`](Self::json).

@@ -1,28 +1,11 @@
-//! A parsed document: JSON's data model, with the place of every key and value.
+//! A parsed document: JSON's data model, with the position of every key and value.
 
 use std::borrow::Cow;
 use std::rc::Rc;
 
 use serde_json::{Number, Value};
 
-use crate::error::excerpt;
-
-/// A line and column, counted from 1; 0 where there is no source text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Position {
-    pub(crate) line: u32,
-    pub(crate) column: u32,
-}
-
-impl Position {
-    pub(crate) fn new(line: usize, column: usize) -> Self {
-        let narrow = |count| u32::try_from(count).unwrap_or(u32::MAX);
-        Self {
-            line: narrow(line),
-            column: narrow(column),
-        }
-    }
-}
+use crate::error::{Position, excerpt};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node<'a> {

@@ -3,7 +3,8 @@
 use granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError};
 
 use crate::builder::{self, Builder, Parsed, Refused};
-use crate::node::{Data, Position};
+use crate::error::Position;
+use crate::node::Data;
 use crate::{limits, scalar};
 
 pub(crate) fn parse<'a>(file: &str, text: &'a str) -> Parsed<'a> {
@@ -35,33 +36,27 @@ pub(crate) fn parse<'a>(file: &str, text: &'a str) -> Parsed<'a> {
 
 fn feed<'a>(builder: &mut Builder<'a, '_>, event: Event<'a>, at: Position) -> Result<(), Refused> {
     match event {
-        Event::Scalar {
-            value,
-            style,
-            anchor_id,
-            tag,
-            ..
-        } => {
+        Event::Scalar(value, style, anchor_id, tag) => {
             let data = match (
                 tag.as_deref()
                     .map(|tag| tag.core_suffix().unwrap_or(tag.suffix())),
                 style,
             ) {
-                (None, ScalarStyle::Plain { .. }) | (Some("merge"), _)
+                (None, ScalarStyle::Plain) | (Some("merge"), _)
                     if value == "<<" && anchor_id == 0 =>
                 {
                     return builder.merge_key(at);
                 }
-                (None, ScalarStyle::Plain { .. }) => scalar::plain(value),
+                (None, ScalarStyle::Plain) => scalar::plain(value),
                 (None, _) => Ok(Data::Text(value)),
                 (Some(tag), _) => scalar::tagged(value, tag),
             };
             builder.scalar(at, data, anchor_id)
         }
-        Event::Alias { anchor_id, .. } => builder.alias(at, anchor_id),
-        Event::SequenceStart { anchor_id, .. } => builder.start_list(at, anchor_id),
-        Event::MappingStart { anchor_id, .. } => builder.start_map(at, anchor_id),
-        Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+        Event::Alias(anchor_id) => builder.alias(at, anchor_id),
+        Event::SequenceStart(_, anchor_id, _) => builder.start_list(at, anchor_id),
+        Event::MappingStart(_, anchor_id, _) => builder.start_map(at, anchor_id),
+        Event::SequenceEnd | Event::MappingEnd => {
             builder.end();
             Ok(())
         }
@@ -87,13 +82,13 @@ fn explain(error: &ScanError, text: &str) -> String {
         } else {
             "a line just above"
         };
-        Some(format!(" ({which} {})", oddity(text)?))
+        Some(format!(" ({which} {})", likely_cause(text)?))
     });
     let hint = hint.last().unwrap_or_default();
     format!("not valid YAML: {}{hint}", error.info())
 }
 
-fn oddity(line: &str) -> Option<&'static str> {
+fn likely_cause(line: &str) -> Option<&'static str> {
     let starts = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
     let content = line.trim_start_matches(' ');
     Some(if starts(&["<<<<<<<", "=======", ">>>>>>>"]) {

@@ -5,7 +5,8 @@ mod attach;
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use crate::node::{Data, Entry, Node, Position};
+use crate::error::Position;
+use crate::node::{Data, Entry, Node};
 use crate::{Error, Errors, limits};
 
 /// The non-empty documents of a file, and what was wrong with it.
@@ -18,7 +19,7 @@ pub(crate) struct Parsed<'a> {
     pub(crate) repeated_keys: Errors,
 }
 
-/// A limit was passed, so reading stops. The error is already recorded.
+/// A limit was exceeded, so reading stops. The error is already recorded.
 pub(crate) struct Refused;
 
 /// Running totals. The difference between two is the size of what was read between them.

@@ -1,4 +1,5 @@
-//! Keeps a template from taking much memory, which the engine does not.
+//! Limits the memory that a template takes. The engine limits only nesting and the iterations of
+//! `range`, so a short loop can double a string until memory runs out.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -9,22 +10,22 @@ use gotmpl::{Template, TemplateError, Value};
 use crate::limits;
 
 /// The functions that make new text.
-const MAKERS: [&str; 7] = [
+const TEXT_FUNCTIONS: [&str; 7] = [
     "print", "println", "printf", "html", "js", "urlquery", "slice",
 ];
 
 /// The most that the engine pads one `printf` verb to.
-const WIDEST: usize = 1 << 16;
+const MAX_PADDING: usize = 1 << 16;
 
 /// How much of `text` is between `{{` and `}}`. Parsing takes hundreds of times that in memory.
 pub(super) fn action_bytes(text: &str) -> usize {
     let (mut rest, mut total) = (text.as_bytes(), 0);
-    let past = |bytes: &[u8], end: &[u8]| {
+    let end_of = |bytes: &[u8], end: &[u8]| {
         let at = bytes.windows(end.len()).position(|window| window == end);
         at.map_or(bytes.len(), |at| at + end.len())
     };
     while total <= limits::TEMPLATE_ACTION_BYTES {
-        rest = &rest[past(rest, b"{{")..];
+        rest = &rest[end_of(rest, b"{{")..];
         if rest.is_empty() {
             break;
         }
@@ -33,7 +34,7 @@ pub(super) fn action_bytes(text: &str) -> usize {
             rest = match (quote, rest) {
                 (_, []) => break,
                 (None, [b'}', b'}', ..]) => break,
-                (None, [b'/', b'*', tail @ ..]) => &tail[past(tail, b"*/")..],
+                (None, [b'/', b'*', tail @ ..]) => &tail[end_of(tail, b"*/")..],
                 (Some(b'"' | b'\''), [b'\\', _, tail @ ..]) => tail,
                 (_, [byte, tail @ ..]) => {
                     quote = match quote {
@@ -51,23 +52,23 @@ pub(super) fn action_bytes(text: &str) -> usize {
 
 /// Limits what each function that makes text takes, and what they all give together.
 pub(super) fn bounded(template: Template) -> Template {
-    let made = Arc::new(AtomicUsize::new(0));
-    MAKERS.into_iter().fold(template, |template, name| {
-        let made = made.clone();
+    let produced = Arc::new(AtomicUsize::new(0));
+    TEXT_FUNCTIONS.into_iter().fold(template, |template, name| {
+        let produced = produced.clone();
         template.func(name, move |arguments| {
-            let mut taken: usize = arguments.iter().map(size).sum();
+            let mut input_bytes: usize = arguments.iter().map(size).sum();
             if let ("printf", Some(Value::String(format))) = (name, arguments.first()) {
                 // A verb may pad, or take an argument again by its number.
-                let again = if format.contains('[') { taken } else { 0 };
+                let again = if format.contains('[') { input_bytes } else { 0 };
                 let verbs = format.matches('%').count();
-                taken = taken.saturating_add(verbs.saturating_mul(WIDEST + again));
+                input_bytes = input_bytes.saturating_add(verbs.saturating_mul(MAX_PADDING + again));
             }
-            if taken > limits::TEMPLATE_CALL_BYTES {
-                return Err(past_limit(name, limits::TEMPLATE_CALL_BYTES));
+            if input_bytes > limits::TEMPLATE_CALL_BYTES {
+                return Err(limit_exceeded(name, limits::TEMPLATE_CALL_BYTES));
             }
             let value = builtin(name, arguments)?;
-            if made.fetch_add(size(&value), Ordering::Relaxed) > limits::FILE_BYTES {
-                return Err(past_limit(name, limits::FILE_BYTES));
+            if produced.fetch_add(size(&value), Ordering::Relaxed) > limits::FILE_BYTES {
+                return Err(limit_exceeded(name, limits::FILE_BYTES));
             }
             Ok(value)
         })
@@ -97,6 +98,6 @@ fn size(value: &Value) -> usize {
     }
 }
 
-fn past_limit(name: &str, bytes: usize) -> TemplateError {
+fn limit_exceeded(name: &str, bytes: usize) -> TemplateError {
     TemplateError::Exec(format!("{name} passes the limit of {} MiB", bytes >> 20))
 }

@@ -30,12 +30,12 @@ use crate::{Error, Errors, Manifest, decode_text, limits, manifest};
 /// The name of the file's own template, which no `define` can take.
 const MAIN: &str = "\0main";
 
-/// Fills in the template `text`. `file` names it in errors.
+/// Renders the template `text`. `file` names it in errors.
 pub fn render(file: &str, text: &str, data: &Value) -> Result<String, Error> {
     execute(file, text, data).map(|output| output.text)
 }
 
-/// Fills in a template and reads the result as [`parse`](crate::parse) does.
+/// Renders a template and reads the result as [`parse`](crate::parse) does.
 ///
 /// The lines in origins and errors are the template's, however many its actions add or remove.
 pub fn parse(file: &str, bytes: &[u8], data: &Value) -> Result<Vec<Manifest>, Errors> {
@@ -52,8 +52,8 @@ pub fn parse(file: &str, bytes: &[u8], data: &Value) -> Result<Vec<Manifest>, Er
     })
 }
 
-/// Whether a template fails only for want of a function, or of a key at the top of `data`. Another
-/// program, which has more of them, may be able to fill it in.
+/// Whether a template fails only because a function, or a key at the top of `data`, is unknown.
+/// Another program that defines them may be able to render it.
 pub fn lacks_a_name(bytes: &[u8], data: &Value) -> bool {
     let text = decode_text("", bytes).unwrap_or_default();
     if bounds::action_bytes(&text) > limits::TEMPLATE_ACTION_BYTES {
@@ -63,7 +63,7 @@ pub fn lacks_a_name(bytes: &[u8], data: &Value) -> bool {
     match (failure(data), data.as_object()) {
         (Some(TemplateError::UndefinedFunction(_)), _) => true,
         (Some(TemplateError::MissingKey { key }), Some(top)) => {
-            // If it is still missed once the top has it, it is looked for further down.
+            // If the key is still missing once the top level has it, it is a nested key.
             let mut wider = top.clone();
             wider.entry(&*key).or_insert("".into());
             let again = failure(&wider.into());

@@ -1,4 +1,5 @@
-//! A serde deserializer that notes a problem and carries on wherever it can.
+//! A serde deserializer that records a problem and continues, so that one run reports them all.
+//! serde-saphyr stops at the first.
 
 use std::cell::RefCell;
 use std::fmt;
@@ -6,12 +7,19 @@ use std::fmt;
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Visitor};
 
-use super::{Strictness, closest};
-use crate::error::excerpt;
-use crate::node::{Data, Entry, Node, Position};
+use super::spelling::closest;
+use crate::error::{Position, excerpt};
+use crate::node::{Data, Entry, Node};
 use crate::{Error, Errors};
 
-/// Adds every problem to `errors`. A value may come back in spite of some.
+/// Whether unknown and repeated keys are errors.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Strictness {
+    Strict,
+    Lenient,
+}
+
+/// Adds every problem to `errors`. It may return a value even if there are problems.
 pub(super) fn deserialize<T: DeserializeOwned>(
     file: &str,
     node: &Node<'_>,
@@ -50,7 +58,7 @@ impl Context<'_> {
     }
 }
 
-/// A problem that stops deserialization. The innermost reader that it passes gives it a place.
+/// A problem that stops deserialization. The innermost reader adds its position.
 #[derive(Debug)]
 struct Failure {
     at: Option<Position>,

@@ -28,10 +28,13 @@
 
 mod deserializer;
 mod place;
+mod spelling;
 
 use serde::de::DeserializeOwned;
 
+use self::deserializer::Strictness;
 pub use self::place::Place;
+pub use self::spelling::closest;
 use crate::builder::Parsed;
 use crate::{Error, Errors, decode_text, document};
 
@@ -44,31 +47,6 @@ pub fn read<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<(T, Place),
 /// of a repeated key counts.
 pub fn read_lenient<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<(T, Place), Errors> {
     read_as(file, bytes, Strictness::Lenient)
-}
-
-/// The candidate that `word` is most likely a misspelling of, if any is near.
-pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let lower = word.to_lowercase();
-    let slack = (word.len() / 3).clamp(1, 4);
-    (candidates.into_iter())
-        .filter(|candidate| {
-            *candidate != word && candidate.len().abs_diff(word.len()) <= slack && word.len() <= 256
-        })
-        .map(|candidate| {
-            (
-                strsim::osa_distance(&lower, &candidate.to_lowercase()),
-                candidate,
-            )
-        })
-        .filter(|(distance, _)| *distance <= slack)
-        .min()
-        .map(|(_, candidate)| candidate)
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Strictness {
-    Strict,
-    Lenient,
 }
 
 fn read_as<T: DeserializeOwned>(

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::node::{Data, Node, Position};
+use crate::error::Position;
+use crate::node::{Data, Node};
 use crate::{Error, Origin};
 
-/// A key or list item of a file. Stepping to one that is absent stays at the nearest that is there.
+/// The position of a key or list item in a file. An absent one has the position of its parent.
 #[derive(Clone, Debug)]
 pub struct Place {
     file: Arc<str>,

@@ -112,11 +112,12 @@ fn any_json_reads_back_as_json_and_as_yaml_in_any_encoding() {
         let expected = json!([value(&mut random, 4)]);
         let comment = random.choice(["", "# so that it is YAML\n"]).unwrap();
         let text = format!("{comment}{expected:#}");
-        let text = text.replace('\n', random.choice(["\n", "\r\n"]).unwrap());
-        let text = format!("{}{text}", random.choice(["", "\u{feff}"]).unwrap());
+        let text = text.replace('\n', random.choice(["\n", "\r\n", "\r"]).unwrap());
+        let marked = format!("\u{feff}{text}");
         let bytes: Vec<u8> = match random.u8(..4) {
-            0 => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            1 => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            0 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            1 => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            2 => marked.into(),
             _ => text.clone().into(),
         };
         assert_eq!(documents("f", &bytes).expect(&text)[0].value(), &expected);

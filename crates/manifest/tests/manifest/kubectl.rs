@@ -41,11 +41,11 @@ pub(crate) fn ours(bytes: &[u8]) -> Option<Vec<Value>> {
     Some(manifests.iter().map(Manifest::to_value).collect())
 }
 
-fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+pub(crate) fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(bytes).collect()
 }
 
-/// Holds that each piece of YAML, put under a key, reads alike.
+/// Asserts that both read each piece of YAML, put under a key, as the same value.
 pub(crate) async fn assert_values_agree(values: &[impl AsRef<str>]) {
     let document = |value: &str| format!("---\n{HEAD}value: {value}\n");
     let file: String = values
@@ -168,7 +168,8 @@ async fn files_as_people_save_them_read_alike() {
         assert_eq!(ours(&bytes), Some(vec![object.clone()]), "{name}");
         assert_eq!(theirs(&bytes).await, Some(vec![object.clone()]), "{name}");
     }
-    for several in [format!("{json}{json}"), yaml.trim().into()] {
+    let joined = format!("\u{feff}{yaml}---\n\u{feff}{yaml}");
+    for several in [format!("{json}{json}"), yaml.trim().into(), joined] {
         let theirs = theirs(several.as_bytes()).await;
         assert!(theirs.is_some());
         assert_eq!(ours(several.as_bytes()), theirs, "{several}");
@@ -223,7 +224,7 @@ async fn what_kubectl_refuses_is_refused() {
 }
 
 #[tokio::test]
-async fn the_yaml_of_the_real_payload_reads_alike() {
+async fn the_yaml_of_openshifts_manifests_reads_alike() {
     let folder = data_or_skip!().join("payload/release-manifests");
     let mut joined = Vec::new();
     for entry in folder.read_dir().unwrap() {

@@ -2,8 +2,11 @@
 
 #![cfg(test)]
 
+mod crd;
+mod encoding;
 mod fuzz;
 mod kubectl;
+mod libraries;
 mod limits;
 mod messages;
 mod template;

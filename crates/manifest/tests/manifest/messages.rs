@@ -1,6 +1,6 @@
 //! Bad input is named by file, place and cause.
 
-use plimsoll_manifest::{documents, objects, parse, read};
+use plimsoll_manifest::{objects, parse, read};
 
 fn problems(bytes: impl AsRef<[u8]>) -> String {
     parse("a.yaml", bytes.as_ref()).unwrap_err().to_string()
@@ -19,15 +19,9 @@ fn a_file_that_does_not_parse_is_an_error_with_its_place_and_likely_cause() {
         ),
         (b"{\"a\": 1\n\"b\": 2}", "a.yaml:2:", "not valid JSON"),
         (b"{\"a\": [1,", "a.yaml:1:", "ends in the middle"),
-        (
-            b"a: 1\nb: caf\xe9\n",
-            "a.yaml:2:",
-            "0xE9 is not valid UTF-8",
-        ),
-        (b"a: 1\nb: \0\n", "a.yaml:2:", "NUL byte"),
-        (b"\xff\xfea\0b", "a.yaml:1:", "not valid UTF-16"),
-        (b"\xff\xfe\0\0a\0\0\0", "a.yaml:", "UTF-32"),
-        (b"\x1f\x8b\x08", "a.yaml:", "gzip"),
+        (b"{\"a\": 1}\n{}\n{\"b\" 2}", "a.yaml:3:", "not valid JSON"),
+        (b"{\"a\": 1}\n---\n\nb: c: d", "a.yaml:", "a.yaml:4:"),
+        (b"{a: 1, b", "a.yaml:1:", "not valid YAML"),
         (b"```yaml\na: 1\n```\n", "a.yaml:1:", "Markdown code fence"),
         (b"a:\xc2\xa01\nb: 2\n", "a.yaml:1:", "above has a no-break"),
         (b"// a\n{\n  \"b\": 1\n}", "a.yaml:", "is a comment"),
@@ -75,8 +69,13 @@ fn problems_past_a_hundred_are_counted() {
 
 #[test]
 fn names_and_content_cannot_drive_a_terminal_or_leak_through_debug() {
-    let error = parse("\u{1b}[2J\n.yaml", b"1").unwrap_err().to_string();
-    assert!(error.starts_with("\\u{1b}[2J\\n.yaml:1:1: "), "{error}");
+    let error = parse("\u{1b}[2J\n\u{202e}.yaml", b"1")
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.starts_with("\\u{1b}[2J\\n\\u{202e}.yaml:1:1: "),
+        "{error}"
+    );
     let secret = br#"{apiVersion: v1, kind: Secret, metadata: {name: "\e"}, data: {a: hunter2}}"#;
     let secret = parse("a.yaml", secret).unwrap();
     assert_eq!(
@@ -100,23 +99,6 @@ fn only_a_regular_file_is_read() {
             message.starts_with(&format!("{}: {cause}", path.display())),
             "{message}"
         );
-    }
-}
-
-#[test]
-fn files_that_were_joined_or_converted_twice_are_still_read() {
-    let clean = documents("a", b"a: |\n  x\n---\nb: 2\n").unwrap();
-    let unmarked: Vec<u8> = "a: |\n  x\n---\nb: 2\n"
-        .bytes()
-        .flat_map(|c| [c, 0])
-        .collect();
-    for bytes in [
-        "\u{feff}a: |\n  x\n---\n\u{feff}b: 2\n".as_bytes(),
-        b"a: |\r\r\n  x\r\r\n---\r\r\nb: 2\r\r\n",
-        b"a: |\r  x\r---\rb: 2\r",
-        &unmarked,
-    ] {
-        assert_eq!(documents("a", bytes).unwrap(), clean);
     }
 }
 
