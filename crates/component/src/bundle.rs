@@ -3,7 +3,6 @@
 use std::path::{Component as Step, Path};
 
 use plimsoll_manifest::{Error, Errors, Manifest, decode_text, read_bytes};
-use serde_json::Value;
 
 use crate::{
     UNKNOWN_VERSION,
@@ -11,7 +10,6 @@ use crate::{
     config::FILE,
     init,
     order::{self, Dependency, Group},
-    render::{self, Files},
     sources,
 };
 
@@ -94,13 +92,14 @@ impl Bundle {
         let all = Vec::from_iter(self.manifests().cloned());
         let scopes = plimsoll_rollout::are_namespaced(&all);
         let placed = (self.manifests().zip(scopes)).map(|(manifest, is_namespaced)| {
-            let home = order::home(manifest, self.namespace());
-            (manifest, if is_namespaced { home } else { "" })
+            let namespace = order::namespace_of(manifest, self.namespace());
+            (manifest, if is_namespaced { namespace } else { "" })
         });
         placed.collect()
     }
 
-    /// Whether `path` is a manifest file, or a folder that holds one or is a component's.
+    /// Whether `path` is a manifest file, a folder that holds one, or a folder with a
+    /// `component.yaml`.
     pub fn has_manifests(path: &Path) -> bool {
         match path.is_dir() {
             true => path.join(FILE).exists() || sources::holds_manifests(path),
@@ -113,7 +112,7 @@ impl Bundle {
         (self.files.iter()).map(|(path, text)| (path.as_str(), text.as_str()))
     }
 
-    /// What is probably a mistake, though the component can run.
+    /// Likely mistakes that do not stop the component from running.
     pub fn warnings(&self) -> Errors {
         warnings(&self.source.folder, &self.component)
     }
@@ -132,18 +131,7 @@ impl Bundle {
         })
     }
 
-    /// What runs the component's operator from `image`, which holds the files at `path`. The CRDs of `neighbours` give
-    /// the plural and scope of their kinds.
-    pub fn objects(
-        &self,
-        image: &str,
-        path: &str,
-        neighbours: &[&Self],
-    ) -> Result<Vec<Value>, Errors> {
-        render::objects(self, image, Files::InImage(path), neighbours)
-    }
-
-    /// What these components need of each other, by their indices.
+    /// The dependencies between these components, by their indices.
     pub fn dependencies<'a>(bundles: &[&'a Self]) -> Vec<Dependency<'a>> {
         let group = |bundle: &&'a Self| Group {
             namespace: bundle.namespace(),

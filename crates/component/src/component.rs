@@ -8,14 +8,16 @@ use std::{
 
 use plimsoll_apply::{DELETE, IgnoreRule};
 use plimsoll_health::Awaiting;
-use plimsoll_manifest::{Errors, Manifest, ObjectId, read_bytes, template, typed, typed::Place};
+use plimsoll_manifest::{
+    Errors, Manifest, ObjectId, decode_text, read_bytes, template, typed, typed::Place,
+};
 use serde_json::{Value, json};
 
 use crate::{
     config::{Config, FILE, TaskConfig},
     files, health, ignore,
     mounted::Mounted,
-    order::Group,
+    order::{self, Group},
     sources, spelling,
 };
 
@@ -36,7 +38,8 @@ pub(crate) struct Component {
     pub(crate) awaiting: HashMap<ObjectId, Awaiting>,
     pub(crate) ignore: Vec<IgnoreRule>,
     pub(crate) prune: bool,
-    /// The files that hold no object. A template may rightly give none, unless it is blank itself.
+    /// The files that hold no object. A template that renders to nothing counts only if the
+    /// template itself is blank.
     pub(crate) blank_files: Vec<PathBuf>,
     /// ClusterOperator manifests, which tell a release what to expect and are not ours to apply.
     pub(crate) declarations: Vec<Manifest>,
@@ -53,13 +56,14 @@ pub(crate) struct Task {
 }
 
 impl Source {
-    /// `visit` hears of each folder before it is read.
+    /// `visit` is called with each folder before it is read.
     pub(crate) fn load(&self, visit: &mut dyn FnMut(&Path)) -> Result<Component, Errors> {
         if self.folder.is_symlink() {
             self.folder.parent().into_iter().for_each(&mut *visit);
         }
         visit(&self.folder);
-        // The kubelet swaps a mounted ConfigMap by this link. A swap in mid-read would mix two releases.
+        // The kubelet updates a mounted ConfigMap by swapping this link. A swap during the read
+        // would mix two versions.
         let mounted = || self.folder.join("..data").read_link().ok();
         loop {
             let before = mounted();
@@ -166,7 +170,7 @@ impl Source {
                 component.files.insert(path);
             }
         }
-        // A template may rightly give nothing for some versions.
+        // A template may render to nothing for some versions.
         if manifests.is_empty() && errors.is_empty() && !templated {
             errors.push(place.error(format!("the task {:?} has no manifests", task.name)));
         }
@@ -175,7 +179,8 @@ impl Source {
 }
 
 fn is_blank(path: &Path) -> bool {
-    read_bytes(path).is_ok_and(|bytes| bytes.trim_ascii().is_empty())
+    read_bytes(path)
+        .is_ok_and(|bytes| decode_text("", &bytes).is_ok_and(|text| text.trim().is_empty()))
 }
 
 fn read_file(path: &Path, data: Option<&Value>) -> Result<Vec<Manifest>, Errors> {
@@ -211,12 +216,12 @@ impl Component {
         format!("{}-operator", self.name)
     }
 
-    /// What may hold the files of a version that was rendered before files were named by their content.
+    /// The ConfigMap and Secret that may hold the files if Plimsoll 0.1.0 rendered the component.
     pub(crate) fn shared_files(&self) -> Vec<Mounted> {
         let is_free = |files: &Mounted| {
             let resource = files.resource();
-            let is_it = |id: &ObjectId| id.is("", resource.kind()) && id.name() == files.name;
-            !self.manifests().map(Manifest::id).any(is_it)
+            let matches = |id: &ObjectId| id.is("", resource.kind()) && id.name() == files.name;
+            !self.manifests().map(Manifest::id).any(matches)
         };
         let all = Mounted::shared(&self.operator_name());
         all.into_iter().filter(is_free).collect()
@@ -235,11 +240,7 @@ impl Component {
                     "the annotation {DELETE} must be \"true\", not {value:?}"
                 )));
             }
-            let namespace = if id.namespace().is_empty() {
-                &self.namespace
-            } else {
-                id.namespace()
-            };
+            let namespace = order::namespace_of(manifest, &self.namespace);
             let others = seen
                 .entry((id.group(), id.kind(), namespace, id.name()))
                 .or_default();

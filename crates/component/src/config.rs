@@ -13,7 +13,7 @@ use crate::{health::HealthConfig, ignore::IgnoreConfig};
 pub(crate) const FILE: &str = "component.yaml";
 pub(crate) const API_VERSION: &str = "plimsoll.dev/v1";
 /// `<name>-operator` must still be a label value.
-const LONGEST_NAME: usize = 54;
+const MAX_NAME_LENGTH: usize = 54;
 
 /// A workload to roll out in named tasks.
 #[derive(Debug, Deserialize)]
@@ -31,7 +31,7 @@ pub(crate) struct Config {
     #[cfg_attr(feature = "schema", schemars(extend("enum" = ["Component"])))]
     kind: Option<String>,
     /// The name of the ClusterOperator, and of the lease.
-    #[cfg_attr(feature = "schema", schemars(pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"), length(max = LONGEST_NAME)))]
+    #[cfg_attr(feature = "schema", schemars(pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"), length(max = MAX_NAME_LENGTH)))]
     pub(crate) name: String,
     /// The namespace of the lease, and of manifests that name none. The default is the name.
     pub(crate) namespace: Option<String>,
@@ -168,15 +168,15 @@ fn is_gate(requirement: &str) -> bool {
 }
 
 pub(crate) fn check_name(name: &str) -> Result<String, String> {
-    dns_label(name, LONGEST_NAME)
+    dns_label(name, MAX_NAME_LENGTH)
 }
 
 pub(crate) fn check_namespace(name: &str) -> Result<String, String> {
     dns_label(name, 63)
 }
 
-fn dns_label(name: &str, longest: usize) -> Result<String, String> {
-    let fits = (1..=longest).contains(&name.len()) && name.trim_matches('-') == name;
+fn dns_label(name: &str, max_length: usize) -> Result<String, String> {
+    let fits = (1..=max_length).contains(&name.len()) && name.trim_matches('-') == name;
     if fits
         && name
             .chars()
@@ -185,7 +185,7 @@ fn dns_label(name: &str, longest: usize) -> Result<String, String> {
         return Ok(name.to_owned());
     }
     Err(format!(
-        "{name:?} must be 1 to {longest} lower-case letters, digits and inner hyphens"
+        "{name:?} must be 1 to {max_length} lower-case letters, digits and inner hyphens"
     ))
 }
 

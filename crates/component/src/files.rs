@@ -7,11 +7,12 @@ use std::{
 
 use crate::config::FILE;
 
-/// Deeper than any real layout, and so the end of a loop of links.
-pub(crate) const DEEPEST: usize = 8;
+/// Deeper than any real layout. It stops a loop of symbolic links.
+pub(crate) const MAX_DEPTH: usize = 8;
 const EXTENSIONS: [&str; 4] = ["yaml", "yml", "json", "gotmpl"];
 
-/// The file itself, or a folder's manifests at any depth, by name. `visit` hears of each folder before it is read.
+/// The file itself, or a folder's manifests at any depth, sorted by name. `visit` is called with
+/// each folder before it is read.
 pub(crate) fn expand(path: &Path, visit: &mut dyn FnMut(&Path)) -> Result<Vec<PathBuf>, String> {
     // What does not exist yet will appear in the nearest folder that does.
     path.ancestors()
@@ -38,9 +39,9 @@ fn walk(
         files.push(path.to_owned());
         return Ok(());
     }
-    if depth > DEEPEST {
+    if depth > MAX_DEPTH {
         return Err(format!(
-            "{} is more than {DEEPEST} folders deep",
+            "{} is more than {MAX_DEPTH} folders deep",
             path.display()
         ));
     }
@@ -51,7 +52,8 @@ fn walk(
         .try_for_each(|entry| walk(entry, depth + 1, visit, files))
 }
 
-/// The folders and manifest files in a folder. Hidden ones are editors' files, or the workings of a mounted volume.
+/// The folders and manifest files in a folder. Hidden entries are skipped: they belong to editors
+/// or to a mounted volume.
 pub(crate) fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = fs::read_dir(folder)?
         .map(|entry| Ok(entry?.path()))

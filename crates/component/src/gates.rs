@@ -13,7 +13,7 @@ const NOTE: &str = "enabledGates";
 /// The gates that the tasks name, as they were when first read. A component with none never reads the FeatureGate.
 pub(crate) struct TaskGates {
     watch: Watch<FeatureGate>,
-    fixed: Option<(BTreeSet<String>, Startup<String>)>,
+    at_startup: Option<(BTreeSet<String>, Startup<String>)>,
 }
 
 impl TaskGates {
@@ -29,7 +29,7 @@ impl TaskGates {
                 Query::new(resource).name(FeatureGate::NAME),
                 trigger,
             ),
-            fixed: None,
+            at_startup: None,
         }
     }
 
@@ -40,18 +40,19 @@ impl TaskGates {
         version: &str,
         context: &Context,
     ) -> Result<BTreeSet<String>, ApiError> {
-        let (names, startup) = match &mut self.fixed {
-            Some(fixed) if fixed.0 == names => fixed,
-            fixed => {
+        let (names, startup) = match &mut self.at_startup {
+            Some(at_startup) if at_startup.0 == names => at_startup,
+            at_startup => {
                 self.watch.settled().await;
                 let gates =
                     Gates::resolve(self.watch.get("", FeatureGate::NAME)?.as_deref(), version);
                 let startup = Startup::new(gates, Mapping::identity(names.iter().cloned()));
                 tracing::info!("{startup}");
-                fixed.insert((names, startup))
+                at_startup.insert((names, startup))
             }
         };
-        // Early in an update the FeatureGate does not list our version, and what is deployed must go on being kept.
+        // Early in an update the FeatureGate does not list our version. The last known gates then
+        // apply, so that what is deployed is still reconciled.
         let remembered: BTreeSet<String> = context
             .note(NOTE)
             .and_then(|note| serde_json::from_value(note).ok())
@@ -73,7 +74,8 @@ impl TaskGates {
     }
 
     pub(crate) fn have_changed(&self) -> bool {
-        let (Some((_, startup)), Ok(now)) = (&self.fixed, self.watch.get("", FeatureGate::NAME))
+        let (Some((_, startup)), Ok(now)) =
+            (&self.at_startup, self.watch.get("", FeatureGate::NAME))
         else {
             return false;
         };

@@ -25,7 +25,7 @@ pub(crate) struct HealthConfig {
     failed: Option<String>,
 }
 
-/// How each object is awaited that a rule or an annotation speaks of. A manifest's annotations outrank a rule.
+/// How to wait for each object that has a rule or an annotation. An annotation overrides a rule.
 pub(crate) fn awaiting(
     rules: &[HealthConfig],
     place: &Place,
@@ -51,7 +51,7 @@ pub(crate) fn awaiting(
                 Some(Awaiting::By(by_kind.get(&**kind).cloned().unwrap_or(own)))
             }
             Ok(Awaiting::AsUsual) => by_kind.get(&**kind).cloned().map(Awaiting::By),
-            Ok(said) => Some(said),
+            Ok(annotated) => Some(annotated),
             Err(cause) => {
                 errors.push(manifest.origin().error(cause));
                 None
@@ -89,7 +89,8 @@ pub(crate) fn kind_of(id: &ObjectId) -> String {
     }
 }
 
-/// A rule for a misspelt kind would do nothing. One for an absent kind may be for another version's template.
+/// A rule for a misspelt kind is an error, since it would do nothing. A rule for an absent kind is
+/// only a warning, since another version's template may render it.
 pub(crate) fn check_kind(kind: &str, present: &[String], place: &Place) -> Result<(), String> {
     if present.iter().any(|known| known == kind) {
         return Ok(());

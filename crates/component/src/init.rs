@@ -20,8 +20,10 @@ use crate::{
     files, order, sources,
 };
 
-/// A task's name and paths.
-type Task = (String, Vec<String>);
+struct Task {
+    name: String,
+    paths: Vec<String>,
+}
 
 /// The flags of `component init`.
 #[derive(Debug, clap::Args)]
@@ -88,8 +90,11 @@ pub(crate) fn draft(
     // Folders that need each other become one task, whose waves then order their objects.
     let steps = order::steps(tasks.len(), &order::dependencies(&component.task_groups()));
     let join = |step: &Vec<usize>| {
-        let paths = step.iter().flat_map(|index| tasks[*index].1.clone());
-        Some((tasks[*step.first()?].0.clone(), paths.collect()))
+        let paths = step.iter().flat_map(|index| tasks[*index].paths.clone());
+        Some(Task {
+            name: tasks[*step.first()?].name.clone(),
+            paths: paths.collect(),
+        })
     };
     let ordered = Vec::from_iter(steps.iter().filter_map(join));
     Ok(text(&component.name, &component.namespace, &ordered))
@@ -103,7 +108,8 @@ fn name_of(folder: &Path, given: Option<&str>) -> Result<String, String> {
         .map_err(|cause| format!("pass --name to `plimsoll component init`: {cause}"))
 }
 
-/// The one namespace in which the bindings expect the accounts, or that the manifests create, or that they name.
+/// The component's namespace, if there is exactly one candidate: first from the bindings of its
+/// ServiceAccounts, then from its Namespace manifests, then from the other manifests.
 fn namespace_of(component: &Component) -> Option<String> {
     let ids = || component.manifests().map(Manifest::id);
     let created = ids().filter(|id| id.is("", "Namespace"));
@@ -130,7 +136,7 @@ fn text(name: &str, namespace: &str, tasks: &[Task]) -> String {
     let mut text = format!(
         "apiVersion: {API_VERSION}\nkind: Component\nname: {name}\nnamespace: {namespace}\n{PRUNE}{OPERANDS}tasks:\n"
     );
-    for (name, paths) in tasks {
+    for Task { name, paths } in tasks {
         let _ = writeln!(text, "  - name: {}\n    manifests:", json!(name));
         for path in paths {
             let _ = writeln!(text, "      - {}", json!(path));
@@ -150,7 +156,7 @@ const OPERANDS: &str = "\
 #   web: registry.example.com/web:1.0.0
 ";
 
-/// The folder's name in CamelCase, less the number that orders it, and made unique.
+/// The folder's name in CamelCase, without its leading number, and made unique.
 fn task_name(folder: &str, taken: &[&str]) -> String {
     let words = folder.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
     let reason = failure_reason(if words.is_empty() { "Manifests" } else { words });
@@ -175,24 +181,23 @@ fn tasks(entries: &[PathBuf]) -> Result<Vec<Task>, String> {
             .to_string_lossy()
             .into_owned()
     };
-    let mut tasks = vec![(
-        "Manifests".to_owned(),
-        entries
-            .iter()
-            .filter(|path| !path.is_dir())
-            .map(file_name)
-            .collect::<Vec<_>>(),
-    )];
-    for folder in entries.iter().filter(|path| path.is_dir()) {
+    let (folders, files): (Vec<_>, Vec<_>) = entries.iter().partition(|path| path.is_dir());
+    let mut tasks = Vec::new();
+    if !files.is_empty() {
+        tasks.push(Task {
+            name: "Manifests".to_owned(),
+            paths: files.into_iter().map(file_name).collect(),
+        });
+    }
+    for folder in folders {
         if !files::expand(folder, &mut |_| {})?.is_empty() {
-            let taken = tasks.iter().filter(|(_, paths)| !paths.is_empty());
-            let taken: Vec<_> = taken.map(|(name, _)| name.as_str()).collect();
-            tasks.push((
-                task_name(&file_name(folder), &taken),
-                vec![file_name(folder) + "/"],
-            ));
+            let taken = Vec::from_iter(tasks.iter().map(|task| task.name.as_str()));
+            let name = task_name(&file_name(folder), &taken);
+            tasks.push(Task {
+                name,
+                paths: vec![file_name(folder) + "/"],
+            });
         }
     }
-    tasks.retain(|(_, paths)| !paths.is_empty());
     Ok(tasks)
 }

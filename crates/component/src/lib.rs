@@ -18,6 +18,7 @@ mod sources;
 mod spelling;
 mod start;
 mod uninstall;
+mod yaml;
 
 use std::{io::Write, path::PathBuf};
 
@@ -29,10 +30,11 @@ pub use order::{Dependency, steps};
 pub use outline::Outline;
 use plimsoll_manifest::Errors;
 use plimsoll_runtime::Error;
-pub use render::{RenderArgs, to_yaml};
+pub use render::RenderArgs;
 pub use start::StartArgs;
+pub use yaml::to_yaml;
 
-/// What OpenShift's operators report when nobody has told them their version.
+/// The version that OpenShift's operators report when none is set.
 const UNKNOWN_VERSION: &str = "0.0.1-snapshot";
 
 /// The `component` command.
@@ -44,7 +46,7 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
-    /// Roll a component out, keep it so, and report on its ClusterOperator
+    /// Roll a component out, repair drift, and report on its ClusterOperator
     #[command(
         after_help = "Example:\n  plimsoll component start examples/guestbook --release-version 1.0.0"
     )]
@@ -52,7 +54,7 @@ enum Command {
     /// Write a component.yaml for a folder of manifests
     #[command(after_help = "Example:\n  plimsoll component init ./shop")]
     Init(InitArgs),
-    /// Print what runs a component's operator in a cluster, with the least RBAC that it needs
+    /// Print the manifests that run a component's operator in a cluster, with least-privilege RBAC
     #[command(
         after_help = "Examples:\n  plimsoll component render ./shop --release-version 1.0.0 --image registry.example.com/plimsoll | kubectl apply --server-side -f -\n  plimsoll component render ./shop --release-version 1.0.0 --push registry.example.com/shop | kubectl apply --server-side -f -"
     )]
@@ -104,12 +106,13 @@ pub async fn run(args: Args) -> Result<(), Error> {
     }
 }
 
-/// For a person's terminal, which no name or message may control.
+/// Prints text for a person, with control characters escaped.
 fn print_text(text: &str) -> Result<(), Error> {
-    print(&text.replace(|c: char| c.is_control() && c != '\n', "?"))
+    print(&plimsoll_text::escape_lines(text))
 }
 
-fn print(output: &str) -> Result<(), Error> {
+/// Prints `output` unchanged on standard output. A closed pipe is not an error.
+pub fn print(output: &str) -> Result<(), Error> {
     match std::io::stdout().write_all(output.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(Error::failed(format!("cannot write the output: {error}")))

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::UNKNOWN_VERSION;
 
-/// Tells the operator which one it has mounted.
+/// The environment variable that names the mounted ConfigMap or Secret.
 pub(crate) const VARIABLE: &str = "PLIMSOLL_COMPONENT_FILES";
 
 /// It prints as `configmaps/NAME` or `secrets/NAME`.
@@ -31,7 +31,8 @@ impl Mounted {
         Self { secret, name }
     }
 
-    /// Those that were once shared by all versions, under the operator's own name.
+    /// The ones that Plimsoll 0.1.0 rendered, which have the operator's own name and were shared by
+    /// all versions.
     pub(crate) fn shared(operator: &str) -> [Self; 2] {
         [false, true].map(|secret| Self {
             secret,

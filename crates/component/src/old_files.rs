@@ -1,7 +1,7 @@
 //! Deleting the files of earlier versions, once no pod needs them.
 //!
 //! A version's roles name only its own files. But an account may grant what it holds, so the operator copies that
-//! permission into a Role that outlasts the version. That Role is also the list of what there is to delete.
+//! permission into a Role that later versions keep. That Role is also the list of what there is to delete.
 
 use std::{
     collections::BTreeSet,
@@ -20,8 +20,9 @@ use crate::{
     mounted::{Mounted, VARIABLE, role_name},
 };
 
-/// A new permission takes a moment to reach the authorizer. After so many refusals in a row, only an event retries.
-const REFUSALS: usize = 6;
+/// A new permission takes a moment to reach the authorizer. After this many rejections in a row,
+/// only an event causes a retry.
+const MAX_REJECTIONS: usize = 6;
 
 pub(crate) struct OldFiles {
     client: Client,
@@ -33,9 +34,9 @@ pub(crate) struct OldFiles {
     changed: Trigger,
 }
 
-/// What has been read or done, so that nothing is asked twice.
+/// What has been read or done, so that no request is repeated.
 #[derive(Default)]
-struct Known {
+struct Cache {
     listed: Option<BTreeSet<Mounted>>,
     shared_are_gone: bool,
 }
@@ -60,50 +61,50 @@ impl OldFiles {
         }
     }
 
-    /// It never ends, and its troubles are no part of the status.
+    /// Runs forever. Its errors are logged, and do not affect the status.
     pub(crate) async fn run(&self) {
         let deployments = Resource::new("apps/v1", "Deployment", "deployments");
         let query = Query::new(deployments).namespace(&self.namespace);
         let watch = Watch::<Value>::start(&self.client, query.name(&self.operator), &self.changed);
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(30));
-        let (mut known, mut refusals) = (Known::default(), 0);
+        let (mut cache, mut rejections) = (Cache::default(), 0);
         loop {
             let result = match watch.get(&self.namespace, &self.operator) {
-                Ok(Some(deployment)) => self.step(&deployment, &mut known).await,
+                Ok(Some(deployment)) => self.step(&deployment, &mut cache).await,
                 _ => Ok(()),
             };
             if let Err(error) = result {
-                known.listed = None;
-                refusals += usize::from(!error.is_transient());
-                if refusals < REFUSALS {
+                cache.listed = None;
+                rejections += usize::from(!error.is_transient());
+                if rejections < MAX_REJECTIONS {
                     tokio::time::sleep(backoff.next_delay()).await;
                     continue;
                 }
                 tracing::warn!("cannot delete the files of earlier versions: {error}");
             }
-            refusals = 0;
+            rejections = 0;
             backoff.reset();
             self.changed.fired().await;
         }
     }
 
-    async fn step(&self, deployment: &Value, known: &mut Known) -> Result<(), ApiError> {
+    async fn step(&self, deployment: &Value, cache: &mut Cache) -> Result<(), ApiError> {
         let Some(wanted) = mounted_by(deployment) else {
             return Ok(());
         };
-        let listed = match known.listed.take() {
+        let listed = match cache.listed.take() {
             Some(listed) => listed,
             None => self.read_list().await?,
         };
-        let listed = known.listed.insert(listed);
+        let listed = cache.listed.insert(listed);
         // These may be the next version's, whose pod may never start to list them itself.
         if listed.insert(wanted.clone()) {
             self.write_list(listed).await?;
         }
         let live = Live::parse(Kind::Deployment, deployment.to_string().as_bytes());
-        let is_alone =
+        let is_rolled_out =
             wanted == self.own && live.is_some_and(|l| l.readiness() == Readiness::Ready);
-        if !is_alone || !self.is_deployed.load(Ordering::Relaxed) {
+        if !is_rolled_out || !self.is_deployed.load(Ordering::Relaxed) {
             return Ok(());
         }
         if listed.len() > 1 {
@@ -113,11 +114,11 @@ impl OldFiles {
             listed.retain(|files| *files == self.own);
             self.write_list(listed).await?;
         }
-        if !known.shared_are_gone {
+        if !cache.shared_are_gone {
             for shared in &self.shared {
                 self.delete_if_rendered(shared).await?;
             }
-            known.shared_are_gone = true;
+            cache.shared_are_gone = true;
         }
         Ok(())
     }

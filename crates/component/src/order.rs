@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use plimsoll_manifest::Manifest;
-use serde::Deserialize;
 use serde_json::Value;
 
 /// Manifests that are applied together, and the namespace of those that name none.
@@ -18,13 +17,14 @@ pub(crate) struct Group<'a> {
 pub struct Dependency<'a> {
     /// The index of the task or component that needs it.
     pub user: usize,
-    /// The index of the one that brings it.
+    /// The index of the one that provides it.
     pub provider: usize,
     /// The manifest that needs it.
     pub needing: &'a Manifest,
-    /// The manifest that brings it.
+    /// The manifest that provides it.
     pub providing: &'a Manifest,
-    /// Whether the need is beyond doubt. A pod, for one, may well run without a role of its account.
+    /// Whether the dependency is certain. A pod may, for example, run without a role of its
+    /// ServiceAccount.
     pub is_certain: bool,
 }
 
@@ -36,6 +36,29 @@ enum Need {
     Object(String, String, String),
     /// The bindings of a ServiceAccount, by its namespace and name.
     Access(String, String),
+}
+
+struct Requirement {
+    need: Need,
+    /// See [`Dependency::is_certain`].
+    is_certain: bool,
+}
+
+impl Need {
+    fn certain_if(self, is_certain: bool) -> Requirement {
+        Requirement {
+            need: self,
+            is_certain,
+        }
+    }
+
+    fn certain(self) -> Requirement {
+        self.certain_if(true)
+    }
+
+    fn likely(self) -> Requirement {
+        self.certain_if(false)
+    }
 }
 
 /// The keys under which a pod, a webhook or an APIService names an object, its kind, and the key of its name.
@@ -55,30 +78,14 @@ const REFERENCES: [(&str, &str, &str); 9] = [
     ("service", "Service", "name"),
 ];
 
-/// The group and kind that a manifest defines, if it is a CRD.
-pub(crate) fn defined_kind(manifest: &Manifest) -> Option<(String, String)> {
-    // Typed, so that the schema is skipped and not built.
-    #[derive(Deserialize)]
-    struct Part {
-        spec: Option<Box<Part>>,
-        names: Option<Box<Part>>,
-        group: Option<String>,
-        kind: Option<String>,
-    }
-    if !(manifest.id()).is("apiextensions.k8s.io", "CustomResourceDefinition") {
-        return None;
-    }
-    let spec = serde_json::from_str::<Part>(manifest.json()).ok()?.spec?;
-    Some((spec.group?, spec.names?.kind?))
-}
-
 fn object(kind: &str, namespace: &str, name: &str) -> Need {
     let is_global = matches!(kind, "Namespace" | "ClusterRole" | "PriorityClass");
     let namespace = if is_global { "" } else { namespace };
     Need::Object(kind.to_owned(), namespace.to_owned(), name.to_owned())
 }
 
-pub(crate) fn home<'a>(manifest: &'a Manifest, default: &'a str) -> &'a str {
+/// The manifest's namespace, or `default` if it has none.
+pub(crate) fn namespace_of<'a>(manifest: &'a Manifest, default: &'a str) -> &'a str {
     Some(manifest.id().namespace())
         .filter(|namespace| !namespace.is_empty())
         .unwrap_or(default)
@@ -92,7 +99,7 @@ pub(crate) fn bound_accounts(manifest: &Manifest, default: &str) -> Vec<(String,
     let binding = manifest.to_value();
     let subjects = binding["subjects"].as_array().into_iter().flatten();
     let account = |subject: &Value| {
-        let namespace = (subject["namespace"].as_str()).unwrap_or(home(manifest, default));
+        let namespace = (subject["namespace"].as_str()).unwrap_or(namespace_of(manifest, default));
         Some((namespace.to_owned(), subject["name"].as_str()?.to_owned()))
     };
     (subjects.filter(|subject| subject["kind"] == "ServiceAccount"))
@@ -104,31 +111,36 @@ fn provided(manifest: &Manifest, default: &str) -> Vec<Need> {
     let id = manifest.id();
     let accounts = bound_accounts(manifest, default).into_iter();
     (accounts.map(|(namespace, name)| Need::Access(namespace, name)))
-        .chain(defined_kind(manifest).map(|(group, kind)| Need::Kind(group, kind)))
-        .chain([object(id.kind(), home(manifest, default), id.name())])
+        .chain(
+            (manifest.defined_kind()).map(|crd| Need::Kind(crd.group().into(), crd.kind().into())),
+        )
+        .chain([object(
+            id.kind(),
+            namespace_of(manifest, default),
+            id.name(),
+        )])
         .collect()
 }
 
-/// Each need, and whether it is certain.
-fn needed(manifest: &Manifest, default: &str) -> Vec<(Need, bool)> {
-    let (id, home) = (manifest.id(), home(manifest, default));
-    let mut needs = vec![(Need::Kind(id.group().into(), id.kind().into()), true)];
+fn needed(manifest: &Manifest, default: &str) -> Vec<Requirement> {
+    let (id, own_namespace) = (manifest.id(), namespace_of(manifest, default));
+    let mut needs = vec![Need::Kind(id.group().into(), id.kind().into()).certain()];
     if !id.namespace().is_empty() {
         // An operator creates its own namespace.
-        needs.push((object("Namespace", "", home), home != default));
+        needs.push(object("Namespace", "", own_namespace).certain_if(own_namespace != default));
     }
     let pod = match (id.group(), id.kind()) {
         ("", "Pod") => "/spec",
         ("apps", _) | ("batch", "Job") => "/spec/template/spec",
         ("batch", "CronJob") => "/spec/jobTemplate/spec/template/spec",
         ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => {
-            references(&manifest.to_value(), home, &mut needs);
+            references(&manifest.to_value(), own_namespace, &mut needs);
             return needs;
         }
         ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => {
             let role = manifest.to_value()["roleRef"].take();
             let role = role["kind"].as_str().zip(role["name"].as_str());
-            needs.extend(role.map(|(kind, name)| (object(kind, home, name), false)));
+            needs.extend(role.map(|(kind, name)| object(kind, own_namespace, name).likely()));
             return needs;
         }
         _ => return needs,
@@ -136,29 +148,29 @@ fn needed(manifest: &Manifest, default: &str) -> Vec<(Need, bool)> {
     let workload = manifest.to_value();
     let pod = workload.pointer(pod).unwrap_or(&Value::Null);
     if let Some(account) = pod["serviceAccountName"].as_str() {
-        needs.push((object("ServiceAccount", home, account), true));
-        needs.push((Need::Access(home.into(), account.into()), false));
+        needs.push(object("ServiceAccount", own_namespace, account).certain());
+        needs.push(Need::Access(own_namespace.into(), account.into()).likely());
     }
     if let Some(class) = pod["priorityClassName"].as_str() {
-        needs.push((object("PriorityClass", "", class), true));
+        needs.push(object("PriorityClass", "", class).certain());
     }
-    references(pod, home, &mut needs);
+    references(pod, own_namespace, &mut needs);
     needs
 }
 
-fn references(value: &Value, home: &str, needs: &mut Vec<(Need, bool)>) {
+fn references(value: &Value, own_namespace: &str, needs: &mut Vec<Requirement>) {
     for (key, kind, field) in REFERENCES {
         let target = &value[key];
         if let Some(name) = target[field].as_str() {
-            let namespace = target["namespace"].as_str().unwrap_or(home);
+            let namespace = target["namespace"].as_str().unwrap_or(own_namespace);
             let is_certain = target["optional"] != true && kind != "Service";
-            needs.push((object(kind, namespace, name), is_certain));
+            needs.push(object(kind, namespace, name).certain_if(is_certain));
         }
     }
     let items = value.as_array().into_iter().flatten();
     let fields = value.as_object().into_iter().flat_map(|map| map.values());
     for inner in items.chain(fields) {
-        references(inner, home, needs);
+        references(inner, own_namespace, needs);
     }
 }
 
@@ -179,7 +191,7 @@ pub(crate) fn dependencies<'a>(groups: &[Group<'a>]) -> Vec<Dependency<'a>> {
     let mut found = BTreeMap::<_, Dependency<'a>>::new();
     for (user, group) in groups.iter().enumerate() {
         for needing in applied(group) {
-            for (need, is_certain) in needed(needing, group.namespace) {
+            for Requirement { need, is_certain } in needed(needing, group.namespace) {
                 let all = providers.get(&need).map_or(&[][..], Vec::as_slice);
                 let is_met = all.iter().any(|(index, _)| *index == user);
                 let Some(&(provider, providing)) = all.first().filter(|_| !is_met) else {

@@ -1,4 +1,4 @@
-//! What a component's operator would set out to do, for those who only want to know.
+//! A read-only view of what a component's operator would apply, for `plimsoll plan`.
 
 use std::path::Path;
 
@@ -52,12 +52,12 @@ impl Outline {
         (self.0.tasks.iter()).map(|task| (&*task.name, task.gate.as_deref(), &*task.manifests))
     }
 
-    /// Whether it deletes what has left its manifests.
+    /// Whether it deletes the objects that were removed from its manifests.
     pub fn pruning(&self) -> Pruning {
         self.0.pruning()
     }
 
-    /// An applier whose dry runs are its operator's.
+    /// An applier with the same settings as its operator's, for dry runs.
     pub fn applier(&self, client: &Client) -> Applier {
         let applier = Applier::new(client, self.0.settings(), &Trigger::new());
         applier.ignore(&self.0.ignore);

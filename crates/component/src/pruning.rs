@@ -11,10 +11,10 @@ use plimsoll_inventory::Pruning;
 use crate::component::Component;
 
 /// A folder that has not changed for this long is taken to be complete.
-const QUIET: Duration = Duration::from_secs(5);
+const SETTLE_TIME: Duration = Duration::from_secs(5);
 
 impl Component {
-    /// As far as the content of the files tells.
+    /// Whether to prune, judged only by the content of the files.
     pub(crate) fn pruning(&self) -> Pruning {
         match self.blank_files.first() {
             _ if !self.prune => Pruning::Off,
@@ -26,7 +26,8 @@ impl Component {
         }
     }
 
-    /// For an operator that has just read `folder`, and `visited` these folders to do so.
+    /// Whether to prune, for an operator that has just read `folder` by way of the folders
+    /// `visited`.
     pub(crate) fn pruning_in<'p>(
         &'p self,
         folder: &Path,
@@ -39,11 +40,11 @@ impl Component {
         }
         let own = visited.into_iter().filter(|path| path.starts_with(folder));
         let youngest = own.chain(&self.files).map(|path| age(path)).min();
-        Pruning::After(Instant::now() + QUIET.saturating_sub(youngest.unwrap_or_default()))
+        Pruning::After(Instant::now() + SETTLE_TIME.saturating_sub(youngest.unwrap_or_default()))
     }
 }
 
-/// By the time of the last change to its inode, which a copy cannot preserve.
+/// The time since its inode last changed. A copy can preserve the modification time, but not this.
 fn age(path: &Path) -> Duration {
     let changed = path.metadata().ok().and_then(|metadata| {
         let seconds = Duration::from_secs(metadata.ctime().try_into().ok()?);

@@ -19,8 +19,8 @@ use crate::{
 const DEFAULT_IMAGE: &str = concat!("plimsoll:", env!("CARGO_PKG_VERSION"));
 const RBAC: &str = "rbac.authorization.k8s.io";
 const MOUNT: &str = "/etc/component";
-/// What the API server allows a ConfigMap's values, and a Secret's.
-const LARGEST: usize = 1 << 20;
+/// The API server's limit on the values of a ConfigMap or Secret.
+const MAX_CONFIG_MAP_BYTES: usize = 1 << 20;
 
 /// The flags of `component render`.
 #[derive(Debug, clap::Args)]
@@ -42,7 +42,7 @@ pub struct RenderArgs {
 
 /// How a component's files reach its operator.
 #[derive(Clone, Copy)]
-pub(crate) enum Files<'a> {
+enum Files<'a> {
     Mounted,
     /// At this path of the operator's image.
     InImage(&'a str),
@@ -95,7 +95,20 @@ impl RenderArgs {
     }
 }
 
-pub(crate) fn objects(
+impl Bundle {
+    /// The objects that run the component's operator from `image`, which holds the files at `path`. The CRDs of `neighbours` give
+    /// the plural and scope of their kinds.
+    pub fn objects(
+        &self,
+        image: &str,
+        path: &str,
+        neighbours: &[&Self],
+    ) -> Result<Vec<Value>, Errors> {
+        objects(self, image, Files::InImage(path), neighbours)
+    }
+}
+
+fn objects(
     bundle: &Bundle,
     image: &str,
     files: Files<'_>,
@@ -147,18 +160,20 @@ pub(crate) fn objects(
         packaging.creates_namespace(id.name())
     });
     let objects = packaging.objects(&permissions, extra);
-    clashes(component, &objects).into_result(objects)
+    name_conflicts(component, &objects).into_result(objects)
 }
 
 /// The ConfigMap or Secret that holds the files, and the volume of it.
 fn mount(bundle: &Bundle) -> Result<(Mounted, Value, Value), Errors> {
     let (component, (data, items)) = (&bundle.component, pack(bundle)?);
-    // A Secret's values must not become readable to everyone who may read ConfigMaps. One may also lie in a
-    // template's other branch, in a comment or inside another object, so the text decides too.
-    let is_secrets = |word: &str| word == "Secret" || word == "stringData";
-    let holds_one = |text: &str| (text.split(|c: char| !c.is_alphanumeric())).any(is_secrets);
+    // A Secret's values must not become readable to everyone who may read ConfigMaps. A Secret may
+    // also be in a template's other branch, in a comment or inside another object, so the text is
+    // searched too.
+    let suggests_secret = |word: &str| word == "Secret" || word == "stringData";
+    let may_hold_secret =
+        |text: &str| (text.split(|c: char| !c.is_alphanumeric())).any(suggests_secret);
     let secret = (component.manifests()).any(|manifest| manifest.id().is("", "Secret"))
-        || bundle.files().any(|(_, text)| holds_one(text));
+        || bundle.files().any(|(_, text)| may_hold_secret(text));
     let (name, content) = (component.operator_name(), json!([data, items]));
     let mounted = Mounted::new(&name, secret, &content, &bundle.source.version);
     let (data, volume) = match secret {
@@ -211,13 +226,9 @@ fn allow_old_files(
 }
 
 fn crds_used(manifests: &[Manifest], neighbours: &[&Bundle]) -> Vec<Manifest> {
-    // A CRD's name is its plural and its group.
-    let is_used = |crd: &&Manifest| {
-        let group = crd.id().name().split_once('.').map(|(_, group)| group);
-        crd.id().kind() == "CustomResourceDefinition"
-            && (manifests.iter()).any(|manifest| Some(manifest.id().group()) == group)
-    };
+    let is_used = |crd: &&Manifest| manifests.iter().any(|manifest| crd.defines(manifest.id()));
     let crds = neighbours.iter().flat_map(|bundle| bundle.manifests());
+    let crds = crds.filter(|manifest| manifest.id().is_crd());
     crds.filter(is_used).cloned().collect()
 }
 
@@ -268,9 +279,9 @@ fn pack(bundle: &Bundle) -> Result<(Map<String, Value>, Vec<Value>), Errors> {
         items.push(json!({"key": key, "path": path}));
         data.insert(key, text.into());
     }
-    if size > LARGEST {
+    if size > MAX_CONFIG_MAP_BYTES {
         let cause = format!(
-            "its {size} bytes do not fit a ConfigMap's {LARGEST}; pass --push REF to ship the folder in an image"
+            "its {size} bytes do not fit a ConfigMap's {MAX_CONFIG_MAP_BYTES}; pass --push REF to ship the folder in an image"
         );
         let folder = bundle.source.folder.to_string_lossy();
         return Err(plimsoll_manifest::Error::new(folder, cause).into());
@@ -287,9 +298,10 @@ fn encoded(files: Map<String, Value>) -> Value {
         .collect()
 }
 
-/// The operator would overwrite its own account, files or Deployment.
-fn clashes(component: &Component, objects: &[Value]) -> Errors {
-    let clashing = component.manifests().filter(|manifest| {
+/// The manifests with which the operator would overwrite its own ServiceAccount, files or
+/// Deployment.
+fn name_conflicts(component: &Component, objects: &[Value]) -> Errors {
+    let conflicting = component.manifests().filter(|manifest| {
         let id = manifest.id();
         let here = id.namespace().is_empty() || id.namespace() == component.namespace;
         here && id.kind() != "Namespace"
@@ -297,20 +309,10 @@ fn clashes(component: &Component, objects: &[Value]) -> Errors {
                 object["kind"] == id.kind() && object["metadata"]["name"] == id.name()
             })
     });
-    Errors::from_iter(clashing.map(|manifest| {
+    Errors::from_iter(conflicting.map(|manifest| {
         manifest.origin().error(format!(
             "{} has the name of one of the operator's own objects; rename it or the component",
             manifest.id()
         ))
     }))
-}
-
-/// The objects as one YAML stream.
-pub fn to_yaml(objects: &[Value]) -> Result<String, Error> {
-    let documents = objects
-        .iter()
-        .map(serde_saphyr::to_string)
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(Error::failed)?;
-    Ok(documents.join("---\n"))
 }

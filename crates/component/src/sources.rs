@@ -1,11 +1,12 @@
-//! What lies in a component's folder and is not applied: the sources of Helm and kustomize, and unlisted files.
+//! Files in a component's folder that are not applied: Helm charts, kustomizations and unlisted
+//! manifests.
 
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
 };
 
-use plimsoll_manifest::{Error, Errors, read_bytes};
+use plimsoll_manifest::{Error, Errors, decode_text, read_bytes};
 use walkdir::WalkDir;
 
 use crate::{config::FILE, files};
@@ -15,7 +16,7 @@ const CHART: &str = "Chart.yaml";
 /// Every file that is not hidden, and not another component's.
 fn walk(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let tree = WalkDir::new(folder).follow_links(true).min_depth(1);
-    (tree.max_depth(files::DEEPEST + 2).sort_by_file_name())
+    (tree.max_depth(files::MAX_DEPTH + 2).sort_by_file_name())
         .into_iter()
         .filter_entry(|entry| {
             !entry.file_name().to_string_lossy().starts_with('.')
@@ -51,7 +52,7 @@ pub(crate) fn unlisted(folder: &Path, read: &BTreeSet<PathBuf>) -> impl Iterator
     })
 }
 
-/// Replaces the errors in a chart's files, which would be countless, with one that says what to do.
+/// Replaces the many errors in a chart's files with one that says what to do.
 pub(crate) fn explain_charts(folder: &Path, errors: Errors) -> Errors {
     let files = BTreeSet::from_iter(errors.iter().map(|error| error.file().to_owned()));
     let (mut charts, mut in_charts) = (BTreeSet::new(), BTreeSet::new());
@@ -92,7 +93,7 @@ fn chart_of(folder: &Path, file: &Path) -> Option<PathBuf> {
     }
     // Templates may have been copied out of their chart.
     let bytes = read_bytes(file).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = decode_text("", &bytes).ok()?;
     let mut actions = (text.split("{{").skip(1)).filter_map(|rest| rest.split("}}").next());
     let signs = [".Values", ".Release.", ".Chart.", "include \""];
     (actions.any(|action| signs.iter().any(|sign| action.contains(sign))))

@@ -1,8 +1,6 @@
-//! Kinds that no API server will serve. RBAC is worked out from a kind, so a wrong one must not get that far.
+//! Finds misspelt kinds. RBAC rules are derived from the kind, so a wrong one must be caught first.
 
-use plimsoll_manifest::{Errors, Manifest, typed::closest};
-
-use crate::order::defined_kind;
+use plimsoll_manifest::{DefinedKind, Errors, Manifest, typed::closest};
 
 /// Groups that only Kubernetes adds to, and their kinds.
 const BUILT_IN: [(&str, &str); 9] = [
@@ -31,7 +29,7 @@ const BUILT_IN: [(&str, &str); 9] = [
 ];
 
 pub(crate) fn check_kinds(manifests: &[&Manifest], errors: &mut Errors) {
-    let defined = Vec::from_iter(manifests.iter().filter_map(|crd| defined_kind(crd)));
+    let defined = Vec::from_iter(manifests.iter().filter_map(|crd| crd.defined_kind()));
     for manifest in manifests {
         let id = manifest.id();
         if let Some(cause) = mistake(id.group(), id.kind(), &defined) {
@@ -40,11 +38,11 @@ pub(crate) fn check_kinds(manifests: &[&Manifest], errors: &mut Errors) {
     }
 }
 
-/// A kind that is merely unknown may be newer than this program, and is no mistake.
-fn mistake(group: &str, kind: &str, defined: &[(String, String)]) -> Option<String> {
+/// A kind that is only unknown is accepted, since it may be newer than this program.
+fn mistake(group: &str, kind: &str, defined: &[&DefinedKind]) -> Option<String> {
     let built_in = (BUILT_IN.iter().filter(|(name, _)| *name == group))
         .flat_map(|(_, kinds)| kinds.split(' '));
-    let custom = (defined.iter().filter(|(name, _)| name == group)).map(|(_, kind)| kind.as_str());
+    let custom = (defined.iter().filter(|crd| crd.group() == group)).map(|crd| crd.kind());
     if (built_in.clone().chain(custom.clone())).any(|known| known == kind) {
         return None;
     }
@@ -54,14 +52,17 @@ fn mistake(group: &str, kind: &str, defined: &[(String, String)]) -> Option<Stri
     };
     let near = (built_in.clone()).filter(|known| known.len().abs_diff(kind.len()) <= 2);
     let meant = closest(kind, near).or_else(|| custom.clone().find(is_variant));
-    let home = (BUILT_IN.iter()).find(|(_, kinds)| kinds.split(' ').any(|known| known == kind));
+    let right_group =
+        (BUILT_IN.iter()).find(|(_, kinds)| kinds.split(' ').any(|known| known == kind));
     let is_name = kind.starts_with(|c: char| c.is_ascii_alphabetic())
         && !kind.ends_with('-')
         && kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    match (meant, home) {
-        (_, Some((home, _))) if built_in.count() > 0 => Some(match *home {
+    match (meant, right_group) {
+        (_, Some((right_group, _))) if built_in.count() > 0 => Some(match *right_group {
             "" => format!("a {kind} has the apiVersion v1, with no group"),
-            home => format!("a {kind} is in the API group {home}; correct its apiVersion"),
+            right_group => {
+                format!("a {kind} is in the API group {right_group}; correct its apiVersion")
+            }
         }),
         (Some(meant), _) => Some(format!("{kind:?} is not a kind; did you mean {meant}?")),
         _ if is_name => None,

@@ -60,7 +60,7 @@ pub(crate) async fn run(args: StartArgs) -> Result<(), Error> {
         changes,
         component,
         pruning,
-        broken: false,
+        last_load_failed: false,
         gates: None,
         old_files: old_files.clone(),
     };
@@ -104,26 +104,26 @@ struct ComponentOperator {
     image: Option<String>,
     source: Source,
     changes: FileChanges,
-    /// As it last read well.
+    /// The last version that loaded without errors.
     component: Component,
     pruning: Pruning,
-    broken: bool,
+    last_load_failed: bool,
     gates: Option<TaskGates>,
     old_files: Option<Arc<OldFiles>>,
 }
 
 impl ComponentOperator {
     fn reload(&mut self) -> Result<(), Failure> {
-        if self.changes.take_changed() || self.broken {
-            self.broken = true;
+        if self.changes.take_changed() || self.last_load_failed {
+            self.last_load_failed = true;
             let (new, pruning) = load(&self.source, &mut self.changes).map_err(Failure::new)?;
             if (&new.name, &new.namespace) != (&self.component.name, &self.component.namespace) {
                 let folder = self.source.folder.display();
                 return Err(Failure::new(format!(
-                    "{folder}: the component's name or namespace has changed, which takes a restart"
+                    "{folder}: the component's name or namespace has changed, which requires a restart"
                 )));
             }
-            (self.component, self.pruning, self.broken) = (new, pruning, false);
+            (self.component, self.pruning, self.last_load_failed) = (new, pruning, false);
         }
         Ok(())
     }

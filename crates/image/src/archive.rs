@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    fmt,
     io::{self, Write},
     path::PathBuf,
 };
@@ -20,6 +21,15 @@ pub struct Archive {
     time: u64,
     root: PathBuf,
     entries: BTreeMap<PathBuf, Entry>,
+}
+
+/// Lists the paths without their content, which may be a Secret's.
+impl fmt::Debug for Archive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Archive")
+            .field(&self.entries.keys())
+            .finish()
+    }
 }
 
 impl Archive {
@@ -44,7 +54,7 @@ impl Archive {
         );
     }
 
-    /// Adds a file that anybody may run.
+    /// Adds an executable file.
     pub fn program(&mut self, path: &str, bytes: Vec<u8>) {
         self.add(path, Entry::File { mode: 0o755, bytes });
     }

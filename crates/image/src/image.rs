@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use crate::{Archive, gzip};
 
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
-/// What the history says of a layer that [`Image::add`] made.
-const ADDED: &str = "plimsoll: add files";
+/// The `created_by` history entry of a layer that [`Image::add`] made.
+const ADDED_BY: &str = "plimsoll: add files";
 
 /// An OCI image in memory.
 #[derive(Clone, Debug)]
@@ -56,16 +56,17 @@ impl Image {
         self.settings()["Labels"][key] = value.into();
     }
 
-    /// Adds a layer on top, in place of one that this added before. So a release can be the base of the next, and none
-    /// of its files is left. Whiteouts would not do: a rootless container runtime may fail on them.
+    /// Adds a layer on top, replacing the one that an earlier call added. A release can therefore
+    /// be the base of the next without leaving files in it. Whiteouts are not used, because a
+    /// rootless container runtime may fail on them.
     pub fn add(&mut self, layer: Archive) -> Result<(), Error> {
         let history = self.config["history"].as_array_mut();
-        let is_ours = |entry: &mut Value| entry["created_by"] == ADDED;
+        let is_ours = |entry: &mut Value| entry["created_by"] == ADDED_BY;
         if history.is_some_and(|entries| entries.pop_if(is_ours).is_some()) {
             self.layers.pop();
             (self.config["rootfs"]["diff_ids"].as_array_mut()).and_then(Vec::pop);
         }
-        self.add_layer(layer, ADDED)
+        self.add_layer(layer, ADDED_BY)
     }
 
     pub(crate) fn add_layer(&mut self, layer: Archive, created_by: &str) -> Result<(), Error> {

@@ -143,10 +143,11 @@ impl Image {
         let failed =
             |error: plimsoll_registry::PullError| failure(error.kind(), &error, &reference);
         let client = registry.client(&reference)?;
-        // With the usual time-out, so that a registry that is silent is soon given up.
-        let mut asking = client.pusher(&reference).map_err(failed)?;
+        // Requests other than uploads keep the usual time-out, so an unresponsive registry fails
+        // quickly.
+        let mut control = client.pusher(&reference).map_err(failed)?;
         let client = client.with_timeout(UPLOAD_TIMEOUT);
-        let mut sending = client.pusher(&reference).map_err(failed)?;
+        let mut uploader = client.pusher(&reference).map_err(failed)?;
         progress(&format!("Pushing {name}"));
         let blobs = self.blobs();
         for (number, (digest, bytes)) in (1..).zip(&blobs) {
@@ -158,16 +159,19 @@ impl Image {
                 size @ ..1_000_000 => format!("{} kB", size.div_ceil(1000)),
                 size => format!("{:.1} MB", size as f64 / 1e6),
             };
-            if asking.has_blob(digest).await.map_err(failed)? {
-                progress(&format!("  {what} ({size}) is there already"));
+            if control.has_blob(digest).await.map_err(failed)? {
+                progress(&format!("  {what} ({size}) already exists"));
             } else {
                 progress(&format!("  sending {what} ({size})"));
-                let sent = sending.push_blob(digest, bytes.clone()).await;
+                let sent = uploader.push_blob(digest, bytes.clone()).await;
                 sent.map_err(failed)?;
             }
         }
         let (digest, manifest) = self.manifest_blob();
-        asking.push_manifest(&tag, manifest).await.map_err(failed)?;
+        control
+            .push_manifest(&tag, manifest)
+            .await
+            .map_err(failed)?;
         Ok(format!("{}@{digest}", reference.name()))
     }
 }

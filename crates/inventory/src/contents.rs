@@ -9,18 +9,18 @@ use plimsoll_manifest::{Manifest, ObjectId};
 
 use crate::fate::is_cluster_operator;
 
-/// Whether what has left the manifests is deleted.
+/// Whether objects that were removed from the manifests are deleted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Pruning {
-    /// It is not.
+    /// They are kept.
     #[default]
     Off,
-    /// It is.
+    /// They are deleted.
     On,
-    /// It is from this moment on. Until then, more manifests may be on their way.
+    /// They are deleted from this time on. Until then, more manifests may still arrive.
     After(Instant),
-    /// It would be, but the manifests look incomplete, for this reason.
+    /// They are kept because the manifests look incomplete, for this reason.
     Withheld(String),
 }
 
@@ -47,8 +47,8 @@ impl Contents {
         Self { applied, held }
     }
 
-    /// If `id` may be the Deployment that ran a component's operator, and this release has dropped that component,
-    /// its name. One that has only moved to another namespace is not dropped.
+    /// The name of the component, if `id` may be its operator's Deployment and this release no
+    /// longer has the component. One that only moved to another namespace does not count.
     pub fn dropped_component<'i>(&self, id: &'i ObjectId) -> Option<&'i str> {
         let name = id.name().strip_suffix("-operator")?;
         let is_kept = |held: &ObjectId| {
@@ -58,7 +58,7 @@ impl Contents {
         (id.is("apps", "Deployment") && !self.held.iter().any(is_kept)).then_some(name)
     }
 
-    /// Whether a manifest has this very id, be it applied or skipped.
+    /// Whether an applied or skipped manifest has exactly this id.
     pub fn holds(&self, id: &ObjectId) -> bool {
         self.held.contains(id)
     }

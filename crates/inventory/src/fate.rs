@@ -1,4 +1,4 @@
-//! What becomes of one object that has left the manifests. It does no I/O.
+//! Decides what happens to one object that was removed from the manifests. It does no I/O.
 
 use plimsoll_apply::{LABEL, SUSPEND};
 use plimsoll_health::being_deleted;
@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::{
     Inventory,
     format::{Entry, UidHash},
+    reply::{items, text},
 };
 
 /// With `false`, an object is never pruned. With `true`, it is even if its kind holds data.
@@ -19,7 +20,7 @@ pub const PRUNE: &str = "plimsoll.dev/prune";
 pub enum Fate {
     /// It is to be deleted.
     Delete,
-    /// Its deletion has begun. The text names what holds it.
+    /// Its deletion has begun. The text names the finalizers that block it.
     Deleting(String),
     /// It stays, for this reason.
     Leave(String),
@@ -27,12 +28,12 @@ pub enum Fate {
     Shared(String),
     /// It is absent, or was never ours to delete.
     Gone,
-    /// It could not be read or deleted, for a reason that may pass.
+    /// It could not be read or deleted because of a transient error.
     Unknown(String),
 }
 
 impl Fate {
-    /// Why the object is still there, unless it is gone or merely waits for its turn.
+    /// Why the object still exists, unless it is gone or its deletion has not started yet.
     pub fn reason(&self) -> Option<String> {
         match self {
             Self::Delete | Self::Gone => None,
@@ -54,25 +55,22 @@ pub(crate) enum Purpose {
     Uninstall { delete_data: bool },
 }
 
-pub(crate) fn is_crd(id: &ObjectId) -> bool {
-    id.is("apiextensions.k8s.io", "CustomResourceDefinition")
-}
-
 pub(crate) fn is_cluster_operator(id: &ObjectId) -> bool {
     id.is("config.openshift.io", "ClusterOperator")
 }
 
 pub(crate) fn holds_data(id: &ObjectId) -> bool {
     let kinds = ["Namespace", "PersistentVolumeClaim", "PersistentVolume"];
-    is_crd(id) || id.group().is_empty() && kinds.contains(&id.kind())
+    id.is_crd() || id.group().is_empty() && kinds.contains(&id.kind())
 }
 
-/// Whether pruning deletes an object whose [`PRUNE`] annotation is this. A value that is not understood spares it.
+/// Whether pruning deletes an object whose [`PRUNE`] annotation has this value. An unknown value
+/// keeps the object.
 pub fn may_delete(id: &ObjectId, annotation: Option<&str>) -> bool {
     annotation.map_or(!holds_data(id), |value| value.eq_ignore_ascii_case("true"))
 }
 
-/// `id` has the namespace in which `live` lies.
+/// `id` has the namespace of the live object.
 pub(crate) fn decide(
     inventory: &Inventory,
     id: &ObjectId,
@@ -82,11 +80,11 @@ pub(crate) fn decide(
 ) -> Fate {
     let metadata = &live["metadata"];
     let is_recorded = (entry.uid.as_ref()).map(|uid| *uid == UidHash::of(text(&metadata["uid"])));
-    let disowned = match is_cluster_operator(id) {
+    let not_ours = match is_cluster_operator(id) {
         true => (is_recorded != Some(true)).then_some(Fate::Gone),
-        false => disowned(inventory, entry, metadata, is_recorded),
+        false => fate_if_not_ours(inventory, entry, metadata, is_recorded),
     };
-    if let Some(fate) = disowned {
+    if let Some(fate) = not_ours {
         return fate;
     }
     if !metadata["deletionTimestamp"].is_null() {
@@ -100,7 +98,7 @@ pub(crate) fn decide(
         _ if annotation(SUSPEND).is_some_and(|value| value.eq_ignore_ascii_case("true")) => {
             "it is suspended".into()
         }
-        said if may_delete(id, said) => return Fate::Delete,
+        value if may_delete(id, value) => return Fate::Delete,
         Some(value) => format!("it has the annotation {PRUNE}: {value:?}"),
         None if purpose == (Purpose::Uninstall { delete_data: true }) => return Fate::Delete,
         None => "it may hold data".into(),
@@ -109,7 +107,7 @@ pub(crate) fn decide(
 }
 
 /// `None` if the live object is the one that the operator applied, and nobody else applies it.
-fn disowned(
+fn fate_if_not_ours(
     inventory: &Inventory,
     entry: &Entry,
     metadata: &Value,
@@ -124,7 +122,7 @@ fn disowned(
     if let Some(other) = named.find(|name| *name != inventory.operator) {
         return Some(Fate::Shared(other.to_owned()));
     }
-    let has_written = ours.iter().any(|(_, entry)| !is_mere_label(entry));
+    let has_written = ours.iter().any(|(_, entry)| !sets_only_labels(entry));
     match is_recorded {
         _ if label.is_none() || entry.create_only && !has_written => Some(Fate::Gone),
         Some(true) => None,
@@ -136,8 +134,9 @@ fn disowned(
     }
 }
 
-/// All that is done to a create-only object that somebody else has created.
-fn is_mere_label(entry: &Value) -> bool {
+/// Whether a `managedFields` entry owns only labels, as ours does on a create-only object that
+/// someone else created.
+fn sets_only_labels(entry: &Value) -> bool {
     let has_only = |fields: &Value, key: &str| {
         let mut keys = fields.as_object().into_iter().flat_map(|map| map.keys());
         keys.all(|found| found == key || found == ".")
@@ -148,7 +147,8 @@ fn is_mere_label(entry: &Value) -> bool {
         && has_only(&fields["f:metadata"], "f:labels")
 }
 
-/// Its Deployment, namespace and account, and the bindings of that account.
+/// Whether the operator needs the object to run: its Deployment, namespace or ServiceAccount, or a
+/// binding of that ServiceAccount.
 fn is_own(inventory: &Inventory, id: &ObjectId, live: &Value) -> bool {
     let (home, name) = (&*inventory.namespace, inventory.deployment());
     match (id.group(), id.kind()) {
@@ -162,14 +162,6 @@ fn is_own(inventory: &Inventory, id: &ObjectId, live: &Value) -> bool {
         }),
         _ => false,
     }
-}
-
-pub(crate) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -242,7 +234,7 @@ mod tests {
     }
 
     #[test]
-    fn data_goes_only_on_request_and_a_spared_object_never() {
+    fn data_is_deleted_only_on_request_and_a_protected_object_never() {
         let [keep, delete] = [false, true].map(|delete_data| Purpose::Uninstall { delete_data });
         let prune = Purpose::Prune;
         for (kind, key, value, purpose, expected) in [

@@ -14,14 +14,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::reply::is_not_found;
+
 /// Its value names the operator.
 const LABEL: &str = "plimsoll.dev/inventory";
 const FORMAT: &str = "1";
 const OBJECTS: &str = "objects.json.gz";
-/// Far more than any list unpacks to that a ConfigMap can hold.
-const LARGEST: u64 = 64 << 20;
+/// Far more than the unpacked size of any real list that fits in a ConfigMap.
+const MAX_UNPACKED_BYTES: u64 = 64 << 20;
 
-/// What kind of operator an inventory is of.
+/// The kind of operator that owns an inventory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -57,11 +59,13 @@ pub(crate) struct Entry {
     /// `None` if the object was not seen to be written.
     pub(crate) uid: Option<UidHash>,
     pub(crate) proof: Option<Proof>,
-    /// In a release's inventory, the component that left this object when it was uninstalled. It is only named.
+    /// In a release's inventory, the component that left this object when it was uninstalled. Such
+    /// an object is reported, and never deleted.
     pub(crate) left_by: Option<Box<str>>,
 }
 
-/// The UID itself keys the proof. Without it, nobody who may read the inventory can test guesses at a Secret.
+/// The proof is keyed by the UID, so only a hash of the UID is stored. A reader of the inventory
+/// therefore cannot test guesses at a Secret's values.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct UidHash(Box<str>);
 
@@ -164,7 +168,7 @@ impl Inventory {
         let path = config_maps().path(namespace, &Self::name_for(operator));
         match client.send(&Request::get(path)).await {
             Ok(reply) => Self::decode(operator, &reply.json()?).map(Some),
-            Err(error) if crate::survey::is_absence(&error) => Ok(None),
+            Err(error) if is_not_found(&error) => Ok(None),
             Err(error) => Err(error.context("cannot read the inventory")),
         }
     }
@@ -177,7 +181,7 @@ impl Inventory {
         Ok(found.iter().filter_map(namespace).collect())
     }
 
-    /// From an operator's ConfigMap.
+    /// Decodes an operator's inventory ConfigMap.
     pub fn decode(operator: &str, map: &Value) -> Result<Self, ApiError> {
         let namespace = map["metadata"]["namespace"].as_str().unwrap_or_default();
         let refuse = |kind, cause: &dyn std::fmt::Display| {
@@ -196,7 +200,7 @@ impl Inventory {
         }
         let packed = map["binaryData"][OBJECTS].as_str().unwrap_or_default();
         let packed = BASE64_STANDARD.decode(packed).map_err(|e| damaged(&e))?;
-        let json = BufReader::new(GzDecoder::new(&*packed).take(LARGEST));
+        let json = BufReader::new(GzDecoder::new(&*packed).take(MAX_UNPACKED_BYTES));
         Ok(Self {
             entries: serde_json::from_reader(json).map_err(|e| damaged(&e))?,
             owner: Owner::deserialize(&map["data"]["owner"]).map_err(|e| damaged(&e))?,

@@ -5,6 +5,7 @@ mod fate;
 mod format;
 mod keeper;
 mod removal;
+mod reply;
 mod survey;
 mod uninstall;
 
@@ -15,5 +16,5 @@ pub use keeper::Keeper;
 pub use survey::Leftover;
 pub use uninstall::Uninstall;
 
-/// With `true` on a ClusterOperator, the release that once held it no longer does.
+/// With `true` on a ClusterOperator, the component was removed from its release.
 pub const LEFT_BEHIND: &str = "plimsoll.dev/left-behind";

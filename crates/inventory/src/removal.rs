@@ -11,16 +11,18 @@ use serde_json::{Value, json};
 
 use crate::{
     Fate, Inventory, Leftover,
-    fate::{holds_data, is_cluster_operator, items, text},
-    survey::{Found, is_absence},
+    fate::{holds_data, is_cluster_operator},
+    reply::{is_not_found, items, text},
+    survey::Found,
 };
 
-/// For so long, a custom resource's finalizer can count on its controller not being deleted.
+/// How long later stages wait for a custom resource's finalizer, which may need its controller.
 const FINALIZER_GRACE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
-    /// Without their pods, these would refuse the deletions that follow.
+    /// Webhooks and APIServices go first. Once their pods are deleted, they would block other
+    /// deletions.
     Webhooks,
     CustomResources,
     Others,
@@ -36,15 +38,15 @@ fn stage(id: &ObjectId) -> Stage {
     }
 }
 
-/// From the order of applying to that of removing.
+/// Sorts from the order of applying into the order of deletion.
 pub(crate) fn sort(leftovers: &mut [Leftover]) {
     leftovers.reverse();
     leftovers.sort_by_key(|leftover| stage(leftover.id()));
 }
 
 impl Inventory {
-    /// Deletes in the order given, and changes each fate to what came of it. A fate that is still [`Fate::Delete`]
-    /// waits for an earlier stage.
+    /// Deletes in the order given, and sets each fate to the result. A fate that is still
+    /// [`Fate::Delete`] waits for an earlier stage.
     pub(crate) async fn remove(&self, client: &Client, leftovers: &mut [Leftover]) {
         let mut unfinished = None;
         for leftover in leftovers {
@@ -73,7 +75,8 @@ impl Inventory {
         }
     }
 
-    /// Takes our name off an object, so that the other operator may prune it one day. Its content stays.
+    /// Removes our field manager and gives the label to the other operator, so that it can prune
+    /// the object later. The object's content is unchanged.
     async fn hand_over(&self, client: &Client, found: &Found, other: &str) -> Result<(), ApiError> {
         let (manager, entries) = (self.manager(), items(&found.metadata["managedFields"]));
         let theirs = Vec::from_iter(entries.iter().filter(|entry| entry["manager"] != manager));
@@ -91,14 +94,15 @@ impl Inventory {
     }
 }
 
-/// Only as it was read: somebody may have replaced, spared or taken it since.
+/// The preconditions make the deletion fail if someone has replaced or changed the object since it
+/// was read.
 async fn delete(client: &Client, found: &mut Found) -> Result<Fate, ApiError> {
     let (uid, revision) = (&found.metadata["uid"], &found.metadata["resourceVersion"]);
     let preconditions = json!({"uid": uid, "resourceVersion": revision});
     let options = json!({"propagationPolicy": "Background", "preconditions": preconditions});
     let request = Request::delete(found.target.path(), options.to_string());
     let reply: Value = match client.send(&request).await {
-        Err(error) if is_absence(&error) => return Ok(Fate::Gone),
+        Err(error) if is_not_found(&error) => return Ok(Fate::Gone),
         reply => reply?.json()?,
     };
     if reply["metadata"]["deletionTimestamp"].is_null() {

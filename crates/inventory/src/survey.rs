@@ -1,4 +1,4 @@
-//! Reading the objects that have left the manifests.
+//! Reads the live objects that were removed from the manifests.
 
 use futures::{StreamExt, stream};
 use plimsoll_apply::{LABEL, Target};
@@ -8,16 +8,17 @@ use serde_json::{Value, json};
 
 use crate::{
     Contents, Fate, Inventory,
-    fate::{Purpose, decide, is_crd, items, text},
+    fate::{Purpose, decide},
     format::Entry,
+    reply::{is_not_found, items, text},
 };
 
-const AT_ONCE: usize = 8;
+const CONCURRENT_READS: usize = 8;
 
 /// An object that the inventory lists and the manifests do not.
 #[derive(Clone, Debug)]
 pub struct Leftover {
-    /// As the inventory has it.
+    /// The id as the inventory lists it, which may have no namespace.
     pub(crate) listed: ObjectId,
     id: ObjectId,
     pub(crate) fate: Fate,
@@ -29,7 +30,7 @@ pub struct Leftover {
 pub(crate) struct Found {
     pub(crate) target: Target,
     pub(crate) metadata: Value,
-    /// Of a CRD, the group and kind of its resources.
+    /// For a CRD, the group and kind of its resources.
     defines: Option<(String, String)>,
 }
 
@@ -44,18 +45,18 @@ impl Leftover {
         &self.fate
     }
 
-    /// Whether deleting it would take the object `other` along.
+    /// Whether deleting it would also delete the object `other`.
     fn contains(&self, other: &ObjectId, default_namespace: &str) -> bool {
         match self.found.as_ref().and_then(|found| found.defines.as_ref()) {
             Some((group, kind)) => other.is(group, kind),
             None => {
                 self.id.is("", "Namespace")
-                    && self.id.name() == or(other.namespace(), default_namespace)
+                    && self.id.name() == namespace_or(other.namespace(), default_namespace)
             }
         }
     }
 
-    /// What follows from an error in reading or deleting it.
+    /// Records an error in reading or deleting it.
     pub(crate) fn fail(&mut self, error: &ApiError) {
         self.fate = match error.is_transient() {
             true => Fate::Unknown(error.to_string()),
@@ -88,7 +89,8 @@ impl Inventory {
         (self.entries.iter()).filter(|entry| !contents.holds(&entry.id))
     }
 
-    /// In the inventory's order. An entry that only spells an object of `contents` in another way is left out.
+    /// The result is in the inventory's order. An entry that names an object of `contents` with a
+    /// different but equivalent namespace is left out.
     pub(crate) async fn survey_for(
         &self,
         client: &Client,
@@ -97,13 +99,14 @@ impl Inventory {
     ) -> Vec<Leftover> {
         let (held, home) = (contents.namespaces(), self.default_namespace());
         let reads = (self.departed(contents)).map(|entry| self.examine(client, entry, purpose));
-        let reads = stream::iter(Vec::from_iter(reads)).buffered(AT_ONCE);
+        let reads = stream::iter(Vec::from_iter(reads)).buffered(CONCURRENT_READS);
         let mut all: Vec<Leftover> = reads.collect().await;
 
         // A manifest may leave its namespace out, or give one to a kind that has none.
         let is_held = |id: &ObjectId| {
             let given = held.get(&[id.group(), id.kind(), id.name()]);
-            let is_same = |ns: &&str| id.namespace().is_empty() || or(ns, home) == id.namespace();
+            let is_same =
+                |ns: &&str| id.namespace().is_empty() || namespace_or(ns, home) == id.namespace();
             given.is_some_and(|namespaces| namespaces.iter().any(is_same))
         };
         all.retain(|leftover| leftover.fate == Fate::Gone || !is_held(&leftover.id));
@@ -111,7 +114,7 @@ impl Inventory {
         let stays =
             |l: &&Leftover| !matches!(l.fate, Fate::Delete | Fate::Deleting(_) | Fate::Gone);
         let staying = Vec::from_iter(all.iter().filter(stays).map(|l| l.id.clone()));
-        let may_contain = |l: &&mut Leftover| is_crd(&l.id) || l.id.is("", "Namespace");
+        let may_contain = |l: &&mut Leftover| l.id.is_crd() || l.id.is("", "Namespace");
         for leftover in all.iter_mut().filter(may_contain) {
             let kept = staying.iter().map(|id| (id, ""));
             let inside = kept
@@ -138,7 +141,7 @@ impl Inventory {
                 return Ok(None);
             };
             let namespace = match served.is_namespaced() {
-                true => or(listed.namespace(), self.default_namespace()),
+                true => namespace_or(listed.namespace(), self.default_namespace()),
                 false => "",
             };
             leftover.id = ObjectId::new(listed.group(), listed.kind(), namespace, listed.name());
@@ -146,7 +149,7 @@ impl Inventory {
             let target = Target::new(served.resource().clone(), key);
             match client.send(&Request::get(target.path())).await {
                 Ok(reply) => Ok(Some((target, reply.json::<Value>()?))),
-                Err(error) if is_absence(&error) => Ok(None),
+                Err(error) if is_not_found(&error) => Ok(None),
                 Err(error) => {
                     client.forget_discovery(served.resource().api_version());
                     Err(error)
@@ -164,8 +167,9 @@ impl Inventory {
                     Some(_) => Fate::Gone,
                 };
                 let part = |at: &str| text(live.pointer(at).unwrap_or(&json!(""))).to_owned();
-                let defines =
-                    is_crd(listed).then(|| (part("/spec/group"), part("/spec/names/kind")));
+                let defines = listed
+                    .is_crd()
+                    .then(|| (part("/spec/group"), part("/spec/names/kind")));
                 leftover.found = Some(Found {
                     target,
                     metadata: live
@@ -193,7 +197,7 @@ async fn discover(client: &Client, entry: &Entry) -> Result<Option<Served>, ApiE
     }
     let request = Request::get(format!("/apis/{}", entry.id.group()));
     let group: Value = match client.send(&request).await {
-        Err(error) if is_absence(&error) || error.kind() == ErrorKind::NoSuchKind => Value::Null,
+        Err(error) if is_not_found(&error) || error.kind() == ErrorKind::NoSuchKind => Value::Null,
         reply => reply?.json()?,
     };
     for version in items(&group["versions"]) {
@@ -204,14 +208,7 @@ async fn discover(client: &Client, entry: &Entry) -> Result<Option<Served>, ApiE
     Ok(None)
 }
 
-pub(crate) fn is_absence(error: &ApiError) -> bool {
-    matches!(
-        error.kind(),
-        ErrorKind::NotFound | ErrorKind::NamespaceMissing
-    )
-}
-
-fn or<'a>(namespace: &'a str, default: &'a str) -> &'a str {
+fn namespace_or<'a>(namespace: &'a str, default: &'a str) -> &'a str {
     if namespace.is_empty() {
         default
     } else {

@@ -1,6 +1,6 @@
 //! Removing a component.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, fmt};
 
 use jiff::Timestamp;
 use plimsoll_manifest::ObjectId;
@@ -12,10 +12,10 @@ use crate::{
     fate::{Purpose, holds_data},
     format::Entry,
     removal,
-    survey::is_absence,
+    reply::is_not_found,
 };
 
-/// For so long a restarted operator cannot lead, unless the Lease is deleted.
+/// How long a restarted operator cannot become the leader, unless the Lease is deleted.
 const LEASE_SECONDS: u32 = 600;
 
 /// A component that is being removed. Every step can be repeated after an interruption.
@@ -23,6 +23,16 @@ pub struct Uninstall {
     client: Client,
     inventory: Inventory,
     purpose: Purpose,
+}
+
+impl fmt::Debug for Uninstall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Uninstall")
+            .field("component", &self.inventory.operator)
+            .field("namespace", &self.inventory.namespace)
+            .field("purpose", &self.purpose)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Uninstall {
@@ -77,16 +87,17 @@ impl Uninstall {
         let (client, nothing) = (&self.client, Contents::default());
         let mut all = (self.inventory.survey_for(client, &nothing, self.purpose)).await;
         removal::sort(&mut all);
-        // The inventory lies in it, and is needed until the end.
-        all.sort_by_key(|leftover| self.is_home(leftover.id()));
+        // The operator's namespace goes last, since it holds the inventory.
+        all.sort_by_key(|leftover| self.is_own_namespace(leftover.id()));
         all
     }
 
-    fn is_home(&self, id: &ObjectId) -> bool {
+    fn is_own_namespace(&self, id: &ObjectId) -> bool {
         id.is("", "Namespace") && id.name() == self.namespace()
     }
 
-    /// Deletes its operator's Deployment, and takes its Lease: that ends a leader wherever it runs.
+    /// Deletes its operator's Deployment and takes over its Lease, which stops the leader wherever
+    /// it runs.
     pub async fn stop_operator(&self) -> Result<(), ApiError> {
         let deployments = Resource::new("apps/v1", "Deployment", "deployments");
         let path = deployments.path(self.namespace(), &self.inventory.deployment());
@@ -100,10 +111,10 @@ impl Uninstall {
         self.send(Request::merge_patch(self.lease(), patch)).await
     }
 
-    /// Deletes what may go now, and gives all that is still there.
+    /// Deletes what can be deleted now, and returns every object that still exists.
     pub async fn advance(&mut self) -> Vec<Leftover> {
         let mut all = self.survey_all().await;
-        let rest = all.partition_point(|leftover| !self.is_home(leftover.id()));
+        let rest = all.partition_point(|leftover| !self.is_own_namespace(leftover.id()));
         (self.inventory.remove(&self.client, &mut all[..rest])).await;
         let done = all.iter().filter(|leftover| leftover.fate.is_final());
         let done: HashSet<_> = done.map(|leftover| leftover.listed.clone()).collect();
@@ -112,11 +123,11 @@ impl Uninstall {
         all
     }
 
-    /// Whether it is too early to [`finish`](Self::finish), with this still there. Nothing waits for data to go: that
-    /// takes as long as its pods and volumes do.
+    /// Whether [`finish`](Self::finish) must wait for this object. It does not wait for data, whose
+    /// deletion takes as long as that of its pods and volumes.
     pub fn waits_for(&self, leftover: &Leftover) -> bool {
         match leftover.fate {
-            Fate::Delete => !self.is_home(leftover.id()),
+            Fate::Delete => !self.is_own_namespace(leftover.id()),
             Fate::Deleting(_) => !holds_data(leftover.id()),
             Fate::Unknown(_) => true,
             _ => false,
@@ -134,14 +145,15 @@ impl Uninstall {
             true => self.inventory.write(&self.client).await?,
             false => self.delete(self.inventory.path()).await?,
         }
-        let rest = remaining.partition_point(|leftover| !self.is_home(leftover.id()));
+        let rest = remaining.partition_point(|leftover| !self.is_own_namespace(leftover.id()));
         (self.inventory.remove(&self.client, &mut remaining[rest..])).await;
         remaining.retain(|leftover| leftover.fate != Fate::Gone);
         Ok(())
     }
 
-    /// Entries by which a release goes on naming what is left on purpose.
-    pub(crate) fn bequeath(&self, remaining: &[Leftover]) -> Vec<Entry> {
+    /// Entries for a release's inventory, so that it keeps reporting the objects that were left on
+    /// purpose.
+    pub(crate) fn entries_left_behind(&self, remaining: &[Leftover]) -> Vec<Entry> {
         let left = remaining
             .iter()
             .filter(|l| matches!(l.fate, Fate::Leave(_)));
@@ -170,7 +182,7 @@ impl Uninstall {
 
     async fn send(&self, request: Request) -> Result<(), ApiError> {
         match self.client.send(&request).await {
-            Err(error) if !is_absence(&error) && error.kind() != ErrorKind::NoSuchKind => {
+            Err(error) if !is_not_found(&error) && error.kind() != ErrorKind::NoSuchKind => {
                 Err(error)
             }
             _ => Ok(()),

@@ -1,4 +1,4 @@
-//! Loading and selecting a generated payload, and the real one where its data is present.
+//! Loading and selecting a generated payload, and OpenShift's manifests where the test data is present.
 
 #![cfg(test)]
 

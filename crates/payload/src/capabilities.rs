@@ -28,7 +28,8 @@ const BASELINES: [(&str, &[&str]); 10] = [
     (CURRENT, &["ClusterAPI", "CompatibilityRequirements"]),
 ];
 
-/// The capabilities that a cluster knows, those that it asked for, and those that it has anyway.
+/// The capabilities that a cluster knows, those that it requests, and those that are implicitly
+/// enabled.
 ///
 /// A name that is not known is never enabled.
 ///

@@ -1,4 +1,4 @@
-//! Templates that only a release's own operator can fill in.
+//! Templates that only a release's own operator can render.
 
 use plimsoll_manifest::{Error, ObjectId};
 
@@ -32,7 +32,7 @@ impl Deferred {
         &self.file
     }
 
-    /// Why it cannot be filled in, with the line.
+    /// Why it cannot be rendered, with the line.
     pub fn error(&self) -> &Error {
         &self.error
     }
@@ -43,7 +43,8 @@ impl Deferred {
             let is_it = |other: &ObjectId| other.kind() == id.kind() && other.name() == id.name();
             return manifests.iter().any(|manifest| is_it(manifest.id()));
         }
-        // With both branches of a condition, or with no value for a name, it is no manifest.
+        // Without its actions the text may not parse: it has both branches of each condition, and
+        // may lack a name. Search its words instead.
         self.outline.split("\n---").any(|document| {
             let words = document.split(|c: char| !c.is_alphanumeric() && c != '-');
             let words = Vec::from_iter(words.filter(|word| !word.is_empty()));

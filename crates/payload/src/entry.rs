@@ -31,12 +31,12 @@ impl Entry {
 
     /// The `50` of `0000_50_dns_service.yaml`, or `None` if the name is not of that form.
     pub fn run_level(&self) -> Option<&str> {
-        self.place().map(|(level, _)| level)
+        self.level_and_component().map(|(level, _)| level)
     }
 
     /// The `dns` of `0000_50_dns_service.yaml`, or `None` if the name is not of that form.
     pub fn component(&self) -> Option<&str> {
-        self.place().map(|(_, component)| component)
+        self.level_and_component().map(|(_, component)| component)
     }
 
     /// Whether the manifest asks for its object to be deleted.
@@ -52,7 +52,7 @@ impl Entry {
             .flat_map(|names| names.split('+'))
     }
 
-    pub(crate) fn place(&self) -> Option<(&str, &str)> {
+    pub(crate) fn level_and_component(&self) -> Option<(&str, &str)> {
         let (level, rest) = self.file_name().strip_prefix("0000_")?.split_once('_')?;
         let (component, _) = rest.split_once('_')?;
         let made_of = |text: &str, class: fn(&u8) -> bool| {

@@ -1,10 +1,11 @@
 //! Why a payload could not be loaded.
 
 use plimsoll_manifest::Errors;
+use plimsoll_text::escape;
 
 /// Everything that is wrong with a payload. Files are named from the payload's root.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("Error loading manifests from {}: {errors}", location.escape_debug())]
+#[error("Error loading manifests from {}: {errors}", escape(location))]
 pub struct LoadError {
     location: String,
     errors: Errors,

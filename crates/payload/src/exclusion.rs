@@ -3,8 +3,18 @@
 use std::fmt;
 
 use plimsoll_manifest::typed::closest;
+use plimsoll_text::escape;
 
-use crate::{FEATURE_SETS, annotation};
+use crate::annotation;
+
+/// The feature sets that a manifest may name.
+pub const FEATURE_SETS: [&str; 5] = [
+    "Default",
+    "TechPreviewNoUpgrade",
+    "DevPreviewNoUpgrade",
+    "CustomNoUpgrade",
+    "OKD",
+];
 
 /// The first inclusion rule that a manifest fails. It prints as a clause: `it has no annotations`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,11 +100,9 @@ impl fmt::Display for Exclusion {
         use annotation::{
             EXCLUDE_PREFIX, FEATURE_GATE, FEATURE_SET, INCLUDE_PREFIX, MAJOR_VERSION,
         };
-        // Annotations are someone else's text, so control characters are escaped.
-        let inert = |text: &str| text.escape_debug().to_string();
         match self {
             Self::NoAnnotations => write!(f, "it has no annotations"),
-            Self::Excluded(name) => write!(f, "{EXCLUDE_PREFIX}{} is \"true\"", inert(name)),
+            Self::Excluded(name) => write!(f, "{EXCLUDE_PREFIX}{} is \"true\"", escape(name)),
             Self::FeatureSetAndGate => write!(f, "it has both {FEATURE_SET} and {FEATURE_GATE}"),
             Self::UnknownFeatureSet(name) => {
                 write!(f, "it names the unknown feature set {name:?}")?;
@@ -105,10 +113,10 @@ impl fmt::Display for Exclusion {
                 f,
                 "it is for the feature set {}, not {}",
                 wanted.replace(',', " or "),
-                inert(actual)
+                escape(actual)
             ),
-            Self::GateOff(gate) => write!(f, "the feature gate {} is off", inert(gate)),
-            Self::GateOn(gate) => write!(f, "the feature gate {} is on", inert(gate)),
+            Self::GateOff(gate) => write!(f, "the feature gate {} is off", escape(gate)),
+            Self::GateOn(gate) => write!(f, "the feature gate {} is on", escape(gate)),
             Self::MajorVersionKind => write!(
                 f,
                 "only a CustomResourceDefinition or a FeatureGate may have {MAJOR_VERSION}"
@@ -120,9 +128,11 @@ impl fmt::Display for Exclusion {
             Self::MajorVersion { wanted, actual } => {
                 write!(f, "{MAJOR_VERSION} {wanted:?} rules out version {actual}")
             }
-            Self::Profile(name) => write!(f, "{INCLUDE_PREFIX}{} is not \"true\"", inert(name)),
+            Self::Profile(name) => write!(f, "{INCLUDE_PREFIX}{} is not \"true\"", escape(name)),
             Self::UnknownCapability(name) => write!(f, "the capability {name:?} is not known"),
-            Self::DisabledCapability(name) => write!(f, "the capability {name} is disabled"),
+            Self::DisabledCapability(name) => {
+                write!(f, "the capability {} is disabled", escape(name))
+            }
             Self::Unmanaged => write!(f, "the ClusterVersion overrides it as unmanaged"),
         }
     }

@@ -8,24 +8,25 @@ use serde_json::Value;
 use crate::Entry;
 
 const CRD: &str = "clusterversions.config.openshift.io";
-const LIST: &str = "/schema/openAPIV3Schema/properties/status/properties/capabilities/properties/knownCapabilities/items/enum";
+const CAPABILITIES_POINTER: &str = "/schema/openAPIV3Schema/properties/status/properties/capabilities/properties/knownCapabilities/items/enum";
 /// Names live as long as the process, so their number and length are bounded.
-const MOST_NAMES: usize = 1024;
-const LONGEST_NAME: usize = 253;
+const MAX_NAMES: usize = 1024;
+const MAX_NAME_BYTES: usize = 253;
 
 /// The capabilities that a ClusterVersion CRD allows, or `None` if it allows any.
 pub fn capabilities_in_crd(crd: &Value) -> Option<Vec<&str>> {
     let mut versions = crd["spec"]["versions"].as_array()?.iter();
     let version = versions.find(|version| version["name"] == "v1")?;
-    let names = version.pointer(LIST)?.as_array()?;
+    let names = version.pointer(CAPABILITIES_POINTER)?.as_array()?;
     Some(names.iter().filter_map(Value::as_str).collect())
 }
 
-/// The place of each such CRD among `entries`, and its list. There is one for each feature set.
+/// The index of each ClusterVersion CRD in `entries`, and its capabilities. There is one CRD for
+/// each feature set.
 pub(crate) fn lists(entries: &[Entry]) -> Vec<(usize, Vec<&'static str>)> {
     let list = |entry: &Entry| {
         let id = entry.id();
-        if !id.is("apiextensions.k8s.io", "CustomResourceDefinition") || id.name() != CRD {
+        if !id.is_crd() || id.name() != CRD {
             return None;
         }
         let crd = entry.manifest().to_value();
@@ -45,7 +46,7 @@ pub(crate) fn lists(entries: &[Entry]) -> Vec<(usize, Vec<&'static str>)> {
 fn intern(name: &str) -> Option<&'static str> {
     static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
     let mut names = NAMES.lock();
-    if !names.contains(name) && names.len() < MOST_NAMES && name.len() <= LONGEST_NAME {
+    if !names.contains(name) && names.len() < MAX_NAMES && name.len() <= MAX_NAME_BYTES {
         names.insert(name.to_owned().leak());
     }
     names.get(name).copied()

@@ -9,11 +9,12 @@ use serde_json::Value;
 
 use crate::{Deferred, Entry, LoadError, Release, Source, known, layout, source};
 
-/// A file this large keeps the other thread from starting one, so two never take memory at once.
-const LARGE_FILE: usize = 2 << 20;
+/// While one thread parses a file this large, the other starts no new one. That limits the peak
+/// memory.
+const LARGE_FILE_BYTES: usize = 2 << 20;
 
 /// Reading stops after this many, since they take memory and only the first are listed.
-const MOST_PROBLEMS: usize = 10_000;
+const MAX_PROBLEMS: usize = 10_000;
 
 #[derive(Debug)]
 pub(crate) struct Loaded {
@@ -22,10 +23,10 @@ pub(crate) struct Loaded {
     pub(crate) profile: String,
     pub(crate) entries: Vec<Entry>,
     pub(crate) ignored_files: Vec<String>,
-    /// Those of no bytes at all, as a failed export leaves them.
+    /// Zero-length files, which a failed export may leave.
     pub(crate) empty_files: Vec<String>,
     pub(crate) deferred: Vec<Deferred>,
-    /// The place of each ClusterVersion CRD among the entries, and the capabilities that it lists.
+    /// The index of each ClusterVersion CRD in `entries`, and the capabilities that it lists.
     pub(crate) capabilities: Vec<(usize, Vec<&'static str>)>,
 }
 
@@ -36,7 +37,7 @@ pub(crate) struct Options {
     pub(crate) defer: bool,
 }
 
-/// The files that are still to be read, and what the others came to.
+/// The files that are still to be read, and the results of those that have been.
 struct Work<'a> {
     source: &'a mut Source,
     paths: vec::IntoIter<String>,
@@ -46,7 +47,7 @@ struct Work<'a> {
     bytes: usize,
     manifests: usize,
     problems: usize,
-    refusal: Option<Error>,
+    limit_error: Option<Error>,
 }
 
 pub(crate) fn load(
@@ -85,23 +86,24 @@ fn read(
         bytes: 0,
         manifests: 0,
         problems: 0,
-        refusal: None,
+        limit_error: None,
     });
-    let drain = || drain(&work, &data, options.defer);
+    let read_files = || read_files(&work, &data, options.defer);
     thread::scope(|scope| {
-        // If no thread can be had, this one does it all.
-        let _helper = (options.parallel).then(|| thread::Builder::new().spawn_scoped(scope, drain));
-        drain();
+        // If the second thread cannot be started, this one reads every file.
+        let _helper =
+            (options.parallel).then(|| thread::Builder::new().spawn_scoped(scope, read_files));
+        read_files();
     });
     let Work {
         mut done,
         mut empty_files,
         mut deferred,
-        refusal,
+        limit_error,
         ..
     } = work.into_inner();
-    if let Some(refusal) = refusal {
-        return Err(refusal.into());
+    if let Some(limit_error) = limit_error {
+        return Err(limit_error.into());
     }
 
     done.sort_by(|(a, _), (b, _)| a.cmp(b));
@@ -137,9 +139,9 @@ fn read(
     })
 }
 
-fn drain(work: &Mutex<Work<'_>>, data: &Value, defer: bool) {
+fn read_files(work: &Mutex<Work<'_>>, data: &Value, defer: bool) {
     let mut work = work.lock();
-    while let Some(path) = work.paths.next().filter(|_| work.refusal.is_none()) {
+    while let Some(path) = work.paths.next().filter(|_| work.limit_error.is_none()) {
         let result = (work.source.take(&path).map_err(Errors::from)).and_then(|bytes| {
             if bytes.is_empty() {
                 work.empty_files.push(path.clone());
@@ -149,7 +151,7 @@ fn drain(work: &Mutex<Work<'_>>, data: &Value, defer: bool) {
                 true => template::parse(&path, &bytes, data),
                 false => plimsoll_manifest::parse(&path, &bytes),
             };
-            let parsed = match bytes.len() > LARGE_FILE {
+            let parsed = match bytes.len() > LARGE_FILE_BYTES {
                 true => parse(),
                 false => MutexGuard::unlocked(&mut work, parse),
             };
@@ -173,7 +175,7 @@ fn drain(work: &Mutex<Work<'_>>, data: &Value, defer: bool) {
 impl Work<'_> {
     fn add(&mut self, path: String, result: Result<Vec<Manifest>, Errors>) {
         self.problems += result.as_ref().err().map_or(0, Errors::len);
-        if self.problems > MOST_PROBLEMS {
+        if self.problems > MAX_PROBLEMS {
             self.paths = Vec::new().into_iter();
         }
         self.manifests += result.as_ref().map_or(0, Vec::len);
@@ -183,13 +185,13 @@ impl Work<'_> {
             .map(|manifest| manifest.json().len()))
         .sum::<usize>();
         if self.bytes > layout::MAX_BYTES {
-            self.refusal = Some(source::too_large(&path));
+            self.limit_error = Some(source::too_large(&path));
         } else if self.manifests > limits::MANIFESTS {
             let cause = format!(
                 "the payload passes the limit of {} manifests",
                 limits::MANIFESTS
             );
-            self.refusal = Some(Error::new(&path, cause));
+            self.limit_error = Some(Error::new(&path, cause));
         }
         self.done.push((path, result));
     }

@@ -1,4 +1,5 @@
-//! What is applied after what.
+//! The order in which manifests are applied: stages in sequence, each with groups that run in
+//! parallel.
 
 use std::ops::Range;
 
@@ -7,26 +8,26 @@ use crate::Selected;
 /// How much of a release may be applied at once. A Job runs alone in either order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
-    /// Every node at once, as when installing or reconciling.
+    /// Every group at once, as when installing or reconciling.
     Parallel,
     /// One run level after another, as when updating. A file with no run level runs alone.
     ByRunLevel,
 }
 
-/// Nodes that run side by side, once every node of the stage before is done.
+/// Groups of manifests that run in parallel, once every group of the previous stage is done.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stage {
     nodes: Vec<Node>,
 }
 
 impl Stage {
-    /// The nodes, of which there is at least one.
+    /// The groups, of which there is at least one.
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }
 }
 
-/// Adjacent manifests of one run level and component, which are applied one after another.
+/// A group of adjacent manifests with the same run level and component, which are applied in order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Node {
     name: String,
@@ -53,15 +54,15 @@ impl Node {
 
 pub(crate) fn stages(manifests: &[Selected], order: Order) -> Vec<Stage> {
     let is_job = |selected: &Selected| selected.id().is("batch", "Job");
-    let same_node = |a: &Selected, b: &Selected| {
+    let same_group = |a: &Selected, b: &Selected| {
         !is_job(a)
             && !is_job(b)
-            && a.place() == b.place()
-            && (a.place().is_some() || a.file_name() == b.file_name())
+            && a.level_and_component() == b.level_and_component()
+            && (a.level_and_component().is_some() || a.file_name() == b.file_name())
     };
     let same_stage = |a: &Selected, b: &Selected| {
         let same_level = a.run_level().is_some() && a.run_level() == b.run_level();
-        same_node(a, b) || (!is_job(a) && !is_job(b) && (order == Order::Parallel || same_level))
+        same_group(a, b) || (!is_job(a) && !is_job(b) && (order == Order::Parallel || same_level))
     };
     let mut next = 0;
     let mut node = |run: &[Selected]| {
@@ -69,7 +70,7 @@ pub(crate) fn stages(manifests: &[Selected], order: Order) -> Vec<Stage> {
         let start = next;
         next += run.len();
         Some(Node {
-            name: first.place().map_or_else(
+            name: first.level_and_component().map_or_else(
                 || first.file_name().into(),
                 |(level, component)| format!("{level}_{component}"),
             ),
@@ -79,7 +80,7 @@ pub(crate) fn stages(manifests: &[Selected], order: Order) -> Vec<Stage> {
     };
     (manifests.chunk_by(same_stage))
         .map(|stage| Stage {
-            nodes: stage.chunk_by(same_node).filter_map(&mut node).collect(),
+            nodes: stage.chunk_by(same_group).filter_map(&mut node).collect(),
         })
         .collect()
 }

@@ -7,7 +7,7 @@ use plimsoll_manifest::{Error, Manifest};
 
 use crate::load::{Loaded, Options, load};
 use crate::{
-    Deferred, Entry, LoadError, Release, Selection, Selector, Source, annotation, layout, selector,
+    Deferred, Entry, Exclusion, LoadError, Release, Selector, Source, annotation, layout, selector,
 };
 
 /// A loaded release, templated for one image and cluster profile. It is cheap to clone.
@@ -22,8 +22,9 @@ impl Payload {
         Self::new(source, release_image, profile, Options::default())
     }
 
-    /// Like [`load`](Self::load), for a release that another operator than its own is to start
-    /// applying. A template that uses an unknown field or function is [deferred](Self::deferred).
+    /// Like [`load`](Self::load), for the target of an update, which the previous release's
+    /// operator starts to apply. A template that uses an unknown field or function is
+    /// [deferred](Self::deferred).
     pub fn load_target(
         source: Source,
         release_image: &str,
@@ -36,7 +37,7 @@ impl Payload {
         Self::new(source, release_image, profile, options)
     }
 
-    /// Like [`load`](Self::load), on two threads: sooner, for a little more memory.
+    /// Like [`load`](Self::load), on two threads. It is faster, and takes a little more memory.
     pub fn load_in_parallel(
         source: Source,
         release_image: &str,
@@ -80,7 +81,7 @@ impl Payload {
     /// gets one that lists them.
     pub fn known_capabilities(&self, selector: &Selector) -> Option<&[&'static str]> {
         let mut lists = self.0.capabilities.iter();
-        let list = lists.rfind(|(at, _)| selector.judge(self, &self.0.entries[*at]).is_ok());
+        let list = lists.rfind(|(at, _)| self.check(selector, &self.0.entries[*at]).is_ok());
         list.map(|(_, names)| &**names)
     }
 
@@ -109,7 +110,7 @@ impl Payload {
         &self.0.ignored_files
     }
 
-    /// The paths of the files that have no bytes at all, as a failed export leaves them.
+    /// The paths of the zero-length files, which a failed export may leave.
     pub fn empty_files(&self) -> &[String] {
         &self.0.empty_files
     }
@@ -127,9 +128,8 @@ impl Payload {
         Err(Error::new(layout::RELEASE_MANIFESTS, cause))
     }
 
-    /// Applies the inclusion rules.
-    pub fn select(&self, selector: &Selector) -> Selection {
-        Selection::new(self, selector)
+    pub(crate) fn check(&self, selector: &Selector, entry: &Entry) -> Result<(), Exclusion> {
+        selector.check(entry, self.profile(), self.release().major())
     }
 
     /// The FeatureGate that the release ships for a feature set. The operator never applies it: the

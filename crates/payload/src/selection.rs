@@ -1,36 +1,8 @@
 //! The manifests that one cluster gets from a payload.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ops::Deref;
 
-use crate::{Entry, Exclusion, Order, Payload, Selector, Stage, Warning, hash, order, warning};
-
-/// A manifest, and the verdict on it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Selected {
-    entry: Entry,
-    exclusion: Option<Exclusion>,
-}
-
-impl Selected {
-    /// Why it is not applied, or `None` if it is.
-    pub fn exclusion(&self) -> Option<&Exclusion> {
-        self.exclusion.as_ref()
-    }
-
-    /// Whether it passes all nine rules.
-    pub fn is_included(&self) -> bool {
-        self.exclusion.is_none()
-    }
-}
-
-impl Deref for Selected {
-    type Target = Entry;
-
-    fn deref(&self) -> &Entry {
-        &self.entry
-    }
-}
+use crate::{Exclusion, Order, Payload, Selected, Selector, Stage, Warning, hash, order, warning};
 
 /// The result of the inclusion rules for every manifest of a payload.
 #[derive(Clone, Debug)]
@@ -41,13 +13,17 @@ pub struct Selection {
     owner_references: bool,
 }
 
+impl Payload {
+    /// Applies the inclusion rules.
+    pub fn select(&self, selector: &Selector) -> Selection {
+        Selection::new(self, selector)
+    }
+}
+
 impl Selection {
-    pub(crate) fn new(payload: &Payload, selector: &Selector) -> Self {
+    fn new(payload: &Payload, selector: &Selector) -> Self {
         let (manifests, excluded): (Vec<_>, Vec<_>) = (payload.entries().iter())
-            .map(|entry| Selected {
-                entry: entry.clone(),
-                exclusion: selector.judge(payload, entry).err(),
-            })
+            .map(|entry| Selected::new(entry.clone(), payload.check(selector, entry).err()))
             .partition(|selected| selected.exclusion().is_none_or(Exclusion::counts_in_total));
         Self {
             warnings: warning::find(payload, &manifests, &excluded, selector),

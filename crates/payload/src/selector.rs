@@ -3,19 +3,10 @@
 use plimsoll_featuregates::Gates;
 use plimsoll_manifest::{Manifest, ObjectId};
 
-use crate::{Capabilities, Entry, Exclusion, Payload, annotation};
+use crate::{Capabilities, Entry, Exclusion, FEATURE_SETS, annotation};
 
 /// The cluster profile, unless `CLUSTER_PROFILE` names another.
 pub const DEFAULT_PROFILE: &str = "self-managed-high-availability";
-
-/// The feature sets that a manifest may name.
-pub const FEATURE_SETS: [&str; 5] = [
-    "Default",
-    "TechPreviewNoUpgrade",
-    "DevPreviewNoUpgrade",
-    "CustomNoUpgrade",
-    "OKD",
-];
 
 /// An entry of a ClusterVersion's `spec.overrides`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,7 +26,8 @@ impl Override {
         &self.id
     }
 
-    /// Whether this is about the manifest `id`. One with no namespace matches whatever ours is.
+    /// Whether this override applies to the manifest `id`. A manifest with no namespace matches an
+    /// override in any namespace.
     pub fn matches(&self, id: &ObjectId) -> bool {
         id.name() == self.id.name()
             && id.is(self.id.group(), self.id.kind())
@@ -43,7 +35,8 @@ impl Override {
     }
 }
 
-/// What a cluster asks of a payload. The profile is the one that the payload was loaded for.
+/// The settings of a cluster that select manifests. The profile is the one that the payload was
+/// loaded for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Selector {
     gates: Gates,
@@ -99,8 +92,8 @@ impl Selector {
         &self.overrides
     }
 
-    /// Runs the rules in order, and stops at the first that fails.
-    pub(crate) fn judge(&self, payload: &Payload, entry: &Entry) -> Result<(), Exclusion> {
+    /// Runs the rules in order, and stops at the first that fails. `major` is the release's major version.
+    pub(crate) fn check(&self, entry: &Entry, profile: &str, major: u64) -> Result<(), Exclusion> {
         let manifest = entry.manifest();
         let marked = |prefix: &str, name: &str| {
             (manifest.annotations())
@@ -121,9 +114,9 @@ impl Selector {
             (None, Some(gates)) => self.feature_gates(gates)?,
             (None, None) => {}
         }
-        major_version(manifest, payload.release().major())?;
-        if !marked(annotation::INCLUDE_PREFIX, payload.profile()) {
-            return Err(Exclusion::Profile(payload.profile().into()));
+        major_version(manifest, major)?;
+        if !marked(annotation::INCLUDE_PREFIX, profile) {
+            return Err(Exclusion::Profile(profile.into()));
         }
         let capabilities = &self.capabilities;
         if let Some(name) = (entry.capabilities()).find(|name| !capabilities.is_known(name)) {
@@ -168,9 +161,7 @@ pub(crate) fn major_version(manifest: &Manifest, major: u64) -> Result<(), Exclu
         return Ok(());
     };
     let id = manifest.id();
-    if !id.is("apiextensions.k8s.io", "CustomResourceDefinition")
-        && !id.is("config.openshift.io", "FeatureGate")
-    {
+    if !id.is_crd() && !id.is("config.openshift.io", "FeatureGate") {
         return Err(Exclusion::MajorVersionKind);
     }
     let malformed = || Exclusion::MalformedMajorVersion(list.into());

@@ -127,7 +127,8 @@ impl Source {
         }
     }
 
-    /// Like `read`, but lets go of a file in memory, so that it and its manifests are not both held.
+    /// Like `read`, but frees a file that is in memory, so that it is not kept beside its
+    /// manifests.
     pub(crate) fn take(&mut self, path: &str) -> Result<Vec<u8>, Error> {
         if let Files::Memory(files) = &mut self.files
             && let Some(bytes) = files.remove(path)
@@ -167,7 +168,7 @@ fn list_folders(root: &Path) -> Result<Vec<(String, u64)>, Error> {
         };
         for entry in entries {
             let entry = entry.map_err(unreadable)?;
-            // A link that leads nowhere is listed, so that reading it reports the problem.
+            // A broken symbolic link is listed, so that reading it reports the problem.
             let metadata = fs::metadata(entry.path()).ok();
             if !metadata.as_ref().is_some_and(fs::Metadata::is_dir) {
                 let path = format!("{folder}/{}", entry.file_name().to_string_lossy());

@@ -31,7 +31,7 @@ pub enum Warning {
     },
     /// The override for this object matches no manifest.
     UnmatchedOverride(ObjectId),
-    /// This file has no bytes at all, as a failed export leaves one.
+    /// This file has zero length, as after a failed export.
     EmptyFile(Origin),
     /// A file is [deferred](Payload::deferred), for this cause.
     Deferred(Error),

@@ -1,4 +1,4 @@
-//! Applying a task's manifests, and judging them.
+//! Applies a task's manifests, and checks their health.
 
 use std::{borrow::Cow, collections::HashMap, time::Duration};
 
@@ -11,13 +11,12 @@ use plimsoll_tasks::{Failure, GRACE, Outcome, Wait};
 
 use crate::{
     Context,
-    verdict::{Mark, Verdict, judge},
+    context::join,
+    verdict::{ObjectNote, Verdict, judge},
 };
 
 /// How long a task may wait, unless it says otherwise.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
-/// A message names this many objects, and counts the rest.
-const NAMED: usize = 10;
 
 /// The manifests of one task.
 #[derive(Clone, Debug)]
@@ -48,26 +47,27 @@ impl<'m> Batch<'m> {
 
     /// Leave objects that exist as they are.
     ///
-    /// This needs the right to `create` under any name, which [`Permissions`](crate::Permissions) grants only for
-    /// manifests that have the create-only annotation.
+    /// This needs the permission to `create` objects of any name, which
+    /// [`Permissions`](crate::Permissions) grants only for manifests that have the create-only
+    /// annotation.
     pub fn create_only(mut self) -> Self {
         self.create_only = true;
         self
     }
 
-    /// Await these objects as it says, and not as their kinds would have it.
+    /// Overrides how the task waits for these objects.
     pub fn awaiting(mut self, objects: &'m HashMap<ObjectId, Awaiting>) -> Self {
         self.awaiting = Some(objects);
         self
     }
 
     fn awaiting_of(&self, manifest: &Manifest) -> &Awaiting {
-        let said = self.awaiting.and_then(|objects| objects.get(manifest.id()));
-        said.unwrap_or(&Awaiting::AsUsual)
+        let configured = self.awaiting.and_then(|objects| objects.get(manifest.id()));
+        configured.unwrap_or(&Awaiting::AsUsual)
     }
 }
 
-/// What others need goes first: so no pod starts before its configuration and rights are there.
+/// Dependencies go first, so that no pod starts before its configuration and permissions exist.
 pub(crate) fn wave(manifest: &Manifest) -> u8 {
     match manifest.id().kind() {
         _ if is_deletion(manifest) => 3,
@@ -87,7 +87,7 @@ pub(crate) fn is_deletion(manifest: &Manifest) -> bool {
 }
 
 impl Context {
-    /// Apply a batch, as concurrently as its kinds allow, and say how the task stands.
+    /// Apply a batch, as concurrently as its kinds allow, and return the task's outcome.
     ///
     /// A workload is awaited if we changed its pods, or once in each change of version. Otherwise it may be short of
     /// pods, but not without any.
@@ -105,8 +105,8 @@ impl Context {
             for (manifest, result) in results.await {
                 blocked |= result
                     .as_ref()
-                    .map_or(true, |found| found.blocks_later_waves);
-                verdicts.push((manifest, result.map(|found| found.verdict)));
+                    .map_or(true, |result| result.blocks_later_waves);
+                verdicts.push((manifest, result.map(|result| result.verdict)));
             }
             if blocked {
                 break;
@@ -115,23 +115,27 @@ impl Context {
         summarise(&verdicts, batch)
     }
 
-    async fn converge(&self, manifest: &Manifest, batch: &Batch<'_>) -> Result<Found, ApiError> {
+    async fn converge(
+        &self,
+        manifest: &Manifest,
+        batch: &Batch<'_>,
+    ) -> Result<ObjectResult, ApiError> {
         if is_deletion(manifest) {
             let verdict = match self.applier().delete(manifest).await? {
                 Deletion::InProgress => {
-                    Verdict::Awaited(being_deleted(&self.applier().finalizers(manifest)))
+                    Verdict::Waiting(being_deleted(&self.applier().finalizers(manifest)))
                 }
                 Deletion::Suspended => Verdict::Suspended,
-                _ => Verdict::Fine,
+                _ => Verdict::Done,
             };
-            return Ok(Found {
+            return Ok(ObjectResult {
                 verdict,
                 blocks_later_waves: false,
             });
         }
         let (key, awaiting) = (manifest.id().to_string(), batch.awaiting_of(manifest));
-        let before = self.note(&key).and_then(Mark::read);
-        let finished = Mark::Finished(format!("{:016x}", manifest.digest()));
+        let before = self.note(&key).and_then(ObjectNote::read);
+        let finished = ObjectNote::Finished(format!("{:016x}", manifest.digest()));
         let has_finished = before.as_ref() == Some(&finished) && self.is_stored(&key);
         let options = Options::new()
             .create_only(batch.create_only)
@@ -141,51 +145,53 @@ impl Context {
             .rule(awaiting.rule().cloned());
         let applied = self.applier().apply(manifest, &options).await?;
         self.relate(&self.applier().locate(manifest).await?);
-        let (verdict, mut mark) = judge(&applied, awaiting, before, self.changing_version);
+        let (verdict, mut note) = judge(&applied, awaiting, before, self.changing_version);
         if has_finished
             || applied.live().is_some_and(|job| job.has_completed()) && has_ttl(manifest)
         {
-            mark = Some(finished);
+            note = Some(finished);
         }
-        if mark == Some(Mark::RollingOut) {
+        if note == Some(ObjectNote::RollingOut) {
             self.set_rolling_out();
         }
-        self.set_note(&key, mark.map(Mark::write));
+        self.set_note(&key, note.map(ObjectNote::write));
         self.set_suspended(&key, applied.suspension().is_some());
         let crashing =
             (applied.pod_trouble()).filter(|pods| pods.severity() == Severity::CrashLoop);
         self.set_short_of_pods(
             &key,
             match &verdict {
-                Verdict::Short(text) => Some(text),
+                Verdict::ShortOfPods(text) => Some(text),
                 _ => crashing.map(|pods| pods.text()),
             },
         );
-        // What follows may need a CRD or a workload. A custom resource, though, may itself need what follows.
+        // Later waves may need a CRD or a workload, so those block them. A custom resource does
+        // not, since it may itself need a later wave.
         let is_needed = applied.is_terminating()
             || applied.contention().is_none()
                 && applied
                     .live()
                     .is_some_and(|live| live.kind() != Kind::Other);
-        Ok(Found {
+        Ok(ObjectResult {
             blocks_later_waves: verdict == Verdict::Suspended
-                || is_needed && matches!(verdict, Verdict::Awaited(_) | Verdict::Failed(_)),
+                || is_needed && matches!(verdict, Verdict::Waiting(_) | Verdict::Failed(_)),
             verdict,
         })
     }
 }
 
-struct Found {
+struct ObjectResult {
     verdict: Verdict,
     blocks_later_waves: bool,
 }
 
-type Judged<'m> = (&'m Manifest, Result<Verdict, ApiError>);
+type ObjectVerdict<'m> = (&'m Manifest, Result<Verdict, ApiError>);
 
-/// The gravest kind of trouble decides, and every object that has it is named.
-fn summarise(verdicts: &[Judged<'_>], batch: &Batch<'_>) -> Outcome {
+/// The most severe kind of problem decides the outcome, and the message names every object that has
+/// it.
+fn summarise(verdicts: &[ObjectVerdict<'_>], batch: &Batch<'_>) -> Outcome {
     let texts = |pick: fn(&Result<Verdict, ApiError>) -> Option<&str>| {
-        let describe = |(manifest, verdict): &Judged<'_>| {
+        let describe = |(manifest, verdict): &ObjectVerdict<'_>| {
             let doing = if verdict.is_ok() {
                 ""
             } else if is_deletion(manifest) {
@@ -207,14 +213,14 @@ fn summarise(verdicts: &[Judged<'_>], batch: &Batch<'_>) -> Outcome {
     if let Some(text) = texts(|verdict| verdict.as_ref().err().map(ApiError::message)) {
         return Wait::transient(text).into();
     }
-    // An administrator's wish has no time-out.
+    // A suspension is deliberate, so it has no time-out.
     if let Some(text) = texts(|verdict| {
         matches!(verdict, Ok(Verdict::Suspended)).then_some("it is suspended, and must change")
     }) {
         return Wait::new(text).with_progress("suspended").into();
     }
     if let Some(text) = texts(|verdict| {
-        if let Ok(Verdict::Awaited(text)) = verdict {
+        if let Ok(Verdict::Waiting(text)) = verdict {
             Some(text)
         } else {
             None
@@ -222,7 +228,7 @@ fn summarise(verdicts: &[Judged<'_>], batch: &Batch<'_>) -> Outcome {
     }) {
         let awaited = verdicts
             .iter()
-            .find(|(_, verdict)| matches!(verdict, Ok(Verdict::Awaited(_))));
+            .find(|(_, verdict)| matches!(verdict, Ok(Verdict::Waiting(_))));
         let step = awaited.map_or("", |(manifest, _)| step(manifest.id().kind()));
         let content = batch
             .manifests
@@ -252,14 +258,4 @@ fn step(kind: &str) -> &'static str {
         "CustomResourceDefinition" => "waitForCustomResourceDefinition",
         _ => "waitForResource",
     }
-}
-
-/// Sorted, so that the same problems in another order give the same message.
-pub(crate) fn join(mut texts: Vec<String>) -> Option<String> {
-    texts.sort();
-    if texts.len() > NAMED {
-        let more = texts.split_off(NAMED).len();
-        texts.push(format!("and {more} more"));
-    }
-    (!texts.is_empty()).then(|| texts.join("; "))
 }

@@ -1,4 +1,6 @@
-//! What a task can use and say during one pass.
+//! What a task can use and record during one pass.
+
+use std::fmt;
 
 use parking_lot::Mutex;
 use plimsoll_api::{ClusterOperatorStatus, RelatedObject};
@@ -7,8 +9,8 @@ use plimsoll_clusteroperator::{Pass, State};
 use plimsoll_versionstore::VersionStore;
 use serde_json::{Map, Value};
 
-use crate::batch::join;
-
+/// A message names this many objects, and counts the rest.
+const MAX_NAMED_OBJECTS: usize = 10;
 /// The note that says, by workload, why some of its pods do not run.
 const SHORT_OF_PODS: &str = "shortOfPods";
 /// The note that lists the suspended objects.
@@ -16,7 +18,7 @@ const SUSPENDED: &str = "suspended";
 /// The note that names what should have been pruned.
 const LEFT_BEHIND: &str = "leftBehind";
 
-/// One pass's access to the cluster, and its memory.
+/// One pass's access to the cluster, and to the notes that are kept in the status.
 pub struct Context {
     applier: Applier,
     versions: VersionStore,
@@ -26,14 +28,23 @@ pub struct Context {
     pub(crate) changing_version: bool,
     /// Whether the ClusterOperator is suspended, and with it every object.
     pub(crate) all_suspended: bool,
-    found: Mutex<Found>,
+    findings: Mutex<Findings>,
 }
 
 #[derive(Default)]
-struct Found {
+struct Findings {
     rolling_out: bool,
     related: Vec<RelatedObject>,
     notes: Map<String, Value>,
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("changing_version", &self.changing_version)
+            .field("all_suspended", &self.all_suspended)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Context {
@@ -43,9 +54,9 @@ impl Context {
         reported: ClusterOperatorStatus,
         stored: Map<String, Value>,
     ) -> Self {
-        let found = Found {
+        let findings = Findings {
             notes: State::of(&reported).notes().clone(),
-            ..Found::default()
+            ..Findings::default()
         };
         Self {
             applier: applier.clone(),
@@ -54,7 +65,7 @@ impl Context {
             stored,
             changing_version: false,
             all_suspended: false,
-            found: Mutex::new(found),
+            findings: Mutex::new(findings),
         }
     }
 
@@ -63,8 +74,8 @@ impl Context {
         &self.applier
     }
 
-    /// Where a task records each operand that has rolled out. It outlasts the pass, and the status reports it once
-    /// every task is done.
+    /// Where a task records each operand that has rolled out. It is kept across passes, and the
+    /// status reports it once every task is done.
     pub fn versions(&self) -> &VersionStore {
         &self.versions
     }
@@ -79,19 +90,20 @@ impl Context {
         self.changing_version
     }
 
-    /// Say that this task waits for a change that we made, which is Progressing. Say it on each such pass.
+    /// Report that this task waits for a change that we made, which sets Progressing. Call it on
+    /// every pass in which that holds.
     pub fn set_rolling_out(&self) {
-        self.found.lock().rolling_out = true;
+        self.findings.lock().rolling_out = true;
     }
 
     /// Something remembered across passes and restarts.
     pub fn note(&self, key: &str) -> Option<Value> {
-        self.found.lock().notes.get(key).cloned()
+        self.findings.lock().notes.get(key).cloned()
     }
 
     /// Remember something in the status, or with `None` forget it. Each change costs a write.
     pub fn set_note(&self, key: &str, value: Option<Value>) {
-        let notes = &mut self.found.lock().notes;
+        let notes = &mut self.findings.lock().notes;
         match value {
             Some(value) => notes.insert(key.to_owned(), value),
             None => notes.remove(key),
@@ -99,16 +111,16 @@ impl Context {
     }
 
     pub(crate) fn retain_notes(&self, keep: impl FnMut(&String, &mut Value) -> bool) {
-        self.found.lock().notes.retain(keep);
+        self.findings.lock().notes.retain(keep);
     }
 
     /// Whether a note would survive a crash.
     pub(crate) fn is_stored(&self, key: &str) -> bool {
-        self.stored.get(key) == self.found.lock().notes.get(key)
+        self.stored.get(key) == self.findings.lock().notes.get(key)
     }
 
     pub(crate) fn is_short_of_pods(&self, workload: &str) -> bool {
-        let notes = &self.found.lock().notes;
+        let notes = &self.findings.lock().notes;
         (notes.get(SHORT_OF_PODS)).is_some_and(|causes| causes.get(workload).is_some())
     }
 
@@ -116,8 +128,8 @@ impl Context {
         self.set_remark(SHORT_OF_PODS, workload, cause);
     }
 
-    pub(crate) fn set_suspended(&self, object: &str, yes: bool) {
-        let remark = (yes && !self.all_suspended).then_some("it is suspended");
+    pub(crate) fn set_suspended(&self, object: &str, is_suspended: bool) {
+        let remark = (is_suspended && !self.all_suspended).then_some("it is suspended");
         self.set_remark(SUSPENDED, object, remark);
     }
 
@@ -139,7 +151,7 @@ impl Context {
     }
 
     fn edit_remarks(&self, note: &str, edit: impl FnOnce(&mut Map<String, Value>)) {
-        let notes = &mut self.found.lock().notes;
+        let notes = &mut self.findings.lock().notes;
         let mut remarks = match notes.remove(note) {
             Some(Value::Object(remarks)) => remarks,
             _ => Map::new(),
@@ -152,7 +164,7 @@ impl Context {
 
     pub(crate) fn relate(&self, target: &Target) {
         let (resource, key) = (target.resource(), target.key());
-        let related = &mut self.found.lock().related;
+        let related = &mut self.findings.lock().related;
         if !key.namespace().is_empty() {
             related.push(RelatedObject::new("", "namespaces", "", key.namespace()));
         }
@@ -166,19 +178,30 @@ impl Context {
 
     /// Move what the tasks have found into the pass.
     pub(crate) fn fill(&self, pass: &mut Pass) {
-        let found = &mut *self.found.lock();
-        let by_object = [SHORT_OF_PODS, SUSPENDED].map(|note| found.notes.get(note)?.as_object());
+        let findings = &mut *self.findings.lock();
+        let by_object =
+            [SHORT_OF_PODS, SUSPENDED].map(|note| findings.notes.get(note)?.as_object());
         let by_object = (by_object.into_iter().flatten().flatten())
             .filter_map(|(object, text)| Some(format!("{object}: {}", text.as_str()?)));
         let whole = "the ClusterOperator is suspended, so nothing is applied or repaired";
         let remarks = [
             self.all_suspended.then(|| whole.to_owned()),
             join(by_object.collect()),
-            (found.notes.get(LEFT_BEHIND).and_then(Value::as_str)).map(Into::into),
+            (findings.notes.get(LEFT_BEHIND).and_then(Value::as_str)).map(Into::into),
         ];
-        pass.set_rolling_out(found.rolling_out)
+        pass.set_rolling_out(findings.rolling_out)
             .set_remark(Vec::from_iter(remarks.into_iter().flatten()).join("; "))
-            .relate(found.related.drain(..))
-            .set_notes(found.notes.clone());
+            .relate(findings.related.drain(..))
+            .set_notes(findings.notes.clone());
     }
+}
+
+/// Sorted, so that the same problems in another order give the same message.
+pub(crate) fn join(mut texts: Vec<String>) -> Option<String> {
+    texts.sort();
+    if texts.len() > MAX_NAMED_OBJECTS {
+        let more = texts.split_off(MAX_NAMED_OBJECTS).len();
+        texts.push(format!("and {more} more"));
+    }
+    (!texts.is_empty()).then(|| texts.join("; "))
 }

@@ -1,4 +1,5 @@
-//! The permissions to prune, which must outlast the version that brought them.
+//! The permissions to prune, which the next version needs though its manifests no longer name the
+//! objects.
 //!
 //! A version's roles name only its own objects. But an account may grant what it holds, so the operator copies those
 //! permissions into roles that `render` leaves empty, and takes each out when its object has left the inventory.
@@ -28,7 +29,7 @@ pub struct KeptRoles {
     namespace: String,
     wanted: Permissions,
     /// The namespaces, and under the empty name the whole cluster.
-    places: BTreeSet<String>,
+    scopes: BTreeSet<String>,
 }
 
 impl KeptRoles {
@@ -60,20 +61,20 @@ impl KeptRoles {
         let mut wanted = Permissions::default();
         for manifest in manifests.iter().filter(|manifest| !is_deletion(manifest)) {
             let id = manifest.id();
-            let (plural, place) = kinds.locate(id, namespace);
+            let (plural, scope) = kinds.locate(id, namespace);
             let verbs = match may_delete(id, manifest.annotation(PRUNE)) {
                 true => &VERBS[..],
                 false => &VERBS[..VERBS.len() - 1],
             };
-            wanted = wanted.allow(place, id.group(), &plural, id.name(), verbs);
+            wanted = wanted.allow(scope, id.group(), &plural, id.name(), verbs);
         }
-        let mut places = BTreeSet::from_iter(wanted.rules().into_keys());
-        places.extend([String::new(), namespace.to_owned()]);
+        let mut scopes = BTreeSet::from_iter(wanted.rules().into_keys());
+        scopes.extend([String::new(), namespace.to_owned()]);
         Self {
             account: account.to_owned(),
             namespace: namespace.to_owned(),
             wanted,
-            places,
+            scopes,
         }
     }
 
@@ -83,23 +84,24 @@ impl KeptRoles {
 
     /// Adds the permissions to prune this version's objects, and to write the roles.
     pub fn allow(&self, permissions: Permissions) -> Permissions {
-        let own = |permissions: Permissions, place: &String| {
-            let (roles, name) = (roles(place), self.name());
-            permissions.allow(place, RBAC, roles.plural(), &name, &["get", "patch"])
+        let own = |permissions: Permissions, scope: &String| {
+            let (roles, name) = (roles(scope), self.name());
+            permissions.allow(scope, RBAC, roles.plural(), &name, &["get", "patch"])
         };
-        (self.places.iter()).fold(permissions.merge(&self.wanted), own)
+        (self.scopes.iter()).fold(permissions.merge(&self.wanted), own)
     }
 
     /// The empty roles, and their bindings.
     pub fn objects(&self) -> Vec<Value> {
-        let pair = |place: &String| own_role(&self.name(), place, &self.namespace, &self.account);
-        self.places.iter().flat_map(pair).collect()
+        let pair = |scope: &String| own_role(&self.name(), scope, &self.namespace, &self.account);
+        self.scopes.iter().flat_map(pair).collect()
     }
 
-    /// Where there is no such role, the operator was not deployed by `render`, and has other permissions.
+    /// A missing role is skipped: the operator was then not deployed by `render`, and has other
+    /// permissions.
     pub(crate) async fn update(&self, client: &Client, keeper: &Keeper) -> Result<(), ApiError> {
-        for place in &self.places {
-            let path = roles(place).path(place, &self.name());
+        for scope in &self.scopes {
+            let path = roles(scope).path(scope, &self.name());
             let role: Value = match client.send(&Request::get(&path)).await {
                 Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NamespaceMissing) => {
                     continue;
@@ -120,13 +122,13 @@ impl KeptRoles {
                     .filter(|verb| list("verbs").contains(verb));
                 let verbs = Vec::from_iter(verbs);
                 for name in list("resourceNames") {
-                    let is_current = self.wanted.names(place, group, plural, name);
+                    let is_current = self.wanted.names(scope, group, plural, name);
                     if !is_current && !name.is_empty() && keeper.may_list(group, name) {
-                        kept = kept.allow(place, group, plural, name, &verbs);
+                        kept = kept.allow(scope, group, plural, name, &verbs);
                     }
                 }
             }
-            let rules = json!(kept.rules().remove(place));
+            let rules = json!(kept.rules().remove(scope));
             if rules != role["rules"] {
                 let patch = json!({"rules": rules}).to_string();
                 client.send(&Request::merge_patch(path, patch)).await?;
@@ -136,17 +138,17 @@ impl KeptRoles {
     }
 }
 
-fn roles(place: &str) -> Resource {
-    match place {
+fn roles(scope: &str) -> Resource {
+    match scope {
         "" => Resource::new(format!("{RBAC}/v1"), "ClusterRole", "clusterroles"),
         _ => Resource::new(format!("{RBAC}/v1"), "Role", "roles"),
     }
 }
 
 /// A role whose rules the operator writes, and its binding to the ServiceAccount `namespace/account`. It has no rules
-/// here, so that applying it again keeps them. An empty `place` gives a ClusterRole.
-pub fn own_role(name: &str, place: &str, namespace: &str, account: &str) -> [Value; 2] {
-    let [mut role, binding] = role_and_binding(name, place, namespace, account);
+/// here, so that applying it again keeps them. An empty `scope` gives a ClusterRole.
+pub fn own_role(name: &str, scope: &str, namespace: &str, account: &str) -> [Value; 2] {
+    let [mut role, binding] = role_and_binding(name, scope, namespace, account);
     role["metadata"]["annotations"] = json!({CREATE_ONLY: "true"});
     [role, binding]
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use kube::core::{ApiResource, GroupVersionKind};
 use plimsoll_apply::is_custom;
-use plimsoll_manifest::{Manifest, ObjectId};
+use plimsoll_manifest::{DefinedKind, Manifest, ObjectId};
 use plimsoll_runtime::{ApiError, Client, ErrorKind};
 
 /// The kinds of Kubernetes itself that belong to no namespace.
@@ -44,33 +44,38 @@ const CLUSTER_SCOPED: &[&str] = &[
 /// For each manifest, whether its kind is namespaced, as far as can be told without a cluster.
 pub fn are_namespaced(manifests: &[Manifest]) -> Vec<bool> {
     let kinds = Kinds::new(manifests);
-    Vec::from_iter((manifests.iter()).map(|manifest| kinds.find(manifest.id()).1))
+    let is_namespaced = |manifest: &Manifest| kinds.find(manifest.id()).is_namespaced;
+    manifests.iter().map(is_namespaced).collect()
 }
 
-/// By group and kind, the plural and whether it is namespaced.
-pub(crate) struct Kinds(HashMap<(String, String), (String, bool)>);
+#[derive(Clone)]
+struct KindInfo {
+    plural: String,
+    is_namespaced: bool,
+}
+
+/// The custom kinds that are known, by group and kind.
+pub(crate) struct Kinds(HashMap<(String, String), KindInfo>);
 
 impl Kinds {
     /// Learn from the CRDs among these manifests.
     pub(crate) fn new(manifests: &[Manifest]) -> Self {
-        let crds = manifests.iter().filter(|manifest| {
-            manifest
-                .id()
-                .is("apiextensions.k8s.io", "CustomResourceDefinition")
-        });
-        let describe = |crd: &Manifest| {
-            let spec = crd.to_value()["spec"].take();
-            let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+        let entry = |defined: &DefinedKind| {
+            let info = KindInfo {
+                plural: defined.plural().to_owned(),
+                is_namespaced: defined.is_namespaced(),
+            };
             (
-                (text(&spec["group"]), text(&spec["names"]["kind"])),
-                (text(&spec["names"]["plural"]), spec["scope"] != "Cluster"),
+                (defined.group().to_owned(), defined.kind().to_owned()),
+                info,
             )
         };
-        Self(crds.map(describe).collect())
+        let defined = manifests.iter().filter_map(Manifest::defined_kind);
+        Self(defined.map(entry).collect())
     }
 
-    /// Asks the server about an object's kind, unless it is built in or its CRD is known. It says whether the kind is
-    /// now more than a guess.
+    /// Asks the server about an object's kind, unless it is built in or its CRD is known. Returns
+    /// false if the server does not serve it.
     pub(crate) async fn learn(
         &mut self,
         client: &Client,
@@ -85,22 +90,29 @@ impl Kinds {
             Err(error) if error.kind() == ErrorKind::NoSuchKind => return Ok(false),
             served => served?,
         };
-        let plural = served.resource().plural().to_owned();
-        self.0.insert(key, (plural, served.is_namespaced()));
+        let info = KindInfo {
+            plural: served.resource().plural().to_owned(),
+            is_namespaced: served.is_namespaced(),
+        };
+        self.0.insert(key, info);
         Ok(true)
     }
 
-    /// The plural, and the namespace in which rights on the object belong; empty for the whole cluster.
+    /// The plural, and the namespace of the role that grants access to the object; empty for a
+    /// ClusterRole.
     pub(crate) fn locate<'a>(&self, id: &'a ObjectId, default: &'a str) -> (String, &'a str) {
-        match self.find(id) {
-            (plural, false) => (plural, ""),
-            (plural, true) if id.namespace().is_empty() => (plural, default),
-            (plural, true) => (plural, id.namespace()),
-        }
+        let info = self.find(id);
+        let scope = match id.namespace() {
+            _ if !info.is_namespaced => "",
+            "" => default,
+            namespace => namespace,
+        };
+        (info.plural, scope)
     }
 
-    /// A stranger's kind with no namespace counts as cluster-scoped: those rights serve in either case.
-    fn find(&self, id: &ObjectId) -> (String, bool) {
+    /// An unknown kind whose manifest has no namespace counts as cluster-scoped, since cluster-wide
+    /// permissions work in either case.
+    fn find(&self, id: &ObjectId) -> KindInfo {
         let (group, kind) = (id.group(), id.kind());
         self.0
             .get(&(group.to_owned(), kind.to_owned()))
@@ -110,7 +122,7 @@ impl Kinds {
                     || group.ends_with(".k8s.io") && group.matches('.').count() == 2
                     || group == "rbac.authorization.k8s.io"
                     || group == "flowcontrol.apiserver.k8s.io";
-                let namespaced = if built_in {
+                let is_namespaced = if built_in {
                     !CLUSTER_SCOPED.contains(&kind)
                 } else {
                     !id.namespace().is_empty()
@@ -119,7 +131,10 @@ impl Kinds {
                     "SecurityContextConstraints" => kind.to_lowercase(),
                     _ => ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind)).plural,
                 };
-                (plural, namespaced)
+                KindInfo {
+                    plural,
+                    is_namespaced,
+                }
             })
     }
 }

@@ -1,8 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod batch;
-mod bookkeeping;
 mod context;
+mod inventory;
 mod kept;
 mod kinds;
 mod operator;

@@ -24,12 +24,13 @@ pub trait Operator: Sync {
     /// Add to the pass before each report: `Upgradeable`, `extension`, more related objects.
     fn annotate(&self, _pass: &mut Pass) {}
 
-    /// What its inventory says that it is. Only a component can be uninstalled.
+    /// The kind of operator, as its inventory records it. Only a component can be uninstalled.
     fn owner(&self) -> Owner {
         Owner::Operator
     }
 
-    /// Asked between passes. True ends the process cleanly, as a change of feature gates must.
+    /// Checked between passes. Returning true ends the process cleanly, as a change of feature
+    /// gates requires.
     fn must_restart(&self) -> bool {
         false
     }
@@ -82,8 +83,8 @@ impl Plan {
         self
     }
 
-    /// Add a task that runs on every pass, after the others and however they stand. It holds up no task, but the
-    /// versions are not reported until it is done.
+    /// Add a task that runs on every pass, after the others and regardless of their outcomes. It
+    /// blocks no task, but the versions are not reported until it is done.
     pub fn independent_task<'m>(
         mut self,
         name: impl Into<String>,
@@ -130,7 +131,7 @@ impl Plan {
             .collect()
     }
 
-    /// The versions that the plan sets out for.
+    /// The versions that the plan rolls out.
     pub(crate) fn versions(&self, operator: &str) -> Versions {
         let operands = (self.operands.iter()).map(|(name, version)| (&**name, &**version));
         operands.chain([("operator", operator)]).collect()

@@ -15,7 +15,7 @@ pub(crate) const RBAC: &str = "rbac.authorization.k8s.io";
 /// Namespace (empty for the whole cluster), group, resource and verb; then the names, where none means any.
 type Grants = BTreeMap<(String, String, String, &'static str), Option<BTreeSet<String>>>;
 
-/// A set of rights, worked out without a cluster.
+/// A set of RBAC permissions, worked out without a cluster.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Permissions(Grants);
@@ -120,11 +120,11 @@ impl Permissions {
         let kinds = Kinds::new(&[crds, manifests].concat());
         for manifest in manifests {
             let id = manifest.id();
-            let ((plural, place), group, name) =
+            let ((plural, scope), group, name) =
                 (kinds.locate(id, namespace), id.group(), id.name());
             if is_deletion(manifest) {
                 self = self.allow(
-                    place,
+                    scope,
                     group,
                     &plural,
                     name,
@@ -132,34 +132,36 @@ impl Permissions {
                 );
                 continue;
             }
-            // An apply that creates names its object, so even `create` can be held to that name. A plain create cannot.
+            // An apply that creates names its object, so even `create` can be restricted to that
+            // name. A plain create cannot.
             self = self
-                .allow(place, group, &plural, "", &["list", "watch"])
-                .allow(place, group, &plural, name, &["get", "create", "patch"]);
+                .allow(scope, group, &plural, "", &["list", "watch"])
+                .allow(scope, group, &plural, name, &["get", "create", "patch"]);
             let (create_only, recreatable) = (
                 manifest.annotation(CREATE_ONLY).is_some(),
                 may_recreate(manifest),
             );
             if create_only || recreatable {
-                self = self.allow(place, group, &plural, "", &["create"]);
+                self = self.allow(scope, group, &plural, "", &["create"]);
             }
             if recreatable {
-                self = self.allow(place, group, &plural, name, &["delete"]);
+                self = self.allow(scope, group, &plural, name, &["delete"]);
             }
-            // For the cause of a workload that does not come up. A Deployment gives in its status what the others
-            // give only in events.
+            // These are needed to explain why a workload's pods do not run. A Deployment reports in
+            // its status what the other kinds report only in events.
             let kind = Kind::of(group, id.kind());
             if kind.has_pods() && !create_only {
-                self = self.allow(place, "", "pods", "", &["list", "watch"]);
+                self = self.allow(scope, "", "pods", "", &["list", "watch"]);
                 if kind != Kind::Deployment {
-                    self = self.allow(place, "", "events", "", &["list", "watch"]);
+                    self = self.allow(scope, "", "events", "", &["list", "watch"]);
                 }
             }
-            // Without these, the server wants the operator itself to hold every right that it hands out.
+            // Without these, the API server requires the operator itself to hold every permission
+            // that it grants.
             match (group, id.kind()) {
                 (RBAC, "Role" | "ClusterRole") => {
                     self = self.allow(
-                        place,
+                        scope,
                         RBAC,
                         &plural,
                         if create_only { "" } else { name },
@@ -174,7 +176,7 @@ impl Permissions {
                         "clusterroles"
                     };
                     self = self.allow(
-                        place,
+                        scope,
                         RBAC,
                         roles,
                         role["name"].as_str().unwrap_or(name),
@@ -210,8 +212,8 @@ impl Permissions {
     /// Roles, and bindings that give them to the ServiceAccount `namespace/account`. All are named `role`.
     pub fn objects(&self, role: &str, namespace: &str, account: &str) -> Vec<Value> {
         let mut objects = Vec::new();
-        for (place, rules) in self.rules() {
-            let [mut role, binding] = role_and_binding(role, &place, namespace, account);
+        for (scope, rules) in self.rules() {
+            let [mut role, binding] = role_and_binding(role, &scope, namespace, account);
             role["rules"] = rules.into();
             objects.extend([role, binding]);
         }
@@ -219,16 +221,16 @@ impl Permissions {
     }
 }
 
-/// A role with no rules in the namespace `place`, or a ClusterRole, and its binding to a ServiceAccount.
+/// A role with no rules in the namespace `scope`, or a ClusterRole, and its binding to a ServiceAccount.
 pub(crate) fn role_and_binding(
     name: &str,
-    place: &str,
+    scope: &str,
     namespace: &str,
     account: &str,
 ) -> [Value; 2] {
-    let (kind, metadata) = match place {
+    let (kind, metadata) = match scope {
         "" => ("ClusterRole", json!({"name": name})),
-        place => ("Role", json!({"name": name, "namespace": place})),
+        scope => ("Role", json!({"name": name, "namespace": scope})),
     };
     let api_version = format!("{RBAC}/v1");
     [

@@ -9,7 +9,7 @@ use crate::Permissions;
 /// The port of `/healthz`, `/readyz` and `/metrics` in a [`Packaging`]'s pod.
 const PORT: u16 = 8080;
 
-/// An operator as a Deployment that meets the `restricted` Pod Security level, with its account and rights.
+/// An operator as a Deployment that meets the `restricted` Pod Security level, with its ServiceAccount and RBAC.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Packaging {
@@ -66,14 +66,15 @@ impl Packaging {
         self
     }
 
-    /// The namespaces, the ServiceAccount, its rights, `extra` and the Deployment, in an order that can be applied.
+    /// The namespaces, the ServiceAccount, its RBAC, `extra` and the Deployment, in an order that can be applied.
     pub fn objects(
         &self,
         permissions: &Permissions,
         extra: impl IntoIterator<Item = Value>,
     ) -> Vec<Value> {
         let (name, namespace) = (&self.name, &self.namespace);
-        // Others' namespaces are left out, since `kubectl delete` on these objects would take them along.
+        // Namespaces that the operator does not create are left out, since `kubectl delete` on
+        // these objects would delete them.
         let mut namespaces: BTreeSet<_> = permissions
             .rules()
             .into_keys()

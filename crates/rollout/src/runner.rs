@@ -2,6 +2,7 @@
 
 use std::{
     collections::{HashSet, VecDeque},
+    fmt,
     time::{Duration, Instant},
 };
 
@@ -17,8 +18,8 @@ use serde_json::{Map, Value};
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    Context, Operator, Plan, RENDER_CONFIG, batch::is_deletion, bookkeeping::Bookkeeping,
-    verdict::Mark,
+    Context, Operator, Plan, RENDER_CONFIG, batch::is_deletion, inventory::InventorySync,
+    verdict::ObjectNote,
 };
 
 /// Runs an [`Operator`] and reports on it.
@@ -35,17 +36,30 @@ pub struct Runner<'p> {
     plan: Plan,
     /// The notes that the cluster is known to hold; `None` until the status has been read.
     stored: Option<Map<String, Value>>,
-    /// What was last logged about a wait, and about a status that could not be written.
-    said: [String; 2],
+    /// The last wait that was logged.
+    logged_wait: String,
+    /// The last error in writing the status that was logged.
+    logged_error: String,
 }
 
 /// Whether a pass must be repeated though no event comes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Retry {
     No,
-    /// A refusal ends when someone grants a right or mends a webhook, which we do not see.
-    Rarely,
-    Soon,
+    /// A rejection ends when someone grants a permission or fixes a webhook, which gives us no
+    /// event.
+    Slow,
+    Fast,
+}
+
+impl fmt::Debug for Runner<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runner")
+            .field("name", &self.name)
+            .field("namespace", &self.namespace)
+            .field("version", &self.version)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<'p> Runner<'p> {
@@ -75,7 +89,8 @@ impl<'p> Runner<'p> {
             versions: VersionStore::new(),
             plan: Plan::new(),
             stored: None,
-            said: Default::default(),
+            logged_wait: String::new(),
+            logged_error: String::new(),
         }
     }
 
@@ -99,8 +114,8 @@ impl<'p> Runner<'p> {
     }
 
     async fn repeat(&mut self, operator: &mut impl Operator) {
-        let mut soon = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
-        let mut rarely = Backoff::new(Duration::from_millis(250), Duration::from_secs(30));
+        let mut fast = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
+        let mut slow = Backoff::new(Duration::from_millis(250), Duration::from_secs(30));
         let (client, name, namespace) = (self.process.client(), &self.name, &self.namespace);
         let keeper = Keeper::new(
             client,
@@ -110,15 +125,15 @@ impl<'p> Runner<'p> {
             namespace,
             &self.trigger,
         );
-        let mut books = Bookkeeping::new(client, &self.applier, keeper, name, namespace);
+        let mut inventory = InventorySync::new(client, &self.applier, keeper, name, namespace);
         while !operator.must_restart() {
             let began = Timestamp::now();
-            let retry = match self.pass(operator, &mut books).await {
-                Retry::Soon => soon.next_delay(),
-                Retry::Rarely => rarely.next_delay(),
+            let retry = match self.pass(operator, &mut inventory).await {
+                Retry::Fast => fast.next_delay(),
+                Retry::Slow => slow.next_delay(),
                 Retry::No => {
-                    soon.reset();
-                    rarely.reset();
+                    fast.reset();
+                    slow.reset();
                     Duration::MAX
                 }
             };
@@ -133,7 +148,7 @@ impl<'p> Runner<'p> {
         }
     }
 
-    async fn pass(&mut self, operator: &mut impl Operator, books: &mut Bookkeeping) -> Retry {
+    async fn pass(&mut self, operator: &mut impl Operator, inventory: &mut InventorySync) -> Retry {
         self.applier.take_changed();
         let mut context = match self.reporter.status().await {
             Ok(status) => {
@@ -146,8 +161,8 @@ impl<'p> Runner<'p> {
                 )
             }
             // Without the stored status, an update would read as an install.
-            Err(error) if error.is_transient() => return Retry::Soon,
-            Err(_) => return Retry::Rarely,
+            Err(error) if error.is_transient() => return Retry::Fast,
+            Err(_) => return Retry::Slow,
         };
         let suspend = self.reporter.annotation(SUSPEND);
         context.all_suspended = suspend.is_some_and(|value| value.eq_ignore_ascii_case("true"));
@@ -167,8 +182,8 @@ impl<'p> Runner<'p> {
             .unwrap_or_default();
         let names = sequences.concat();
         if rendered.is_ok() {
-            books.begin(&self.plan).await;
-            pass.set_tasks(
+            inventory.begin(&self.plan).await;
+            pass.replace_tasks(
                 [RENDER_CONFIG]
                     .into_iter()
                     .chain(names.iter().map(String::as_str)),
@@ -188,7 +203,7 @@ impl<'p> Runner<'p> {
             rendered.err().unwrap_or(Outcome::Done),
             started,
         ));
-        let (mut retry, mut again) = (Retry::No, Retry::No);
+        let (mut retry, mut task_retry) = (Retry::No, Retry::No);
         while let Some((task, mut outcome, started)) = step.take() {
             self.process.metrics().observe_task(
                 &task,
@@ -197,17 +212,18 @@ impl<'p> Runner<'p> {
             );
             let is_last = task == names.last().map_or(RENDER_CONFIG, String::as_str);
             if is_last && outcome.is_done() && pass.stop().is_none() {
-                outcome = self.finish(&mut pass, books, context).await;
+                outcome = self.finish(&mut pass, inventory, context).await;
             } else if task != RENDER_CONFIG && (is_last || !outcome.is_done()) {
-                books.save().await;
+                inventory.save().await;
             }
-            again = again.max(match &outcome {
-                Outcome::Waiting(wait) if wait.is_transient() => Retry::Soon,
-                Outcome::Failed(_) => Retry::Rarely,
+            task_retry = task_retry.max(match &outcome {
+                Outcome::Waiting(wait) if wait.is_transient() => Retry::Fast,
+                Outcome::Failed(_) => Retry::Slow,
                 _ => Retry::No,
             });
             pass.record(task, outcome);
-            // Past a task that is not done, only the whole picture is reported, or each pass would write twice.
+            // After a task that is not done, the status is reported only at the end of the pass.
+            // Otherwise each pass would write it twice.
             if pass.stop().is_none() {
                 retry = self.report(&mut pass, operator, context).await;
             }
@@ -228,30 +244,36 @@ impl<'p> Runner<'p> {
             Some((task, Outcome::Waiting(wait))) => format!("{task} is waiting: {wait}"),
             _ => String::new(),
         };
-        if is_news(&mut self.said[0], wait) {
-            tracing::info!("{}", self.said[0]);
+        if is_new_message(&mut self.logged_wait, wait) {
+            tracing::info!("{}", self.logged_wait);
         }
         // A task may do more once its version is reported.
         if pass.is_complete() && context.changing_version {
             self.trigger.fire();
         }
-        match books.must_retry(&self.plan) {
-            true => retry.max(again).max(Retry::Rarely),
-            false => retry.max(again),
+        match inventory.must_retry(&self.plan) {
+            true => retry.max(task_retry).max(Retry::Slow),
+            false => retry.max(task_retry),
         }
     }
 
-    /// What follows once every task is done: the versions are gathered, and what has left is pruned.
-    async fn finish(&self, pass: &mut Pass, books: &mut Bookkeeping, context: &Context) -> Outcome {
+    /// Runs once every task is done: collects the versions, and prunes the objects that were
+    /// removed from the manifests.
+    async fn finish(
+        &self,
+        pass: &mut Pass,
+        inventory: &mut InventorySync,
+        context: &Context,
+    ) -> Outcome {
         if let Err(failure) = self.plan.complete(&self.version, &self.versions) {
             return failure.into();
         }
         pass.set_versions(self.versions.snapshot());
         if context.all_suspended {
-            books.save().await;
+            inventory.save().await;
             return Outcome::Done;
         }
-        let Some(remarks) = books.prune(&self.plan).await else {
+        let Some(remarks) = inventory.prune(&self.plan).await else {
             return Wait::new("what has left the manifests is yet to be pruned").into();
         };
         context.set_left_behind(remarks);
@@ -266,7 +288,9 @@ impl<'p> Runner<'p> {
             .collect();
         self.applier.retain(|id| ids.contains(id));
         let names: HashSet<_> = ids.iter().map(ToString::to_string).collect();
-        context.retain_notes(|key, note| names.contains(key) || Mark::read(note.clone()).is_none());
+        context.retain_notes(|key, note| {
+            names.contains(key) || ObjectNote::read(note.clone()).is_none()
+        });
         context.retain_remarks(|key| names.contains(key));
         let reported = |(name, version)| context.reported().version(name) == Some(version);
         context.changing_version = !plan.versions(&self.version).iter().all(reported);
@@ -281,7 +305,10 @@ impl<'p> Runner<'p> {
     ) -> Retry {
         if pass.is_complete() {
             context.retain_notes(|_, note| {
-                !matches!(Mark::read(note.clone()), Some(Mark::RolledOut(_)))
+                !matches!(
+                    ObjectNote::read(note.clone()),
+                    Some(ObjectNote::RolledOut(_))
+                )
             });
         } else if pass.stop().is_some()
             && let Some(down) = self.operands_down().await
@@ -294,35 +321,39 @@ impl<'p> Runner<'p> {
         if error.is_none() {
             self.note_stored();
         }
-        if is_news(
-            &mut self.said[1],
+        if is_new_message(
+            &mut self.logged_error,
             error.as_ref().map(ToString::to_string).unwrap_or_default(),
         ) {
-            tracing::warn!("{}", self.said[1]);
+            tracing::warn!("{}", self.logged_error);
         }
         error.map_or(Retry::No, |error| {
             if error.is_transient() {
-                Retry::Soon
+                Retry::Fast
             } else {
-                Retry::Rarely
+                Retry::Slow
             }
         })
     }
 
-    /// A Job gets its TTL only once its end is on record, which takes another pass.
+    /// A Job gets its TTL only once its completion is stored in the status, which takes another
+    /// pass.
     fn note_stored(&mut self) {
         let (notes, before) = (self.reporter.state().notes().clone(), self.stored.take());
-        let is_new_end = |(key, note): (&String, &Value)| {
-            matches!(Mark::read(note.clone()), Some(Mark::Finished(_)))
-                && before.as_ref().and_then(|notes| notes.get(key)) != Some(note)
+        let is_newly_finished = |(key, note): (&String, &Value)| {
+            matches!(
+                ObjectNote::read(note.clone()),
+                Some(ObjectNote::Finished(_))
+            ) && before.as_ref().and_then(|notes| notes.get(key)) != Some(note)
         };
-        if notes.iter().any(is_new_end) {
+        if notes.iter().any(is_newly_finished) {
             self.trigger.fire();
         }
         self.stored = Some(notes);
     }
 
-    /// Of all tasks, also those that the pass did not reach. `None` if that cannot be known.
+    /// The workloads that have no ready pod, including those of tasks that the pass did not reach.
+    /// `None` if that cannot be known.
     async fn operands_down(&self) -> Option<Vec<String>> {
         let (mut down, before) = (Vec::new(), self.reporter.state());
         for manifest in &self.plan.manifests {
@@ -344,6 +375,7 @@ impl<'p> Runner<'p> {
     }
 }
 
-fn is_news(said: &mut String, text: String) -> bool {
-    std::mem::replace(said, text) != *said && !said.is_empty()
+/// Stores `text`, and returns whether it is not empty and differs from what was last logged.
+fn is_new_message(logged: &mut String, text: String) -> bool {
+    std::mem::replace(logged, text) != *logged && !logged.is_empty()
 }

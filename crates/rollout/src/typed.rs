@@ -1,5 +1,7 @@
 //! Operators whose tasks are values, and not names to be looked up.
 
+use std::fmt;
+
 use plimsoll_clusteroperator::Pass;
 use plimsoll_manifest::Manifest;
 use plimsoll_tasks::{Failure, Outcome};
@@ -16,7 +18,7 @@ pub trait Task: Sync {
         &[]
     }
 
-    /// Whether it runs however the other tasks stand; see [`Plan::independent_task`].
+    /// Whether it runs regardless of the other tasks' outcomes; see [`Plan::independent_task`].
     fn is_independent(&self) -> bool {
         false
     }
@@ -67,6 +69,15 @@ impl<T: Task> TypedPlan<T> {
 pub struct Typed<O: TypedOperator> {
     operator: O,
     tasks: Vec<O::Task>,
+}
+
+impl<O: TypedOperator> fmt::Debug for Typed<O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tasks = Vec::from_iter(self.tasks.iter().map(Task::name));
+        f.debug_struct("Typed")
+            .field("tasks", &tasks)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<O: TypedOperator> Typed<O> {

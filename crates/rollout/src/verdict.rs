@@ -1,4 +1,4 @@
-//! What a task does with the verdict on one of its objects.
+//! Turns the state of one applied object into its effect on the task.
 
 use plimsoll_apply::{Action, Applied};
 use plimsoll_health::{Awaiting, Live, Readiness, Severity};
@@ -7,10 +7,10 @@ use serde_json::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
-    Fine,
+    Done,
     /// Nothing is rolling out, and some pods do not run, for this cause. The task does not wait for them.
-    Short(String),
-    Awaited(String),
+    ShortOfPods(String),
+    Waiting(String),
     /// Nothing is rolling out, and no pod is ready.
     Down(String),
     Failed(String),
@@ -18,10 +18,11 @@ pub(crate) enum Verdict {
     Suspended,
 }
 
-/// What is noted of an object, under its id, so that a restart judges it as we did.
+/// What is stored in the status about an object, under its id, so that a restarted operator reaches
+/// the same verdict.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum Mark {
+pub(crate) enum ObjectNote {
     /// We changed it, and it has not been ready since.
     RollingOut,
     /// In this change of version, it has been ready at this generation.
@@ -30,7 +31,7 @@ pub(crate) enum Mark {
     Finished(String),
 }
 
-impl Mark {
+impl ObjectNote {
     pub(crate) fn read(note: Value) -> Option<Self> {
         serde_json::from_value(note).ok()
     }
@@ -43,49 +44,49 @@ impl Mark {
 pub(crate) fn judge(
     applied: &Applied,
     awaiting: &Awaiting,
-    mark: Option<Mark>,
+    note: Option<ObjectNote>,
     changing_version: bool,
-) -> (Verdict, Option<Mark>) {
+) -> (Verdict, Option<ObjectNote>) {
     let suspension = applied.suspension();
     if suspension.is_some_and(|suspension| suspension.holds_back(changing_version)) {
-        return (Verdict::Suspended, mark);
+        return (Verdict::Suspended, note);
     }
-    let (verdict, mark) = match (applied.live(), applied.readiness()) {
+    let (verdict, note) = match (applied.live(), applied.readiness()) {
         (Some(live), _) if *awaiting != Awaiting::Never => {
-            judge_state(applied, live, mark, changing_version)
+            judge_state(applied, live, note, changing_version)
         }
-        (_, Readiness::Waiting(text)) if applied.is_terminating() => (Verdict::Awaited(text), None),
+        (_, Readiness::Waiting(text)) if applied.is_terminating() => (Verdict::Waiting(text), None),
         (None, Readiness::Waiting(text)) if suspension.is_some() => (Verdict::Failed(text), None),
         (Some(job), Readiness::Failed(text)) if job.is_job() => (Verdict::Failed(text), None),
-        _ => (Verdict::Fine, None),
+        _ => (Verdict::Done, None),
     };
     match applied.contention() {
-        Some(text) => (Verdict::Failed(text.to_owned()), mark),
-        None => (verdict, mark),
+        Some(text) => (Verdict::Failed(text.to_owned()), note),
+        None => (verdict, note),
     }
 }
 
 fn judge_state(
     applied: &Applied,
     live: &Live,
-    mark: Option<Mark>,
+    note: Option<ObjectNote>,
     changing_version: bool,
-) -> (Verdict, Option<Mark>) {
-    let rolled_out = Mark::RolledOut(live.generation());
+) -> (Verdict, Option<ObjectNote>) {
+    let rolled_out = ObjectNote::RolledOut(live.generation());
     let started = live.is_job() && matches!(applied.action(), Action::Created | Action::Recreated);
-    let ours = started || applied.is_rolling_out() || mark == Some(Mark::RollingOut);
-    let mark = if ours {
-        Some(Mark::RollingOut)
+    let changed_by_us = started || applied.is_rolling_out() || note == Some(ObjectNote::RollingOut);
+    let note = if changed_by_us {
+        Some(ObjectNote::RollingOut)
     } else {
-        mark.filter(|mark| *mark == rolled_out)
+        note.filter(|note| *note == rolled_out)
     };
-    let awaited = ours
+    let awaited = changed_by_us
         || !live.runs_replicas()
         || applied.is_terminating()
-        || changing_version && mark.is_none();
+        || changing_version && note.is_none();
     let verdict = match (applied.readiness(), applied.pod_trouble()) {
         (Readiness::Failed(text), _) => Verdict::Failed(text),
-        (Readiness::Waiting(text), _) if awaited => Verdict::Awaited(text),
+        (Readiness::Waiting(text), _) if awaited => Verdict::Waiting(text),
         (Readiness::Waiting(text), Some(pods)) if pods.severity() == Severity::CrashLoop => {
             Verdict::Failed(text)
         }
@@ -93,12 +94,12 @@ fn judge_state(
             Some(pods) => format!("no pod is ready: {}", pods.text()),
             None => "no pod is ready".to_owned(),
         }),
-        (Readiness::Waiting(text), Some(_)) => Verdict::Short(text),
-        (Readiness::Waiting(_), None) => Verdict::Fine,
+        (Readiness::Waiting(text), Some(_)) => Verdict::ShortOfPods(text),
+        (Readiness::Waiting(_), None) => Verdict::Done,
         _ => {
-            let mark = (changing_version && live.runs_replicas()).then_some(rolled_out);
-            return (Verdict::Fine, mark);
+            let note = (changing_version && live.runs_replicas()).then_some(rolled_out);
+            return (Verdict::Done, note);
         }
     };
-    (verdict, mark)
+    (verdict, note)
 }

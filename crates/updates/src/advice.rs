@@ -1,4 +1,4 @@
-//! Judging the risks of each step, and writing the verdicts into a ClusterVersion's status.
+//! Evaluates the risks of each update, and writes the results into a ClusterVersion's status.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -54,7 +54,7 @@ impl Steps {
     pub fn advise(&self, evidence: &Evidence, status: &mut ClusterVersionStatus, now: Timestamp) {
         let before = std::mem::take(&mut status.conditional_updates);
         let risks_before = status.extra.remove(RISKS_FIELD).unwrap_or_default();
-        let mut judge = Judge {
+        let mut evaluator = Evaluator {
             evidence,
             now: whole_seconds(now),
             before: before.iter().map(|u| (&*u.release.image, u)).collect(),
@@ -77,13 +77,13 @@ impl Steps {
             } else if risks.is_empty() {
                 available.push(release);
             } else if status.conditional_updates.len() < MAX_TARGETS && risks.len() <= MAX_RISKS {
-                let update = judge.update(release, &risks);
-                let new = judge.not_yet_listed(&update);
+                let update = evaluator.update(release, &risks);
+                let new = evaluator.not_yet_listed(&update);
                 size += json_size(&update) + json_size(&new);
-                if size > MAX_ADVICE_BYTES || judge.listed.len() + new.len() > MAX_TARGETS {
+                if size > MAX_ADVICE_BYTES || evaluator.listed.len() + new.len() > MAX_TARGETS {
                     break;
                 }
-                judge.listed.extend(new);
+                evaluator.listed.extend(new);
                 if recommended(&update).is_some_and(|c| c.status == "True") {
                     available.push(update.release.clone());
                 }
@@ -91,33 +91,44 @@ impl Steps {
             }
         }
         status.available_updates = (!available.is_empty()).then_some(available);
-        if !judge.listed.is_empty() {
-            let risks = judge.listed.into_values().collect();
+        if !evaluator.listed.is_empty() {
+            let risks = evaluator.listed.into_values().collect();
             status.extra.insert(RISKS_FIELD.into(), risks);
         }
     }
 
-    /// Each risk of `step`, and whether the cluster itself shows it.
-    fn risks_of<'a>(&self, step: &'a Step, evidence: &'a Evidence) -> Vec<(&'a Risk, bool)> {
-        let known = step.risks.iter().map(|risk| (risk, false));
+    fn risks_of<'a>(&self, step: &'a Step, evidence: &'a Evidence) -> Vec<StepRisk<'a>> {
+        let known = step.risks.iter().map(|risk| StepRisk {
+            risk,
+            is_local: false,
+        });
         if evidence.accepted.is_none() {
             return known.collect();
         }
         let minor = |step: &Step| (step.version.major, step.version.minor);
         let is_minor = minor(step) > minor(&self.current);
         let local = evidence.upgradeable.iter().filter(|_| is_minor);
-        let local = local.chain(&evidence.alerts).map(|risk| (risk, true));
+        let local = local.chain(&evidence.alerts).map(|risk| StepRisk {
+            risk,
+            is_local: true,
+        });
         // Of two risks with one name, the one that is sure to apply stays.
-        let by_name = BTreeMap::from_iter(known.chain(local).map(|risk| (risk.0.name(), risk)));
+        let by_name = BTreeMap::from_iter(known.chain(local).map(|one| (one.risk.name(), one)));
         by_name.into_values().collect()
     }
+}
+
+struct StepRisk<'a> {
+    risk: &'a Risk,
+    /// Whether it comes from the state of the cluster, and not from the graph.
+    is_local: bool,
 }
 
 fn json_size(value: &impl Serialize) -> usize {
     serde_json::to_vec(value).map_or(0, |json| json.len())
 }
 
-struct Judge<'a> {
+struct Evaluator<'a> {
     evidence: &'a Evidence,
     now: Timestamp,
     /// The status's conditional updates, by image.
@@ -129,37 +140,37 @@ struct Judge<'a> {
     listed: BTreeMap<String, Value>,
 }
 
-impl Judge<'_> {
-    fn update(&self, release: Release, risks: &[(&Risk, bool)]) -> ConditionalUpdate {
-        let judged = Vec::from_iter(risks.iter().map(|&(risk, is_local)| {
+impl Evaluator<'_> {
+    fn update(&self, release: Release, risks: &[StepRisk<'_>]) -> ConditionalUpdate {
+        let exposures = Vec::from_iter(risks.iter().map(|&StepRisk { risk, is_local }| {
             let shared = self.definitions.get(risk.name()).filter(|_| !is_local);
             let definition = shared.copied().unwrap_or(risk);
             (risk, definition.exposure(&self.evidence.answers))
         }));
         let before = self.before.get(&*release.image);
         let verdict_before = before.and_then(|update| recommended(update));
-        let mut verdict = self.dated(self.recommended(&judged), verdict_before);
-        // After a restart, an answer that is on its way must not unsettle what it decided before.
+        let mut verdict = self.with_transition_time(self.recommended(&exposures), verdict_before);
+        // After a restart, keep the stored result while its queries have not been answered yet.
         if let Some((before, verdict_before)) = before.zip(verdict_before)
-            && judged.iter().any(|(_, e)| *e == Exposure::Pending)
+            && exposures.iter().any(|(_, e)| *e == Exposure::Pending)
             && (verdict.status != "False" || verdict_before.status == "False")
             && (before
                 .risks
                 .iter()
                 .map(|json| Risk::from_json(json).to_json()))
-            .eq(risks.iter().map(|(risk, _)| risk.to_json()))
+            .eq(risks.iter().map(|one| one.risk.to_json()))
         {
             verdict = verdict_before.clone();
         }
 
         let mut update = ConditionalUpdate::default();
         (update.release, update.conditions) = (release, vec![verdict]);
-        update.risks = risks.iter().map(|(risk, _)| risk.to_json()).collect();
+        update.risks = risks.iter().map(|one| one.risk.to_json()).collect();
         if self.evidence.accepted.is_some() {
-            for (json, (risk, exposure)) in update.risks.iter_mut().zip(&judged) {
+            for (json, (risk, exposure)) in update.risks.iter_mut().zip(&exposures) {
                 json["conditions"] = json!([self.applies(risk, exposure)]);
             }
-            let names = risks.iter().map(|(risk, _)| risk.name()).collect();
+            let names = risks.iter().map(|one| one.risk.name()).collect();
             update.extra.insert("riskNames".into(), names);
         }
         update
@@ -172,10 +183,10 @@ impl Judge<'_> {
         (new.map(|(name, risk)| (name.to_owned(), risk.clone()))).collect()
     }
 
-    fn recommended(&self, judged: &[(&Risk, Exposure)]) -> UpdateCondition {
+    fn recommended(&self, exposures: &[(&Risk, Exposure)]) -> UpdateCondition {
         let (mut reasons, mut messages) = (BTreeSet::new(), Vec::new());
         let (mut status, mut any_accepted) = (Status::Unknown, false);
-        for (risk, exposure) in judged {
+        for (risk, exposure) in exposures {
             let (name, message, url) = (risk.name(), risk.message(), risk.url());
             let is_accepted = (self.evidence.accepted.as_ref()).is_some_and(|a| a.contains(name));
             match exposure {
@@ -221,7 +232,7 @@ impl Judge<'_> {
         let before = self.applied_before.get(risk.name());
         let (status, reason, message) = match (exposure, &risk.firing, before) {
             (Exposure::Pending, _, Some(before)) => return before.clone(),
-            (_, Some((message, _)), _) => (Status::True, "Alert:firing", message.clone()),
+            (_, Some(firing), _) => (Status::True, "Alert:firing", firing.message.clone()),
             (Exposure::Applies, ..) => (Status::True, "Match", String::new()),
             (Exposure::DoesNotApply, ..) => (Status::False, "NotMatch", String::new()),
             _ => {
@@ -233,14 +244,19 @@ impl Judge<'_> {
                 )
             }
         };
-        let mut applies = self.dated(condition(APPLIES, status, reason, message), before);
-        if let Some((_, Some(since))) = &risk.firing {
-            applies.last_transition_time = whole_seconds(*since);
+        let mut applies =
+            self.with_transition_time(condition(APPLIES, status, reason, message), before);
+        if let Some(since) = risk.firing.as_ref().and_then(|firing| firing.since) {
+            applies.last_transition_time = whole_seconds(since);
         }
         applies
     }
 
-    fn dated(&self, mut new: UpdateCondition, before: Option<&UpdateCondition>) -> UpdateCondition {
+    fn with_transition_time(
+        &self,
+        mut new: UpdateCondition,
+        before: Option<&UpdateCondition>,
+    ) -> UpdateCondition {
         let unchanged = before.filter(|before| before.status == new.status);
         new.last_transition_time = unchanged.map_or(self.now, |c| c.last_transition_time);
         new

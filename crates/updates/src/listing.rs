@@ -1,4 +1,4 @@
-//! Reading the advice in a ClusterVersion's status, whichever operator wrote it.
+//! Reads the updates in a ClusterVersion's status, whichever operator wrote it.
 
 use std::cmp::Reverse;
 
@@ -22,7 +22,7 @@ pub struct NextStep {
     pub release: Release,
     /// Whether the update is recommended for this cluster.
     pub recommended: Status,
-    /// Whether the update has known risks, be they risks that apply or not.
+    /// Whether the update has known risks, whether or not they apply.
     pub conditional: bool,
     /// The reason of a conditional update's `Recommended` condition.
     pub reason: String,

@@ -6,11 +6,14 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{Risk, risk::storable_url};
+use crate::{
+    Risk,
+    risk::{Firing, storable_url},
+};
 
 const NO_RUNBOOK: &str =
     "https://github.com/openshift/runbooks/tree/master/alerts?runbook=notfound";
-const SLOW_NODES: [&str; 7] = [
+const NODE_DRAIN_ALERTS: [&str; 7] = [
     "KubeContainerWaiting",
     "KubeletHealthState",
     "KubeNodeNotReady",
@@ -84,14 +87,17 @@ pub fn read_alerts(body: &[u8]) -> Result<Vec<Risk>, String> {
         times.extend(since);
     }
     let risks = by_name.into_values().map(|(risk, messages, times)| Risk {
-        firing: Some((Vec::from_iter(messages).join("; "), times.first().copied())),
+        firing: Some(Firing {
+            message: Vec::from_iter(messages).join("; "),
+            since: times.first().copied(),
+        }),
         ..risk
     });
     Ok(risks.collect())
 }
 
 impl Alert {
-    /// The risk, and what to say of this instance.
+    /// The risk, and the message for this instance of the alert.
     fn risk(&self) -> Option<(Risk, String)> {
         fn get<'a>(map: &'a Option<BTreeMap<String, String>>, key: &str) -> &'a str {
             (map.as_ref().and_then(|map| map.get(key))).map_or("", String::as_str)
@@ -103,7 +109,7 @@ impl Alert {
             "suggesting significant cluster issues worth investigating"
         } else if name == "PodDisruptionBudgetAtLimit" {
             "which might slow node drains"
-        } else if SLOW_NODES.contains(&name) {
+        } else if NODE_DRAIN_ALERTS.contains(&name) {
             "which may slow workload redistribution during rolling node updates"
         } else if label("openShiftUpdatePrecheck") == "true" {
             "suggesting issues worth investigating before updating the cluster"

@@ -11,7 +11,7 @@ use crate::{GraphError, Steps};
 
 /// The update service of a cluster that has a channel and names no other.
 pub const DEFAULT_SERVICE: &str = "https://api.openshift.com/api/upgrades_info/v1/graph";
-/// For how long updates stay on offer while the service fails.
+/// How long the last known updates stay listed while the service fails.
 const STALE_AFTER: SignedDuration = SignedDuration::from_hours(24);
 
 /// Why there is no graph: the reason and message of `RetrievedUpdates=False`.
@@ -20,7 +20,7 @@ const STALE_AFTER: SignedDuration = SignedDuration::from_hours(24);
 pub struct Failure {
     reason: &'static str,
     message: String,
-    /// Whether the fault is the service's, so that what it said earlier still stands.
+    /// Whether the service is at fault, in which case its earlier answer is kept.
     is_outage: bool,
 }
 
@@ -141,7 +141,7 @@ impl Question {
     }
 }
 
-/// What came of asking one question, once or many times.
+/// The result of sending one request, once or repeatedly.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Retrieval {
     steps: Option<Arc<Steps>>,
@@ -150,7 +150,7 @@ pub struct Retrieval {
 }
 
 impl Retrieval {
-    /// Takes in an attempt. `earlier` is what came of the same question before.
+    /// Records an attempt. `earlier` is the previous result of the same request.
     pub fn after(earlier: Option<Self>, attempt: Result<Steps, Failure>, now: Timestamp) -> Self {
         let failure = match attempt {
             Err(failure) => failure,
@@ -171,7 +171,7 @@ impl Retrieval {
         }
     }
 
-    /// The updates on offer, which may be those of an earlier attempt.
+    /// The available updates, which may be those of an earlier attempt.
     pub fn steps(&self) -> Option<&Steps> {
         self.steps.as_deref()
     }

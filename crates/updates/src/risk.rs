@@ -16,8 +16,15 @@ pub struct Risk {
     pub(crate) url: String,
     pub(crate) message: String,
     pub(crate) rules: Vec<Rule>,
-    /// For an alert, the message of `Applies` and since when it has fired.
-    pub(crate) firing: Option<(String, Option<Timestamp>)>,
+    pub(crate) firing: Option<Firing>,
+}
+
+/// The state of a risk that is a firing alert.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Firing {
+    /// The message of the `Applies` condition.
+    pub(crate) message: String,
+    pub(crate) since: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,8 +44,8 @@ pub(crate) enum Exposure {
 }
 
 impl Risk {
-    /// A risk that the cluster itself shows, and that therefore applies. `name` is changed as
-    /// needed to match `^[A-Z][A-Za-z0-9.-]*$`.
+    /// A risk that comes from the state of the cluster, and therefore always applies. `name` is
+    /// changed as needed to match `^[A-Z][A-Za-z0-9.-]*$`.
     pub fn local(name: &str, url: &str, message: &str) -> Self {
         let valid = |c: char| match c.is_ascii_alphanumeric() || c == '.' {
             true => c,

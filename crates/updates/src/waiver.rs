@@ -1,4 +1,4 @@
-//! Passing named preconditions for one target.
+//! Waivers, which skip named preconditions for one target.
 
 use std::{fmt, str::FromStr};
 
@@ -99,7 +99,7 @@ impl Waiver {
         self.target == version || same_image(&self.target, image)
     }
 
-    /// The checks that it passes.
+    /// The checks that it skips.
     pub fn checks(&self) -> &[Check] {
         &self.checks
     }

@@ -52,7 +52,7 @@ impl Window {
     /// When the window next opens, or `None` if it is open at `now`.
     pub fn next_opening(&self, now: Timestamp) -> Option<Timestamp> {
         let today = self.zone.to_datetime(now).date();
-        // Two weeks, since a change to summer time can swallow one week's opening.
+        // Search two weeks, since a change to daylight saving time can skip one week's opening.
         let days = (-1..=15).filter_map(|days| today.checked_add(Span::new().days(days)).ok());
         let mut openings = days.filter_map(|day| self.on(day));
         let next = openings.find(|(_, end)| *end > now);

@@ -1,6 +1,7 @@
-//! A signature as it was found, and why one may not count.
+//! A signature as it was found, and the reasons for rejecting one.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use plimsoll_text::escape;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -66,7 +67,7 @@ impl Signature {
     }
 }
 
-/// Why a signature does not vouch for a digest.
+/// Why a signature does not verify a digest.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Rejected {
@@ -76,16 +77,16 @@ pub enum Rejected {
     /// It cannot be parsed.
     #[error("the signature cannot be read: {0}")]
     Malformed(String),
-    /// No key that is still needed made it, or it was changed afterwards.
+    /// It was not made by a key whose signature is still needed, or it was changed afterwards.
     #[error("the signature was not made by a trusted key")]
     Untrusted,
     /// Its own lifetime has ended.
     #[error("the signature has expired")]
     Expired,
-    /// It is good, and for this other digest.
+    /// It is valid, but for this other digest.
     #[error("the signature is for another image, {0:?}")]
     OtherDigest(String),
-    /// It is good, and claims something other than that the image is signed.
+    /// It is valid, but what it signs is not an image signature.
     #[error("what is signed is not an image signature: {0}")]
     OtherClaim(String),
 }
@@ -94,7 +95,6 @@ impl Rejected {
     pub(crate) fn malformed(cause: impl ToString) -> Self {
         // A parser's error may quote any amount of its input.
         let cause = cause.to_string();
-        let printable = cause.chars().filter(|c| !c.is_control());
-        Self::Malformed(printable.take(200).collect())
+        Self::Malformed(escape(&cause).chars().take(200).collect())
     }
 }

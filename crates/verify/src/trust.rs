@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use url::Url;
 
-use crate::{Unverified, Verification, cosign, openpgp::Keyring};
+use crate::{cosign, openpgp::Keyring};
 
 /// The annotation that marks a release's verification ConfigMap. Its value is ignored.
 pub const CONFIG_MAP_ANNOTATION: &str = "release.openshift.io/verification-config-map";
@@ -58,16 +58,11 @@ impl Trust {
     pub fn stores(&self) -> &[String] {
         &self.0.stores
     }
-
-    /// Starts to verify `image`, which must be a pull spec by digest.
-    pub fn verification(&self, image: &str) -> Result<Verification, Unverified> {
-        Verification::new(self.clone(), image)
-    }
 }
 
 impl Entries {
     fn add(&mut self, name: &str, text: &str) -> Result<(), String> {
-        // Keys get pasted with a byte order mark, carriage returns and indentation.
+        // A pasted key may have a byte-order mark, carriage returns and indentation.
         let lines = text.trim_start_matches('\u{feff}').lines();
         let text = String::from_iter(lines.flat_map(|line| [line.trim(), "\n"]));
         if name.starts_with(KEYRING_PREFIX) {

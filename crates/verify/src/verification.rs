@@ -1,4 +1,4 @@
-//! Collecting signatures of one digest until everyone who must vouch for it has.
+//! Collects signatures of one digest until every required key has signed it.
 
 use jiff::Timestamp;
 
@@ -17,7 +17,7 @@ pub enum Unverified {
     /// The pull spec has this in place of a digest.
     #[error("the provided release image digest has an invalid format: {0:?}")]
     InvalidDigest(String),
-    /// Some entries of the ConfigMap have not vouched for the digest.
+    /// No valid signature was found for some entries of the ConfigMap.
     #[error("unable to verify {digest} against keyrings: {}", .entries.join(", "))]
     Unsigned {
         /// The digest.
@@ -27,19 +27,26 @@ pub enum Unverified {
     },
 }
 
-/// The verification of one digest. Offer it signatures for as long as it wants any.
+/// The verification of one digest. Offer it signatures until it needs no more.
 #[derive(Debug)]
 pub struct Verification {
     trust: Trust,
     digest: String,
-    /// The keyrings that have yet to vouch, by index.
+    /// The indices of the keyrings that still need a signature.
     keyrings: Vec<usize>,
     wants_cosign: bool,
-    good: Vec<Signature>,
+    accepted: Vec<Signature>,
+}
+
+impl Trust {
+    /// Starts to verify `image`, which must be a pull spec by digest.
+    pub fn verification(&self, image: &str) -> Result<Verification, Unverified> {
+        Verification::new(self.clone(), image)
+    }
 }
 
 impl Verification {
-    pub(crate) fn new(trust: Trust, image: &str) -> Result<Self, Unverified> {
+    fn new(trust: Trust, image: &str) -> Result<Self, Unverified> {
         let (_, digest) = image.rsplit_once('@').ok_or(Unverified::Tag)?;
         // The digest becomes part of URLs and file names.
         let is_word = |s: &str| !s.is_empty() && s.bytes().all(|b| b.is_ascii_alphanumeric());
@@ -50,7 +57,7 @@ impl Verification {
             digest: digest.into(),
             keyrings: (0..trust.0.keyrings.len()).collect(),
             wants_cosign: !trust.0.cosign_keys.is_empty(),
-            good: Vec::new(),
+            accepted: Vec::new(),
             trust,
         })
     }
@@ -60,17 +67,17 @@ impl Verification {
         &self.digest
     }
 
-    /// Whether an OpenPGP keyring has yet to vouch.
+    /// Whether an OpenPGP keyring still needs a signature.
     pub fn wants_openpgp(&self) -> bool {
         !self.keyrings.is_empty()
     }
 
-    /// Whether there are cosign keys, and none has vouched yet.
+    /// Whether there are cosign keys, and no signature by one of them has been found yet.
     pub fn wants_cosign(&self) -> bool {
         self.wants_cosign
     }
 
-    /// Checks one signature, and counts it for everyone who is still wanted and made it.
+    /// Checks one signature, and counts it for each entry that holds its key and still needs one.
     pub fn offer(&mut self, signature: Signature, now: Timestamp) -> Result<(), Rejected> {
         if signature.size() > MAX_SIGNATURE_BYTES {
             return Err(Rejected::TooLarge);
@@ -88,7 +95,7 @@ impl Verification {
                 self.wants_cosign = false;
             }
         }
-        self.good.push(signature);
+        self.accepted.push(signature);
         Ok(())
     }
 
@@ -118,7 +125,7 @@ impl Verification {
         let cosign = trust.cosign_names.iter().filter(|_| self.wants_cosign);
         let entries = Vec::from_iter(cosign.chain(keyrings).cloned());
         match entries.is_empty() {
-            true => Ok(self.good),
+            true => Ok(self.accepted),
             false => Err(Unverified::Unsigned {
                 digest: self.digest,
                 entries,

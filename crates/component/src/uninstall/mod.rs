@@ -28,7 +28,7 @@ pub(crate) struct UninstallArgs {
     #[arg(long, short, value_parser = check_namespace)]
     namespace: Option<String>,
 
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(long, short)]
     yes: bool,
 
@@ -75,13 +75,14 @@ pub(crate) async fn run(args: UninstallArgs) -> Result<(), Error> {
     }
     uninstall.finish(&mut remaining).await.map_err(failed)?;
 
-    // What was listed for deletion and is still there was refused. Data takes its time to go.
-    let was_doomed = |left: &&Leftover| {
-        let is_it = |shown: &Leftover| shown.id() == left.id() && *shown.fate() == Fate::Delete;
-        !matches!(left.fate(), Fate::Deleting(_)) && listed.iter().any(is_it)
+    // An object that was listed for deletion and is not terminating could not be deleted. Data may
+    // still be terminating.
+    let was_listed_for_deletion = |left: &&Leftover| {
+        let matches = |shown: &Leftover| shown.id() == left.id() && *shown.fate() == Fate::Delete;
+        !matches!(left.fate(), Fate::Deleting(_)) && listed.iter().any(matches)
     };
-    if remaining.iter().any(|left| was_doomed(&left)) {
-        let refused = lines(remaining.iter().filter(was_doomed));
+    if remaining.iter().any(|left| was_listed_for_deletion(&left)) {
+        let refused = lines(remaining.iter().filter(was_listed_for_deletion));
         return Err(Error::failed(format!("could not delete:\n{refused}")));
     }
     print_text(&match remaining.is_empty() {
@@ -109,8 +110,9 @@ async fn remove(uninstall: &mut Uninstall, timeout: Duration) -> Result<Vec<Left
 }
 
 fn listing(name: &str, listed: &[Leftover], deployed: &Deployed, args: &UninstallArgs) -> String {
-    let goes = |leftover: &&Leftover| matches!(leftover.fate(), Fate::Delete | Fate::Deleting(_));
-    let (deleted, left): (Vec<_>, Vec<_>) = listed.iter().partition(goes);
+    let is_deleted =
+        |leftover: &&Leftover| matches!(leftover.fate(), Fate::Delete | Fate::Deleting(_));
+    let (deleted, left): (Vec<_>, Vec<_>) = listed.iter().partition(is_deleted);
     let mut text = format!("Uninstalling {name} stops its operator, and deletes:\n");
     text += &lines(deleted);
     text.extend((deployed.objects.iter()).map(|(id, _)| format!("  {id}\n")));

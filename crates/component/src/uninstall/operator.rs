@@ -16,12 +16,12 @@ use crate::{
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
 pub(super) struct Deployed {
-    /// Each with its path.
+    /// Each object with its API path.
     pub(super) objects: Vec<(ObjectId, String)>,
 }
 
 impl Deployed {
-    /// It is an error if another operator would put them back.
+    /// Fails if another operator would recreate the objects.
     pub(super) async fn find(
         client: &Client,
         component: &str,
@@ -82,7 +82,7 @@ impl Deployed {
                 deployed.add(&resource, &named(&resource, "", &name).await?);
             }
         }
-        // An account of that name is ours only where `render` has been.
+        // A ServiceAccount of that name is ours only if other rendered objects exist.
         if !deployed.objects.is_empty() {
             let accounts = Resource::new("v1", "ServiceAccount", "serviceaccounts");
             deployed.add(&accounts, &named(&accounts, namespace, &operator).await?);

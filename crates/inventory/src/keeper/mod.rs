@@ -1,10 +1,11 @@
 //! Keeping a running operator's inventory current.
 
-mod alarm;
 mod prune;
+mod timer;
 
 use std::{
     collections::HashMap,
+    fmt,
     time::{Duration, Instant},
 };
 
@@ -13,19 +14,20 @@ use plimsoll_manifest::ObjectId;
 use plimsoll_runtime::{ApiError, Client, ErrorKind, Trigger};
 use plimsoll_tasks::Backoff;
 
-use self::{alarm::Alarm, prune::Progress};
+use self::{prune::Progress, timer::RetryTimer};
 use crate::{
     Contents, Inventory, Owner,
     fate::is_cluster_operator,
     format::{Entry, UidHash},
 };
 
-/// For so long a rollout waits for its inventory. It may itself be what repairs the server.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a rollout waits for its inventory to be stored. It then goes ahead, since it may be
+/// what fixes the API server.
+const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 
-type Lookup = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;
+type UidLookup = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;
 
-/// The one writer of an operator's inventory. Its troubles are logged, and stop nothing but pruning.
+/// The only writer of an operator's inventory. Its errors are logged, and block only pruning.
 pub struct Keeper {
     client: Client,
     applier: Applier,
@@ -34,15 +36,25 @@ pub struct Keeper {
     is_read: bool,
     /// Whether the cluster holds `inventory` as it is.
     is_stored: bool,
-    /// Whether this process has found that it may write.
+    /// Whether this process has written the inventory, and so has the permission to.
     has_written: bool,
-    /// The revision of the applier's receipts that was last taken in.
+    /// The revision of the applier's receipts that the entries reflect.
     revision: Option<u64>,
     /// Why it is not stored.
-    trouble: Option<ApiError>,
-    retry: Alarm,
-    operator_uid: Lookup,
+    store_error: Option<ApiError>,
+    retry: RetryTimer,
+    operator_uid: UidLookup,
     pruning: Progress,
+}
+
+impl fmt::Debug for Keeper {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Keeper")
+            .field("operator", &self.inventory.operator)
+            .field("namespace", &self.inventory.namespace)
+            .field("store_error", &self.store_error)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Keeper {
@@ -64,8 +76,8 @@ impl Keeper {
             is_stored: false,
             has_written: false,
             revision: None,
-            trouble: None,
-            retry: Alarm::new(trigger),
+            store_error: None,
+            retry: RetryTimer::new(trigger),
             operator_uid: Box::new(|_| None),
             pruning: Progress::new(trigger),
         }
@@ -86,19 +98,21 @@ impl Keeper {
     pub async fn begin(&mut self, contents: Contents) {
         (self.contents, self.revision) = (contents, None);
         self.pruning.restart();
-        let end = Instant::now() + PATIENCE;
+        let end = Instant::now() + STORE_TIMEOUT;
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
-        let may_pass = |e: &ApiError| e.is_transient() && e.kind() != ErrorKind::NamespaceMissing;
+        let is_retryable =
+            |e: &ApiError| e.is_transient() && e.kind() != ErrorKind::NamespaceMissing;
         loop {
             self.store().await;
-            if !self.trouble.as_ref().is_some_and(may_pass) || Instant::now() > end {
+            if !self.store_error.as_ref().is_some_and(is_retryable) || Instant::now() > end {
                 return;
             }
             tokio::time::sleep(backoff.next_delay()).await;
         }
     }
 
-    /// Records what has been applied since. It sends nothing if that changes no entry, and nothing for a mere repair.
+    /// Records what has been applied since the last call. It sends no request if no entry changes,
+    /// or if drift was only repaired.
     pub async fn save(&mut self) {
         if self.retry.take_due() || self.revision != Some(self.applier.receipts_revision()) {
             self.store().await;
@@ -121,14 +135,14 @@ impl Keeper {
 
     async fn store(&mut self) {
         let revision = self.applier.receipts_revision();
-        let trouble = self.try_store().await.err();
+        let store_error = self.try_store().await.err();
         self.revision = Some(revision);
-        match &trouble {
+        match &store_error {
             Some(error) if error.is_transient() => self.retry.back_off(),
             _ => self.retry.reset(),
         }
-        let before = self.trouble.as_ref().map(ApiError::kind);
-        match trouble
+        let before = self.store_error.as_ref().map(ApiError::kind);
+        match store_error
             .as_ref()
             .filter(|error| Some(error.kind()) != before)
         {
@@ -138,7 +152,7 @@ impl Keeper {
             }
             None => {}
         }
-        self.trouble = trouble;
+        self.store_error = store_error;
     }
 
     async fn try_store(&mut self) -> Result<(), ApiError> {
@@ -170,7 +184,9 @@ impl Keeper {
                 (self.inventory.entries, self.is_stored) = (stored.entries, true);
             }
             Err(error) if error.kind() == ErrorKind::Decode => {
-                tracing::warn!("{error}; it is written anew, and what it listed is not pruned");
+                tracing::warn!(
+                    "{error}; it will be replaced, and the objects that it listed will not be pruned"
+                );
             }
             Err(error) => return Err(error),
         }
@@ -199,7 +215,7 @@ impl Keeper {
             entry
         }));
         let others = self.inventory.entries.iter();
-        // A component that is back in the release looks after what it had left.
+        // A component that is back in the release manages the objects that it had left behind.
         let is_back = |name: &str| {
             let id = ObjectId::new("config.openshift.io", "ClusterOperator", "", name);
             self.contents.holds(&id)

@@ -1,4 +1,4 @@
-//! Deleting what has left the manifests, and naming what stays.
+//! Deletes the objects that were removed from the manifests, and reports those that stay.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -10,28 +10,28 @@ use plimsoll_runtime::{ApiError, Change, Query, Trigger, Watch};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Keeper, alarm::Alarm};
+use super::{Keeper, timer::RetryTimer};
 use crate::{Fate, Leftover, Owner, Pruning, Uninstall, fate::Purpose, format::Entry, removal};
 
-/// For so long a version is not reported while its pruning may yet succeed.
-const LONGEST_HOLD: Duration = Duration::from_secs(30);
-/// So many of the objects that stay are watched, to see them go. Each watch is a connection.
-const WATCHED: usize = 20;
+/// The longest that unfinished pruning delays the report of a version.
+const MAX_VERSION_DELAY: Duration = Duration::from_secs(30);
+/// The most leftover objects that are watched for their deletion.
+const MAX_WATCHES: usize = 20;
 
 pub(super) struct Progress {
-    alarm: Alarm,
+    timer: RetryTimer,
     /// The setting under which the last round ran; `None` before the first.
     done_for: Option<Pruning>,
-    /// Since when something has been left for a later round.
+    /// When a round first left work for a later one.
     unfinished_since: Option<Instant>,
     remarks: Vec<String>,
-    watches: HashMap<ObjectId, Watch<Marks>>,
+    watches: HashMap<ObjectId, Watch<WatchedFields>>,
 }
 
 impl Progress {
     pub(super) fn new(trigger: &Trigger) -> Self {
         Self {
-            alarm: Alarm::new(trigger),
+            timer: RetryTimer::new(trigger),
             done_for: None,
             unfinished_since: None,
             remarks: Vec::new(),
@@ -41,19 +41,19 @@ impl Progress {
 
     pub(super) fn restart(&mut self) {
         (self.done_for, self.unfinished_since) = (None, None);
-        self.alarm.reset();
+        self.timer.reset();
     }
 }
 
-/// The part of an object that can change its fate.
+/// The fields of an object that decide whether it is pruned.
 #[derive(PartialEq, Deserialize)]
-struct Marks {
-    metadata: MarkedMetadata,
+struct WatchedFields {
+    metadata: WatchedMetadata,
 }
 
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(default)]
-struct MarkedMetadata {
+struct WatchedMetadata {
     labels: Value,
     annotations: Value,
     finalizers: Value,
@@ -66,16 +66,16 @@ struct Round {
     /// Whether it must be repeated though no event comes.
     is_unfinished: bool,
     remaining: Vec<Leftover>,
-    /// What the components that it uninstalled have left.
-    bequests: Vec<Entry>,
+    /// The objects left behind by the components that it uninstalled.
+    left_by_components: Vec<Entry>,
 }
 
 impl Round {
-    fn name(&mut self, leftovers: &[Leftover]) {
-        let mine = leftovers.iter().filter(|l| !l.fate.is_final());
-        for leftover in mine {
+    fn report(&mut self, leftovers: &[Leftover]) {
+        let unresolved = leftovers.iter().filter(|l| !l.fate.is_final());
+        for leftover in unresolved {
             let why = leftover.fate.reason();
-            let why = why.unwrap_or_else(|| "it waits for the deletions before it".to_owned());
+            let why = why.unwrap_or_else(|| "it is waiting for earlier deletions".to_owned());
             (self.remarks).push(format!("{} is left behind: {why}", leftover.id()));
             self.is_unfinished |= matches!(leftover.fate, Fate::Delete | Fate::Unknown(_));
             self.remaining.push(leftover.clone());
@@ -84,8 +84,9 @@ impl Round {
 }
 
 impl Keeper {
-    /// Call this in place of [`save`](Self::save) whenever all of the contents is rolled out. It sends nothing unless
-    /// something has changed. While it gives false, the version should not be reported yet.
+    /// Call this in place of [`save`](Self::save) whenever all manifests are rolled out. It sends
+    /// no request unless something has changed. While it returns false, the version should not be
+    /// reported.
     pub async fn prune(&mut self, pruning: &Pruning) -> bool {
         let is_new = self.pruning.done_for.as_ref() != Some(pruning);
         if is_new {
@@ -93,14 +94,14 @@ impl Keeper {
         } else {
             self.save().await;
         }
-        if self.pruning.alarm.take_due() || is_new {
+        if self.pruning.timer.take_due() || is_new {
             // If this is cancelled, the next call starts over.
             self.pruning.done_for = None;
             let round = self.round(pruning).await;
-            self.conclude(round, pruning);
+            self.finish_round(round, pruning);
             self.pruning.done_for = Some(pruning.clone());
         }
-        (self.pruning.unfinished_since).is_none_or(|since| since.elapsed() >= LONGEST_HOLD)
+        (self.pruning.unfinished_since).is_none_or(|since| since.elapsed() >= MAX_VERSION_DELAY)
     }
 
     /// A line for each object that should have been pruned and is still there.
@@ -123,7 +124,7 @@ impl Keeper {
             Pruning::On | Pruning::After(_) => {
                 self.is_stored &= self.has_written;
                 self.store().await;
-                match &self.trouble {
+                match &self.store_error {
                     None => self.remove_departed(&mut round).await,
                     Some(error) => {
                         round.remarks.push(withheld(error));
@@ -158,16 +159,16 @@ impl Keeper {
             unfinished.extend((!is_done).then(|| leftover.listed.clone()));
         }
         inventory.remove(client, &mut all).await;
-        round.name(&all);
+        round.report(&all);
 
         let done = all.iter().filter(|leftover| leftover.fate.is_final());
         let done = done.map(|leftover| &leftover.listed);
         let done: HashSet<_> = done.filter(|id| !unfinished.contains(id)).collect();
-        if !done.is_empty() || !round.bequests.is_empty() {
+        if !done.is_empty() || !round.left_by_components.is_empty() {
             let entries = &mut self.inventory.entries;
             entries.retain(|entry| !done.contains(&entry.id));
-            (round.bequests).retain(|new| entries.iter().all(|entry| entry.id != new.id));
-            entries.splice(..0, round.bequests.drain(..));
+            (round.left_by_components).retain(|new| entries.iter().all(|entry| entry.id != new.id));
+            entries.splice(..0, round.left_by_components.drain(..));
             self.is_stored = false;
             self.store().await;
         }
@@ -176,15 +177,15 @@ impl Keeper {
     /// The component that a release has dropped, if this may be its operator's Deployment.
     fn component_of<'l>(&self, leftover: &'l Leftover) -> Option<&'l str> {
         // One that is there and not ours belongs to a component that somebody has installed since.
-        let goes = matches!(
+        let is_being_removed = matches!(
             (&leftover.fate, &leftover.found),
             (Fate::Delete | Fate::Deleting(_), _) | (Fate::Gone, None)
         );
         let name = self.contents.dropped_component(leftover.id());
-        name.filter(|_| goes && self.inventory.owner == Owner::Release)
+        name.filter(|_| is_being_removed && self.inventory.owner == Owner::Release)
     }
 
-    /// Whether the component is gone, but for what is left on purpose.
+    /// Returns whether the component is gone, apart from the objects that are left on purpose.
     async fn uninstall(
         &self,
         name: &str,
@@ -200,13 +201,15 @@ impl Keeper {
         let is_done = !remaining.iter().any(|left| uninstall.waits_for(left));
         if is_done {
             uninstall.finish(&mut remaining).await?;
-            round.bequests.extend(uninstall.bequeath(&remaining));
+            round
+                .left_by_components
+                .extend(uninstall.entries_left_behind(&remaining));
         }
-        round.name(&remaining);
+        round.report(&remaining);
         Ok(is_done)
     }
 
-    fn conclude(&mut self, round: Round, pruning: &Pruning) {
+    fn finish_round(&mut self, round: Round, pruning: &Pruning) {
         let progress = &mut self.pruning;
         for remark in round
             .remarks
@@ -218,26 +221,26 @@ impl Keeper {
         progress.remarks = round.remarks;
         let since = progress.unfinished_since.take();
         match pruning {
-            _ if !round.is_unfinished => progress.alarm.reset(),
+            _ if !round.is_unfinished => progress.timer.reset(),
             Pruning::After(moment) if Instant::now() < *moment => {
-                (progress.alarm).set(moment.saturating_duration_since(Instant::now()));
+                (progress.timer).set(moment.saturating_duration_since(Instant::now()));
             }
-            _ => progress.alarm.back_off(),
+            _ => progress.timer.back_off(),
         }
         progress.unfinished_since =
             (round.is_unfinished).then(|| since.unwrap_or_else(Instant::now));
 
         let mut before = std::mem::take(&mut progress.watches);
         let present = (round.remaining.iter()).filter_map(|l| Some((l.id(), l.found.as_ref()?)));
-        for (id, found) in present.take(WATCHED) {
+        for (id, found) in present.take(MAX_WATCHES) {
             let start = || {
-                let (target, ring) = (&found.target, progress.alarm.bell());
+                let (target, notify) = (&found.target, progress.timer.notifier());
                 let query = Query::new(target.resource().clone()).metadata_only();
                 let query = query.namespace(target.key().namespace());
-                // The first list rings too, since the object may have changed before it.
-                let observer = move |change: Change<'_, Marks>| match change {
+                // The initial list also notifies, since the object may have changed before it.
+                let observer = move |change: Change<'_, WatchedFields>| match change {
                     Change::Object { before, after, .. } if before == after => {}
-                    _ => ring(),
+                    _ => notify(),
                 };
                 Watch::observe(&self.client, query.name(target.key().name()), observer)
             };

@@ -20,7 +20,7 @@ async fn edited_and_deleted_objects_are_put_back() {
     assert_eq!(
         history.revisions().await.len(),
         1,
-        "a repair that needs no rollout is no news"
+        "a repair that needs no rollout does not change the status"
     );
 
     site.cluster.delete("ClusterOperator", &site.name).await;

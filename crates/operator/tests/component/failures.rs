@@ -146,7 +146,7 @@ async fn a_conflicting_write_is_decided_again_and_keeps_the_other_writers_part()
 }
 
 #[tokio::test]
-async fn passing_trouble_is_not_degraded_and_a_refusal_is_at_once() {
+async fn transient_errors_are_not_degraded_and_a_rejection_is_at_once() {
     let mut site = Site::new().await;
     let (proxy, history) = (site.proxy().await, site.history().await);
     let mut codes = vec![409, 500, 503, 429];

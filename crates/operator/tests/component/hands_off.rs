@@ -1,4 +1,4 @@
-//! Ignored fields, suspension, and deletions that take their time.
+//! Ignored fields, suspension, and deletions that wait for a finalizer.
 
 use serde_json::{Value, json};
 
@@ -22,10 +22,10 @@ async fn an_ignored_field_is_set_once_and_a_bad_rule_is_refused() {
     let manifest = config_map("motd", "ours").replace(" data: {", " data: {greeting: hello, ");
     site.holds(&manifest, &rule("data.motd"));
     let refused = site.command("1.0").output().unwrap();
-    let said = String::from_utf8(refused.stderr).unwrap();
+    let stderr = String::from_utf8(refused.stderr).unwrap();
     assert!(
-        said.contains("component.yaml:3:53: \"data.motd\" is not a JSON pointer"),
-        "{said}"
+        stderr.contains("component.yaml:3:53: \"data.motd\" is not a JSON pointer"),
+        "{stderr}"
     );
 
     site.holds(&manifest, &rule("/data/motd"));

@@ -211,8 +211,8 @@ async fn a_bad_rule_is_refused_at_start_with_its_line() {
     ] {
         bakery(&site, rule);
         let output = site.command("1.0").output().unwrap();
-        let said = String::from_utf8(output.stderr).unwrap();
-        assert!(said.contains(expected), "{said}");
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(stderr.contains(expected), "{stderr}");
         assert_eq!(output.status.code(), Some(2));
     }
     assert!(site.cluster.requests(&site.name).await.is_empty());

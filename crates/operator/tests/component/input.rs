@@ -6,12 +6,28 @@ use plimsoll_sandbox::Process;
 
 use crate::site::*;
 
-#[tokio::test]
-async fn a_bad_folder_is_refused_with_file_line_and_cause_before_any_request() {
+/// Each case replaces one file of a good folder, and names what the error must say.
+async fn assert_refused<const N: usize>(cases: [(&str, String, &str); N]) {
     let site = Site::new().await;
-    let twice = format!("{0}\n---\n{0}", config_map("a", "b"));
+    for (file, text, expected) in cases {
+        let good = fs::read_to_string(site.folder().join(file)).unwrap();
+        site.write(file, &text);
+        let operator = site.start("1.0");
+        assert_eq!(operator.wait().await.code(), Some(2), "{text}");
+        assert!(
+            operator.logs().contains(expected) && !operator.logs().contains('\x1b'),
+            "{text}\n{}",
+            operator.logs()
+        );
+        site.write(file, &good);
+    }
+    assert_eq!(site.cluster.requests(&site.name).await, []);
+}
+
+#[tokio::test]
+async fn a_bad_component_yaml_is_refused_with_line_and_cause_before_any_request() {
     let task = "tasks:\n- {name: A, manifests: [config.yaml]}";
-    for (file, text, expected) in [
+    assert_refused([
         (
             "component.yaml",
             format!("name: a\n{task}\ntask: []"),
@@ -63,6 +79,14 @@ async fn a_bad_folder_is_refused_with_file_line_and_cause_before_any_request() {
             "at least one task",
         ),
         ("component.yaml", String::new(), "component.yaml: is empty"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_bad_manifest_is_refused_with_file_line_and_cause_before_any_request() {
+    let twice = format!("{0}\n---\n{0}", config_map("a", "b"));
+    assert_refused([
         (
             "config.yaml",
             twice,
@@ -89,19 +113,8 @@ async fn a_bad_folder_is_refused_with_file_line_and_cause_before_any_request() {
             "web.yaml.gotmpl:2",
         ),
         ("web.yaml.gotmpl", "a: {{ if }}".into(), "web.yaml.gotmpl:1"),
-    ] {
-        let good = fs::read_to_string(site.folder().join(file)).unwrap();
-        site.write(file, &text);
-        let operator = site.start("1.0");
-        assert_eq!(operator.wait().await.code(), Some(2), "{text}");
-        assert!(
-            operator.logs().contains(expected) && !operator.logs().contains('\x1b'),
-            "{text}\n{}",
-            operator.logs()
-        );
-        site.write(file, &good);
-    }
-    assert_eq!(site.cluster.requests(&site.name).await, []);
+    ])
+    .await;
 }
 
 #[tokio::test]

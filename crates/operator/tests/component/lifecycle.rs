@@ -6,14 +6,10 @@ use serde_json::{Value, json};
 use crate::site::*;
 
 #[tokio::test]
-async fn an_install_and_a_failing_update_read_as_the_spec_says() {
+async fn an_install_reports_its_version_and_related_objects_once_it_is_ready() {
     let site = Site::new().await;
-    let (history, check) = (
-        site.history().await,
-        site.cluster.check(PLIMSOLL, &[&site.name]).await,
-    );
     site.kubelet.hold("web");
-    let first = site.start("1.0");
+    let _operator = site.start("1.0");
     let installing = site.awaiting("0 of 2 pods").await;
     assert_eq!(installing["status"]["versions"], Value::Null);
     site.kubelet.release("web");
@@ -38,6 +34,20 @@ async fn an_install_and_a_failing_update_read_as_the_spec_says() {
             && related("deployments", "web")
             && related("configmaps", "settings")
     );
+}
+
+#[tokio::test]
+async fn an_install_and_a_failing_update_give_upstreams_conditions_and_events() {
+    let site = Site::new().await;
+    let (history, check) = (
+        site.history().await,
+        site.cluster.check(PLIMSOLL, &[&site.name]).await,
+    );
+    site.kubelet.hold("web");
+    let first = site.start("1.0");
+    site.awaiting("0 of 2 pods").await;
+    site.kubelet.release("web");
+    let installed = site.settled("1.0").await;
     assert!(first.terminate().await.success());
 
     site.release("web:2");

@@ -1,4 +1,4 @@
-//! What `wait`, `status` and `check` tell a pipeline about a component.
+//! What `wait`, `status`, `check` and `update` tell a pipeline about a cluster of components.
 
 use std::{fs, path::Path, process::Command};
 
@@ -19,13 +19,13 @@ fn spawn(kubeconfig: &Path, args: &str) -> Process {
 }
 
 /// The exit code and the output.
-async fn ask(kubeconfig: &Path, args: &str) -> (i32, String) {
+async fn run(kubeconfig: &Path, args: &str) -> (i32, String) {
     let command = spawn(kubeconfig, args);
     (command.wait().await.code().unwrap(), command.stdout())
 }
 
-async fn says(kubeconfig: &Path, args: &str, code: i32, text: &str) {
-    let answer = ask(kubeconfig, args).await;
+async fn assert_prints(kubeconfig: &Path, args: &str, code: i32, text: &str) {
+    let answer = run(kubeconfig, args).await;
     assert!(
         answer.0 == code && answer.1.contains(text),
         "{args}: {answer:?}"
@@ -88,27 +88,27 @@ async fn nothing_is_healthy_or_settled_once_nobody_is_reporting() {
         fs::write(&saved, text).unwrap();
         format!(" --from-dir {}", saved.display())
     };
-    let all_say = async |kubeconfig: &Path, source: &str, code, texts: [&str; 3]| {
-        says(kubeconfig, &format!("status{source}"), 0, texts[0]).await;
-        says(
+    let all_print = async |kubeconfig: &Path, source: &str, code, texts: [&str; 3]| {
+        assert_prints(kubeconfig, &format!("status{source}"), 0, texts[0]).await;
+        assert_prints(
             kubeconfig,
             &format!("wait --timeout 0{source}"),
             code,
             texts[1],
         )
         .await;
-        says(kubeconfig, &format!("check{source}"), code, texts[2]).await;
+        assert_prints(kubeconfig, &format!("check{source}"), code, texts[2]).await;
     };
-    let well = ["Healthy: ", "Settled", "Passed"];
+    let healthy = ["Healthy: ", "Settled", "Passed"];
     let operator = site.install().await;
-    all_say(&admin, "", 0, well).await;
-    all_say(&admin, &save("co,leases").await, 0, well).await;
+    all_print(&admin, "", 0, healthy).await;
+    all_print(&admin, &save("co,leases").await, 0, healthy).await;
 
     operator.terminate().await;
     let verdict = format!("Unknown: nobody is reporting on {name}");
     let unheld = format!("Lease {id} is not held");
-    all_say(&admin, "", 1, [&verdict, &unheld, &unheld]).await;
-    all_say(
+    all_print(&admin, "", 1, [&verdict, &unheld, &unheld]).await;
+    all_print(
         &admin,
         &save("co,leases").await,
         1,
@@ -117,7 +117,7 @@ async fn nothing_is_healthy_or_settled_once_nobody_is_reporting() {
     .await;
 
     // A Lease that was not saved, or may not be read, changes no verdict.
-    all_say(&admin, &save("co").await, 0, well).await;
+    all_print(&admin, &save("co").await, 0, healthy).await;
     let proxy = sandbox.proxy(&admin).await;
     let answer_leases = |code| {
         proxy.set_rule(move |call| match call.resource == "leases" {
@@ -126,29 +126,29 @@ async fn nothing_is_healthy_or_settled_once_nobody_is_reporting() {
         });
     };
     answer_leases(403);
-    all_say(
+    all_print(
         proxy.kubeconfig(),
         "",
         0,
         ["you may not read leases", "Settled", "Passed"],
     )
     .await;
-    says(proxy.kubeconfig(), "wait", 0, "Settled").await;
-    says(proxy.kubeconfig(), "status", 0, "Healthy: ").await;
-    // A request that fails is no such excuse.
+    assert_prints(proxy.kubeconfig(), "wait", 0, "Settled").await;
+    assert_prints(proxy.kubeconfig(), "status", 0, "Healthy: ").await;
+    // A failed request, unlike a forbidden one, makes the result unknown.
     answer_leases(500);
-    says(
+    assert_prints(
         proxy.kubeconfig(),
         "status",
         0,
         "Unknown: cannot read leases",
     )
     .await;
-    says(proxy.kubeconfig(), "wait --timeout 0", 1, "InternalError").await;
+    assert_prints(proxy.kubeconfig(), "wait --timeout 0", 1, "InternalError").await;
 
     sandbox.delete("Lease", &id).await;
-    says(&admin, &format!("wait {name} --timeout 0"), 1, "is absent").await;
-    let report: Value = ask(&admin, "status -o json").await.1.parse().unwrap();
+    assert_prints(&admin, &format!("wait {name} --timeout 0"), 1, "is absent").await;
+    let report: Value = run(&admin, "status -o json").await.1.parse().unwrap();
     let lease =
         json!({"namespace": name, "name": name, "state": "Absent", "holder": null, "since": null});
     assert_eq!(report["operators"]["items"][0]["lease"], lease);
@@ -201,7 +201,8 @@ async fn a_handover_is_no_violation() {
     second.wait_for_log("acquired the lease").await;
     assert_eq!(check.passes().await["findings"], json!([]));
 
-    // Nor for a single look that falls between the two: the successor comes at its second read.
+    // Nor is a single check that runs between the two leaders: the successor takes the Lease at its
+    // second read.
     second.terminate().await;
     let proxy = site.cluster.proxy(&site.cluster.kubeconfig()).await;
     let (cluster, id, mut reads) = (site.cluster.clone(), site.id(&site.name), 0);
@@ -221,11 +222,25 @@ async fn a_handover_is_no_violation() {
             _ => Action::pass(),
         }
     });
-    says(
+    assert_prints(
         proxy.kubeconfig(),
         &format!("check {}", site.name),
         0,
         "Passed",
     )
     .await;
+}
+
+#[tokio::test]
+async fn update_names_the_server_that_has_no_cluster_version_crd() {
+    let cluster = Sandbox::shared().await.unwrap();
+    let update = spawn(&cluster.kubeconfig(), "update");
+    assert_eq!(update.wait().await.code(), Some(1));
+    let logs = update.logs();
+    let parts = [
+        "the API server https://",
+        "does not serve ClusterVersion",
+        "CRD is installed",
+    ];
+    assert!(parts.iter().all(|part| logs.contains(part)), "{logs}");
 }

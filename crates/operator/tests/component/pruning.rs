@@ -283,3 +283,21 @@ async fn a_restart_sends_only_what_changed_or_drifted_while_no_operator_ran() {
     let names = std::collections::BTreeSet::from_iter(names.filter(|n| !n.ends_with("-inventory")));
     assert_eq!(Vec::from_iter(names), ["changed", "deleted", "settings"]);
 }
+
+#[tokio::test]
+async fn a_blank_template_with_a_byte_order_mark_does_not_prune() {
+    let site = Site::new().await;
+    site.roll_out("1", &maps(&["a", "b"])).await;
+    site.write("config.yaml", &maps(&["a"]));
+    site.write("b.yaml.gotmpl", "\u{feff}\r\n");
+    let tasks = "[{name: All, manifests: [config.yaml, b.yaml.gotmpl]}]";
+    let config = format!("name: {}\nprune: true\ntasks: {tasks}", site.name);
+    site.write("component.yaml", &config);
+    let _operator = site.start("2");
+    let settled = site.settled("2").await;
+    assert!(
+        remark(&settled).contains("b.yaml.gotmpl holds no object"),
+        "{settled}"
+    );
+    assert_eq!(site.maps().await, "a b");
+}

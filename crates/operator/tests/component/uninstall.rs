@@ -27,10 +27,10 @@ fn uninstall(site: &Site, flags: &[&str], answer: &str) -> (i32, String) {
     let mut child = command.spawn().unwrap();
     (child.stdin.take().unwrap().write_all(answer.as_bytes())).unwrap();
     let output = child.wait_with_output().unwrap();
-    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     (
         output.status.code().unwrap(),
-        said.replace(&site.name, "shop"),
+        text.replace(&site.name, "shop"),
     )
 }
 
@@ -70,16 +70,16 @@ With --delete-data, it also deletes what may hold data.
         (0, listing.into())
     );
     for answer in ["", "n\n", "\n"] {
-        let (code, said) = uninstall(&site, &[], answer);
+        let (code, text) = uninstall(&site, &[], answer);
         assert!(
-            code == 1 && said.starts_with(listing) && said.contains("nothing was deleted"),
-            "{said}"
+            code == 1 && text.starts_with(listing) && text.contains("nothing was deleted"),
+            "{text}"
         );
     }
-    let (code, said) = uninstall(&site, &["--yes", "-n", "default"], "");
+    let (code, text) = uninstall(&site, &["--yes", "-n", "default"], "");
     assert!(
-        code == 1 && said.contains("there is no inventory"),
-        "{said}"
+        code == 1 && text.contains("there is no inventory"),
+        "{text}"
     );
     let requests = site.cluster.requests(&format!("{}-admin", site.name)).await;
     assert!(!requests.is_empty() && !requests.iter().any(|request| request.is_write()));
@@ -90,9 +90,9 @@ With --delete-data, it also deletes what may hold data.
 async fn it_keeps_a_controller_until_its_resources_are_gone_and_data_until_it_is_told() {
     let (site, operator) = installed().await;
     let (cluster, oven) = (&site.cluster, format!("Oven.{}.example.com", site.name));
-    let (code, said) = uninstall(&site, &["--timeout=1ms"], "y\n");
+    let (code, text) = uninstall(&site, &["--timeout=1ms"], "y\n");
     let held = "shop/big: it is being deleted, and the finalizer example.com/cool holds it";
-    assert!(code == 1 && said.contains(held), "{said}");
+    assert!(code == 1 && text.contains(held), "{text}");
     assert_eq!(operator.wait().await.code(), Some(1));
     let webhook = cluster
         .get("ValidatingWebhookConfiguration", &site.name)

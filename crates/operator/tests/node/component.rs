@@ -37,8 +37,8 @@ async fn an_update_names_each_cause_that_holds_it_and_only_its_own_pod_applies_i
     let history = node.record("ClusterOperator", &shop.name).await;
 
     let missing = workload("Deployment", "web", &node.pull_spec("absent:1"));
-    let mut homeless = first.clone();
-    homeless["spec"]["template"]["spec"]["nodeSelector"] = json!({"disk": "none"});
+    let mut unschedulable = first.clone();
+    unschedulable["spec"]["template"]["spec"]["nodeSelector"] = json!({"disk": "none"});
     let mut paused = first;
     paused["spec"]["paused"] = true.into();
     paused["spec"]["template"]["metadata"]["annotations"] = json!({"changed": "yes"});
@@ -46,11 +46,15 @@ async fn an_update_names_each_cause_that_holds_it_and_only_its_own_pod_applies_i
     for (version, manifest, cause) in [
         ("1.1.0", missing, "ImagePull"),
         ("1.2.0", crashing, "CrashLoopBackOff: exit code 3"),
-        ("1.3.0", homeless, "Unschedulable: 0/1 nodes are available"),
+        (
+            "1.3.0",
+            unschedulable,
+            "Unschedulable: 0/1 nodes are available",
+        ),
         ("1.4.0", paused, "paused"),
     ] {
         shop.deploy(version, &[manifest]).await;
-        let status = shop.says(&[version, "Deployment.apps web", cause]).await;
+        let status = shop.reports(&[version, "Deployment.apps web", cause]).await;
         assert!(is(&status, "Available") && is(&status, "Progressing"));
     }
     assert!(files(&shop).await.contains(&old_files));
@@ -77,7 +81,7 @@ async fn a_pod_that_is_ready_for_eight_seconds_of_each_crash_cycle_stays_degrade
     shop.until("a crash loop", crashing).await;
     let history = node.record("ClusterOperator", &shop.name).await;
 
-    // The next operator starts while the pod looks well.
+    // The next operator starts while the pod looks healthy.
     shop.scale_operator(0).await;
     let deployment = shop.id("web");
     let becomes = async |ready: bool| {
@@ -112,7 +116,7 @@ async fn a_job_with_a_ttl_runs_once_though_it_ends_while_no_operator_runs() {
         uids.iter().filter(|uid| uid.is_string()).count()
     };
     shop.deploy("1.0.0", &[job(&node.pull_spec(&name))]).await;
-    shop.says(&["ImagePull"]).await;
+    shop.reports(&["ImagePull"]).await;
     shop.scale_operator(0).await;
     node.push_workload(&name, Workload::Exit(0)).await;
     let is_complete = |job: &Value| is(job, "Complete");
@@ -126,7 +130,7 @@ async fn a_job_with_a_ttl_runs_once_though_it_ends_while_no_operator_runs() {
     let name = format!("{}/migrate:2", shop.name);
     let failing = node.push_workload(&name, Workload::Exit(1)).await;
     shop.deploy("1.1.0", &[job(&failing)]).await;
-    shop.says(&["BackoffLimitExceeded"]).await;
+    shop.reports(&["BackoffLimitExceeded"]).await;
     assert_eq!(count().await, 2);
     let failed = node.get("Job", &id).await["metadata"]["uid"].take();
     (node.kubectl(&["delete", "job", "migrate", "-n", &shop.name])).await;
@@ -154,14 +158,16 @@ async fn a_quota_is_named_whether_it_holds_a_rollout_or_only_more_pods() {
 
     let more = json!({"spec": {"replicas": 2}});
     node.patch("Deployment", &shop.id("web"), more).await;
-    let short = shop.says(&["Deployment.apps web", "exceeded quota"]).await;
+    let short = shop
+        .reports(&["Deployment.apps web", "exceeded quota"])
+        .await;
     assert!(!is(&short, "Degraded") && !is(&short, "Progressing"));
 
     let image = web.pointer("/spec/template/spec/containers/0/image");
     let store = workload("StatefulSet", "store", image.unwrap().as_str().unwrap());
     shop.deploy("1.1.0", &[web, store]).await;
     let held = "StatefulSet.apps store: 0 of 1 pods";
-    shop.says(&[held, "pods \"store-0\" is forbidden: exceeded quota"])
+    shop.reports(&[held, "pods \"store-0\" is forbidden: exceeded quota"])
         .await;
     shop.close().await;
 }
@@ -202,7 +208,7 @@ async fn a_component_that_the_first_release_rendered_moves_over_with_its_pods_un
     let operator = format!("{}-operator", shop.name);
     (shop.apply(&as_first_rendered(rendered.clone(), &operator))).await;
     let history = node.record("ClusterOperator", &shop.name).await;
-    shop.says(&["Deployment.apps web: 0 of 1 pods are available"])
+    shop.reports(&["Deployment.apps web: 0 of 1 pods are available"])
         .await;
     let user = format!("system:serviceaccount:{}:{operator}", shop.name);
     let was_refused = || async {

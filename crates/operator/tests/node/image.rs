@@ -46,8 +46,8 @@ async fn a_component_too_large_for_a_config_map_ships_in_an_image() {
         let mut command = Command::new(env!("CARGO_BIN_EXE_plimsoll"));
         command.args(args).current_dir(&folder);
         let output = node.run(command.env("DOCKER_CONFIG", folder.path())).await;
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success(), "{said}");
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{stderr}");
         output.stdout
     };
     plimsoll(&["component", "init", ".", "--name", &name]).await;

@@ -66,7 +66,7 @@ async fn install(node: &Node) -> String {
     let spec = json!({"clusterID": "0e5c8b62-5f4e-4c53-9b1a-6d1c7a3f2e90"});
     node.apply(&json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion", "metadata": {"name": "version"}, "spec": spec}))
         .await;
-    says(node, "Progressing", "Cluster version is 1.0.0").await;
+    reports(node, "Progressing", "Cluster version is 1.0.0").await;
     image
 }
 
@@ -75,7 +75,7 @@ async fn request(node: &Node, image: &str) {
     node.patch("ClusterVersion", "version", patch).await;
 }
 
-async fn says(node: &Node, type_: &str, text: &str) -> Value {
+async fn reports(node: &Node, type_: &str, text: &str) -> Value {
     let test = |now: &Value| message(now, type_).contains(text);
     (node.wait_for_within(LIMIT, "ClusterVersion", "version", text, test)).await
 }
@@ -91,10 +91,10 @@ async fn a_release_whose_operator_or_job_fails_is_never_completed_and_can_be_lef
     let history = node.record("ClusterVersion", "version").await;
 
     request(&node, &publish(&node, 1, cannot_start, Vec::new()).await).await;
-    says(&node, "Progressing", "CrashLoopBackOff: exit code 2").await;
+    reports(&node, "Progressing", "CrashLoopBackOff: exit code 2").await;
     assert_eq!(last_level(&node).await, "1.0.0");
     request(&node, &first).await;
-    says(&node, "Progressing", "Cluster version is 1.0.0").await;
+    reports(&node, "Progressing", "Cluster version is 1.0.0").await;
 
     // With upstream's strategy no operator is left, so going back takes both steps of the manual.
     let recreated = |deployment: &mut Value| {
@@ -110,7 +110,7 @@ async fn a_release_whose_operator_or_job_fails_is_never_completed_and_can_be_lef
     request(&node, &first).await;
     let own = format!("deployment/{OPERATOR}");
     (node.kubectl(&["rollout", "undo", "-n", NAMESPACE, &own])).await;
-    says(&node, "Progressing", "Cluster version is 1.0.0").await;
+    reports(&node, "Progressing", "Cluster version is 1.0.0").await;
 
     // The first of its two pods succeeds.
     let image = node.push_workload("migrate:1", Workload::Exit(0)).await;
@@ -120,7 +120,7 @@ async fn a_release_whose_operator_or_job_fails_is_never_completed_and_can_be_lef
     job["spec"]["completionMode"] = "Indexed".into();
     (job["spec"]["completions"], job["spec"]["backoffLimit"]) = (2.into(), 0.into());
     request(&node, &publish(&node, 3, |_| {}, vec![job]).await).await;
-    let failing = says(&node, "Failing", "BackoffLimitExceeded").await;
+    let failing = reports(&node, "Failing", "BackoffLimitExceeded").await;
     assert!(is(&failing, "Failing"));
     let job = node.get("Job", "default/migrate").await;
     assert_eq!(job["status"]["succeeded"], 1);

@@ -71,14 +71,14 @@ impl<'n> Shop<'n> {
     }
 
     /// Waits until the status says all of `texts`, in a condition or in what it waits for.
-    pub(crate) async fn says(&self, texts: &[&str]) -> Value {
-        let says_all = |now: &Value| {
+    pub(crate) async fn reports(&self, texts: &[&str]) -> Value {
+        let has_all = |now: &Value| {
             let [degraded, progressing] = ["Degraded", "Progressing"].map(|c| message(now, c));
             let awaited = now["status"]["extension"]["lastSyncError"].as_str();
-            let said = [degraded, progressing, awaited.unwrap_or_default()].concat();
-            texts.iter().all(|text| said.contains(text))
+            let messages = [degraded, progressing, awaited.unwrap_or_default()].concat();
+            texts.iter().all(|text| messages.contains(text))
         };
-        self.until(&texts.join(" and "), says_all).await
+        self.until(&texts.join(" and "), has_all).await
     }
 
     pub(crate) fn id(&self, name: &str) -> String {

@@ -26,7 +26,7 @@ async fn the_same_rollouts_get_the_same_verdicts() {
 
     let two = || json!({"replicas": 2});
     let surge = json!({"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}});
-    let stories: [(&str, Value, &[Rollout]); 16] = [
+    let scenarios: [(&str, Value, &[Rollout]); 16] = [
         ("Deployment", two(), &[Complete, ShortOfOne, Down]),
         ("Deployment", two(), &[Hold]),
         ("Deployment", json!({"replicas": 1}), &[Complete, Hold]),
@@ -52,7 +52,7 @@ async fn the_same_rollouts_get_the_same_verdicts() {
         ("Job", json!({"backoffLimit": 0}), &[Fail]),
         ("Job", json!({"suspend": true}), &[Complete]),
     ];
-    let stories = stories
+    let scenarios = scenarios
         .iter()
         .enumerate()
         .map(async |(number, (kind, spec, steps))| {
@@ -72,7 +72,7 @@ async fn the_same_rollouts_get_the_same_verdicts() {
                 node.wait_for(kind, &real.path(), &what, agrees).await;
             }
         });
-    join_all(stories).await;
+    join_all(scenarios).await;
     node.delete("Namespace", &real).await;
 }
 
@@ -154,8 +154,8 @@ impl Subject<'_> {
         cluster.apply(&self.manifest(step, str::to_owned)).await;
         let reported = |now: &Value| {
             let status = &now["status"];
-            let speaks = ["observedGeneration", "startTime", "conditions"];
-            *status != before["status"] && speaks.iter().any(|key| !status[key].is_null())
+            let fields = ["observedGeneration", "startTime", "conditions"];
+            *status != before["status"] && fields.iter().any(|key| !status[key].is_null())
         };
         let path = self.path();
         let object = cluster.wait_for(self.kind, &path, "a report", reported);
@@ -191,8 +191,9 @@ impl Subject<'_> {
             |pod: &&Value| pod["spec"]["containers"][0]["image"] == node.pull_spec(MISSING);
         eventually("the pods cannot pull their image", || async {
             let pods = pods().await;
-            let doomed = Vec::from_iter(pods.iter().filter(should_be));
-            (!doomed.is_empty() && doomed.into_iter().all(is_stuck)).then_some(())
+            let expected_to_fail = Vec::from_iter(pods.iter().filter(should_be));
+            (!expected_to_fail.is_empty() && expected_to_fail.into_iter().all(is_stuck))
+                .then_some(())
         })
         .await;
     }

@@ -1,4 +1,4 @@
-//! `docs/tutorial.md`, run as it is written, with a registry that wants TLS and a password.
+//! `docs/tutorial.md`, run as it is written, with a registry that requires TLS and a password.
 
 use std::{
     env, fs,
@@ -180,18 +180,18 @@ async fn the_tutorial_goes_from_an_empty_folder_to_a_signed_update_and_a_rollbac
     )
     .await;
 
-    the_registry_wants_its_ca_and_a_password(&reader).await;
+    the_registry_requires_its_ca_and_a_password(&reader).await;
 }
 
-async fn the_registry_wants_its_ca_and_a_password(reader: &Reader<'_>) {
+async fn the_registry_requires_its_ca_and_a_password(reader: &Reader<'_>) {
     let (home, install) = (
         reader.home.path(),
         r#"plimsoll install "$REGISTRY/platform:1.0.0" --dry-run"#,
     );
-    let said = reader
+    let output = reader
         .ends_with(1, &format!("unset SSL_CERT_FILE; {install}"))
         .await;
-    assert!(said.contains("--registry-ca"), "{said}");
+    assert!(output.contains("--registry-ca"), "{output}");
 
     let base = plimsoll_sandbox::Image::new().entrypoint(&["/usr/bin/plimsoll"]);
     let base = reader.node.push("base:1", &base).await;
@@ -204,7 +204,7 @@ async fn the_registry_wants_its_ca_and_a_password(reader: &Reader<'_>) {
     )
     .unwrap();
     let helper = home.join("bin/docker-credential-test");
-    for (password, code, said) in [
+    for (password, code, expected) in [
         ("wrong", 1, "docker login"),
         (PrivateRegistry::PASSWORD, 0, "/team/other@sha256:"),
     ] {
@@ -215,6 +215,6 @@ async fn the_registry_wants_its_ca_and_a_password(reader: &Reader<'_>) {
         );
         fs::write(&helper, script).unwrap();
         fs::set_permissions(&helper, fs::Permissions::from_mode(0o755)).unwrap();
-        assert!(reader.ends_with(code, &build).await.contains(said));
+        assert!(reader.ends_with(code, &build).await.contains(expected));
     }
 }

@@ -1,4 +1,4 @@
-//! Loading, selecting and ordering, on small payloads and on a real one.
+//! Loading, selecting and ordering, on small payloads and on one joined from OpenShift's manifests.
 
 #![cfg(test)]
 

@@ -1,4 +1,4 @@
-//! Run levels, nodes and barriers.
+//! Run levels, groups of manifests, and Jobs that run alone.
 
 use plimsoll_payload::{Order, Selection};
 use serde_json::json;
@@ -24,7 +24,7 @@ fn selection(names: &[impl AsRef<str>]) -> Selection {
     load(&files).unwrap().select(&selector())
 }
 
-/// Stages are joined by ` > `, and each node is `NAME*MANIFESTS`.
+/// Stages are joined by ` > `, and each group is `NAME*MANIFESTS`.
 fn sketch(selection: &Selection, order: Order) -> String {
     let stages = selection.stages(order).into_iter().map(|stage| {
         let nodes = stage.nodes().iter();

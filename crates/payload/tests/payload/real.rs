@@ -2,15 +2,15 @@
 
 use plimsoll_payload::{DEFAULT_PROFILE, Payload, Selector, Source};
 
-fn real_payload() -> Option<Payload> {
+fn joined_payload() -> Option<Payload> {
     let dir = plimsoll_sandbox::test_data()?;
     let source = Source::folder(dir.join("payload"));
     Some(Payload::load(source, "example.com/release:4.22.0", DEFAULT_PROFILE).unwrap())
 }
 
 #[test]
-fn the_real_payload_gives_the_counts_of_its_sources() {
-    let Some(payload) = real_payload() else {
+fn the_joined_payload_gives_the_counts_of_its_sources() {
+    let Some(payload) = joined_payload() else {
         return;
     };
     assert_eq!(payload.release().version(), "4.22.0");

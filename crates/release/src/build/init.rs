@@ -55,21 +55,21 @@ pub(super) fn run(folder: &Path) -> Result<Vec<String>, Errors> {
     let levels = run_levels(&folders, &Vec::from_iter(&bundles));
     drafts.push((folder.join(FILE), text(&folders, &levels, &keys)));
 
-    let mut said = Vec::new();
+    let mut output = Vec::new();
     for (path, text) in drafts {
         (File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())))
             .map_err(|error| refuse(&path, &error.to_string()))?;
-        said.push(format!("Wrote {}", path.display()));
+        output.push(format!("Wrote {}", path.display()));
     }
     let left_out =
         |path: &&PathBuf| refuse(path, "it is in no component's folder, so it is left out");
     plimsoll_component::warn(&loose.iter().map(left_out).collect());
-    said.push("Check the run levels, then run:".to_owned());
-    said.push(format!(
+    output.push("Check the run levels, then run:".to_owned());
+    output.push(format!(
         "  plimsoll release build {} --version 1.0.0 --push REGISTRY/NAME",
         folder.display()
     ));
-    Ok(said)
+    Ok(output)
 }
 
 fn name(path: &Path) -> String {
@@ -84,7 +84,8 @@ fn numbered(path: &Path) -> Option<(u8, String)> {
     Some((level.parse::<u8>().ok()?.clamp(1, 99), rest.to_owned()))
 }
 
-/// A folder may give its own. A component then comes after those that it needs.
+/// A folder's name may give a run level. Each component is then moved after those that it depends
+/// on.
 fn run_levels(folders: &[&PathBuf], bundles: &[&Bundle]) -> Vec<u8> {
     let levels = folders.iter().map(|path| Some(numbered(path)?.0));
     let mut levels = Vec::from_iter(levels.map(|level| level.unwrap_or(DEFAULT_RUN_LEVEL)));

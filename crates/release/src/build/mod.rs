@@ -6,15 +6,16 @@ mod operator;
 mod payload;
 mod platform;
 
-use std::{io::Write, path::PathBuf};
+use std::path::PathBuf;
 
 #[cfg(feature = "schema")]
 pub use config::schema;
 pub use operator::{RELEASE_IMAGE, operator};
 use platform::Platform;
 use plimsoll_image::{Archive, Destination, Image, RegistryArgs, check_layout};
-use plimsoll_inspect::term::{count, inert, note};
+use plimsoll_inspect::term::{count, note};
 use plimsoll_runtime::Error;
+use plimsoll_text::escape;
 
 /// The `release` command.
 #[derive(Debug, clap::Args)]
@@ -58,7 +59,7 @@ struct BuildArgs {
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
 
-    /// The Plimsoll image to build on [default: one that is made of this program]
+    /// The Plimsoll image to build on [default: an image of this program]
     #[arg(long, value_name = "IMAGE")]
     base: Option<String>,
 
@@ -72,18 +73,9 @@ pub async fn run(args: Args) -> Result<(), Error> {
         Command::Init { folder } => init::run(&folder).map_err(Error::usage)?,
         Command::Build(args) => Vec::from_iter(build(*args).await?),
     };
-    print(&String::from_iter(
-        lines.iter().map(|line| format!("{}\n", inert(line))),
+    plimsoll_component::print(&String::from_iter(
+        lines.iter().map(|line| format!("{}\n", escape(line))),
     ))
-}
-
-pub(crate) fn print(text: &str) -> Result<(), Error> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Error::failed(format!("cannot write the output: {error}")))
-        }
-        _ => Ok(()),
-    }
 }
 
 /// Returns the pull spec of what was pushed, or else the digest of what was written.

@@ -9,13 +9,16 @@ use super::config::OperatorConfig;
 
 /// The annotation from which the cluster-version operator's pod learns its own image.
 pub const RELEASE_IMAGE: &str = "plimsoll.dev/release-image";
+/// A placeholder for the release's own pull spec, which the image cannot contain. It is replaced by
+/// a template action.
+pub(super) const IMAGE: &str = "plimsoll.invalid/release";
 /// The base64 of `{"auths":{}}`.
 const NO_CREDENTIALS: &str = "eyJhdXRocyI6e319";
 const RUN_FOLDER: &str = "/run/plimsoll";
 
-/// What runs the cluster-version operator from the release `image`.
+/// The objects that run the cluster-version operator from the release `image`.
 ///
-/// A release may hold any object and grant any permission, so nothing less than `cluster-admin` serves.
+/// A release may hold any object and grant any permission, so the operator needs `cluster-admin`.
 pub fn operator(image: &str) -> Vec<Value> {
     let args = [
         "cluster-version",

@@ -14,12 +14,10 @@ use plimsoll_verify::{CONFIG_MAP_ANNOTATION, COSIGN_KEY_PREFIX};
 use serde_json::{Value, json};
 
 use super::{
-    operator::{configure, operator},
+    operator::{IMAGE, configure, operator},
     platform::{Member, Platform},
 };
 
-/// Stands for the release's own pull spec, which an image cannot hold, until the objects become templates.
-pub(super) const IMAGE: &str = "plimsoll.invalid/release";
 const CRDS: [&str; 2] = [
     include_str!("../../crds/clusteroperators.yaml"),
     include_str!("../../crds/clusterversions.yaml"),
@@ -49,7 +47,7 @@ pub(super) fn files(platform: &Platform) -> Result<BTreeMap<String, String>, Err
         let (name, objects) = (member.bundle.name(), objects(platform, member));
         files.extend([template(member.run_level, name, objects)?]);
     }
-    // What no operator could load must not be pushed.
+    // Check that an operator can load the payload before it is pushed.
     let source = Source::memory("the release", files.clone());
     Payload::load(source, IMAGE, DEFAULT_PROFILE).map_err(Error::usage)?;
 
@@ -105,7 +103,7 @@ fn trust(keys: &[String]) -> Value {
     })
 }
 
-/// What runs a component's operator, and the ClusterOperator that the release waits for.
+/// The objects that run a component's operator, and the ClusterOperator that the release waits for.
 fn objects(platform: &Platform, member: &Member) -> Vec<Value> {
     let name = member.bundle.name();
     let mut objects = configure(member.objects.clone(), &platform.operator);

@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::{
     config::{Config, DEFAULT_RUN_LEVEL, FILE, OperatorConfig},
-    payload::IMAGE,
+    operator::{IMAGE, operator},
 };
 
 pub(super) const COMPONENT_FILE: &str = "component.yaml";
@@ -36,7 +36,7 @@ pub(super) struct Platform {
 pub(super) struct Member {
     pub(super) bundle: Bundle,
     pub(super) run_level: u8,
-    /// What runs its operator.
+    /// The objects that run its operator.
     pub(super) objects: Vec<Value>,
     folder: PathBuf,
     place: Place,
@@ -134,11 +134,11 @@ impl Platform {
         }
     }
 
-    /// Two operators that apply one object would take it from each other for ever.
+    /// Two operators that apply the same object would keep overwriting each other.
     fn check_objects(&self, errors: &mut Errors) {
         // By object, the component and manifest that hold it; none for an operator's own.
         let mut seen = HashMap::<_, Option<(&str, &Origin)>>::new();
-        let own = super::operator(IMAGE);
+        let own = operator(IMAGE);
         let all = (self.members.iter()).flat_map(|member| &member.objects);
         for object in own.iter().chain(all) {
             let text = |pointer| object.pointer(pointer).and_then(Value::as_str);
@@ -232,7 +232,7 @@ impl Platform {
     }
 }
 
-/// What a folder holds, by name, less what is hidden.
+/// The entries of a folder that are not hidden, sorted by name.
 pub(super) fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {

@@ -12,15 +12,15 @@ use plimsoll_tasks::Backoff;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::objects::{Objects, is_plimsolls};
+use super::objects::{Objects, is_plimsoll_deployment};
 
-/// The operator's own, so that it takes these objects over as if it had created them.
+/// The operator's field manager, so that it takes these objects over as if it had created them.
 const MANAGER: &str = "plimsoll-cluster-version";
 /// For how long a write is repeated after a transient error. A new CRD takes a moment to be served.
-const PATIENCE: Duration = Duration::from_secs(30);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// What a cluster has of any release.
-pub(super) struct Present {
+/// The objects of an earlier install, if the cluster has any.
+pub(super) struct ExistingInstall {
     cluster_version: Option<ClusterVersion>,
     deployment: Option<Value>,
     /// Who holds the operator's Lease.
@@ -35,7 +35,7 @@ async fn get(client: &Client, path: String) -> Result<Option<Value>, ApiError> {
     }
 }
 
-impl Present {
+impl ExistingInstall {
     pub(super) async fn read(client: &Client) -> Result<Self, ApiError> {
         let deployments = Resource::new("apps/v1", "Deployment", "deployments");
         let leases = Resource::new("coordination.k8s.io/v1", "Lease", "leases");
@@ -62,15 +62,15 @@ impl Present {
         })
     }
 
-    /// Says why the release `image` may not be installed here.
-    pub(super) fn admits(&self, image: &str) -> Result<(), String> {
+    /// Fails with the reason if the release `image` may not be installed here.
+    pub(super) fn check_allows(&self, image: &str) -> Result<(), String> {
         let other = |who: &str| {
             Err(format!(
                 "the cluster has another cluster-version operator, {who}; nothing was changed"
             ))
         };
         match (&self.deployment, &self.leader) {
-            (Some(deployment), _) if !is_plimsolls(deployment) => {
+            (Some(deployment), _) if !is_plimsoll_deployment(deployment) => {
                 return other(&format!("the Deployment {NAMESPACE}/{NAME}"));
             }
             (None, Some(leader)) => {
@@ -118,7 +118,8 @@ pub(super) async fn create(client: &Client, objects: &Objects) -> Result<usize, 
     Ok(created + usize::from(ensure(client, &objects.cluster_version, "plimsoll", false).await?))
 }
 
-/// Whether the object was missing. One that is there is left alone, but for its data if `update_data`.
+/// Creates the object if it is missing, and returns whether it was. An existing object is left
+/// alone, except for its data if `update_data` is set.
 async fn ensure(
     client: &Client,
     object: &Value,
@@ -150,7 +151,7 @@ async fn ensure(
         };
         client.send(&request).await.map(|_| is_new)
     };
-    let end = Instant::now() + PATIENCE;
+    let end = Instant::now() + RETRY_TIMEOUT;
     let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(1));
     loop {
         match attempt().await {
@@ -166,9 +167,9 @@ async fn ensure(
     }
 }
 
-/// Says why the operator's pod does not run, since until it does nobody else reports.
+/// Reports why the operator's pod does not run. Until it runs, the ClusterVersion has no status.
 pub(super) async fn report_operator_pod(client: &Client) -> Infallible {
-    let (changed, mut said) = (Trigger::new(), String::new());
+    let (changed, mut reported) = (Trigger::new(), String::new());
     let query = Query::new(Resource::new("v1", "Pod", "pods")).namespace(NAMESPACE);
     let query = query.labels(format!("app.kubernetes.io/name={NAME}"));
     let pods = Watch::<Pod>::start(client, query, &changed);
@@ -176,11 +177,11 @@ pub(super) async fn report_operator_pod(client: &Client) -> Infallible {
         // Some causes count only once they have lasted.
         let _ = timeout(Duration::from_secs(5), changed.fired()).await;
         let pods = pods.list().unwrap_or_default();
-        if let Some(trouble) = Diagnosis::of(pods.iter().map(|pod| &**pod), Timestamp::now())
-            && trouble.text() != said
+        if let Some(diagnosis) = Diagnosis::of(pods.iter().map(|pod| &**pod), Timestamp::now())
+            && diagnosis.text() != reported
         {
-            said = trouble.text().to_owned();
-            note(&format!("The operator does not run: {said}"));
+            reported = diagnosis.text().to_owned();
+            note(&format!("The operator does not run: {reported}"));
         }
     }
 }

@@ -72,17 +72,19 @@ pub async fn run(args: Args) -> Result<Answer, Error> {
     if args.dry_run {
         let payload = args.pull(Puller::new(), &credentials).await?;
         let objects = Objects::new(&payload, &credentials)?;
-        crate::build::print(&plimsoll_component::to_yaml(&objects.for_empty_cluster()?)?)?;
+        plimsoll_component::print(&plimsoll_component::to_yaml(&objects.for_empty_cluster()?)?)?;
         return Ok(Answer::Yes);
     }
     let client = args.connect.connect().await?;
-    let present = cluster::Present::read(&client).await?;
+    let existing = cluster::ExistingInstall::read(&client).await?;
     let puller = plimsoll_clusterversion::cluster::puller(&client).await?;
-    // This machine's architecture says nothing of the nodes'.
+    // The nodes may have another architecture than this machine.
     let puller = puller.with_architecture_check(false);
     let payload = args.pull(puller, &credentials).await?;
     let objects = Objects::new(&payload, &credentials)?;
-    present.admits(payload.image()).map_err(Error::Cluster)?;
+    existing
+        .check_allows(payload.image())
+        .map_err(Error::Cluster)?;
     let version = payload.release().version();
     note(&match cluster::create(&client, &objects).await? {
         0 => format!("The cluster has the operator of {version} already"),
@@ -121,7 +123,8 @@ impl Args {
         Ok(Some((text.into_owned(), secret)))
     }
 
-    /// Pulls as the operator will, so that what it lacks shows now. The payload is loaded for the image's digest.
+    /// Pulls as the operator will, so that missing credentials or certificates are reported now.
+    /// The payload is loaded for the image's digest.
     async fn pull(&self, mut puller: Puller, credentials: &Credentials) -> Result<Payload, Error> {
         if let Some((_, secret)) = &credentials.pull_secret {
             puller = puller.with_pull_secret(secret.clone());
@@ -138,7 +141,7 @@ impl Args {
             && secret.scope_for(&self.image).is_some()
         {
             note(
-                "warning: the registry wants credentials, and the cluster has none that it accepts; \
+                "warning: the registry requires credentials, and the cluster has none that it accepts; \
                  unless you pass --pull-secret, pods may not start and updates will fail",
             );
             pulled = puller.with_pull_secret(secret).pull(&image).await;

@@ -20,13 +20,14 @@ pub(super) struct Credentials {
 
 /// In the order of their creation.
 pub(super) struct Objects {
-    /// The pull secret and the certificate authorities, which are the cluster's and no release's.
+    /// The pull secret and the certificate authorities, which belong to the cluster and not to a
+    /// release.
     pub(super) settings: Vec<Value>,
     operator: Vec<Manifest>,
     pub(super) cluster_version: Value,
 }
 
-pub(super) fn is_plimsolls(deployment: &Value) -> bool {
+pub(super) fn is_plimsoll_deployment(deployment: &Value) -> bool {
     deployment["metadata"]["labels"]["app.kubernetes.io/part-of"] == "plimsoll"
 }
 
@@ -36,7 +37,8 @@ impl Objects {
         let is_own = |entry: &&Entry| entry.component() == Some(NAME);
         let operator = payload.entries().iter().filter(is_own);
         let operator = Vec::from_iter(operator.map(|entry| entry.manifest().clone()));
-        if !(operator.iter()).any(|one| *one.id() == own && is_plimsolls(&one.to_value())) {
+        if !(operator.iter()).any(|one| *one.id() == own && is_plimsoll_deployment(&one.to_value()))
+        {
             return Err(Error::Usage(format!(
                 "{} was not made by `plimsoll release build`: it does not hold Plimsoll's {NAME}",
                 payload.image()
@@ -61,11 +63,11 @@ impl Objects {
                 "data": {"ca-bundle.crt": pem},
             })
         });
-        let home =
+        let config_namespace =
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}});
         let mut settings = Vec::from_iter(secret.chain(bundle));
         if !settings.is_empty() {
-            settings.insert(0, home);
+            settings.insert(0, config_namespace);
         }
         Ok(Self {
             settings,

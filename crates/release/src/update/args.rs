@@ -65,15 +65,15 @@ pub struct Args {
     #[arg(long, help_heading = REQUEST)]
     pub(super) rollback: bool,
 
-    /// Withdraw the request; an update that has started goes on
+    /// Withdraw the request; an update that has started continues
     #[arg(long, conflicts_with_all = ["target", "waive"], help_heading = REQUEST)]
     pub(super) clear: bool,
 
-    /// Pass this precondition, for this target only: Rollback, GiantHop, Upgradeable or RecommendedUpdate
+    /// Skip this precondition, for this target only: Rollback, GiantHop, Upgradeable or RecommendedUpdate
     #[arg(long, value_name = "CHECK", value_delimiter = ',', help_heading = REQUEST)]
     pub(super) waive: Vec<Check>,
 
-    /// Pass the signature, every precondition and the window, for this request only
+    /// Skip the signature check, every precondition and the window, for this request only
     #[arg(long, requires = "target", help_heading = REQUEST)]
     pub(super) force: bool,
 
@@ -117,7 +117,7 @@ fn version(text: &str) -> Result<String, String> {
     }
 }
 
-/// A slip must not become a request to Docker Hub.
+/// A typo must not become a request to Docker Hub.
 fn image(text: &str) -> Result<Reference, String> {
     let image: Reference = text.parse().map_err(|error| format!("{error}"))?;
     match text

@@ -15,8 +15,8 @@ use super::{
 
 #[derive(Debug, Default)]
 pub(super) struct Change {
-    /// A merge patch that withdraws a refused request before the same is made again. The operator
-    /// then judges it afresh, and the earlier refusal cannot pass for its answer.
+    /// A merge patch that withdraws a refused request before it is repeated. The operator then
+    /// evaluates it again, and the earlier refusal cannot be mistaken for the new answer.
     pub(super) withdrawal: Option<Value>,
     /// The merge patch.
     pub(super) patch: Option<Value>,
@@ -43,7 +43,7 @@ impl Change {
         match target::choose(args, cluster, image)? {
             Choice::Unchanged if args.clear => change.clear(cluster),
             Choice::Unchanged => {}
-            Choice::UpToDate(news) => change.summary.push(news),
+            Choice::UpToDate(message) => change.summary.push(message),
             Choice::Request(request) => {
                 change.request(cluster, &request);
                 let opening = window.and_then(|window| window.next_opening(now));
@@ -51,8 +51,8 @@ impl Change {
                     && !request.force
                     && !request.is_accepted(&cluster.status)
                 {
-                    let news = format!("It waits for the maintenance window, until {opening}");
-                    change.summary.push(news);
+                    let message = format!("It waits for the maintenance window, until {opening}");
+                    change.summary.push(message);
                 }
             }
         }
@@ -85,7 +85,7 @@ impl Change {
     }
 
     fn set_window(&mut self, hours: &Hours) -> Option<Window> {
-        let (window, news) = match hours {
+        let (window, message) = match hours {
             Hours::Any => (None, "Removed the maintenance window".into()),
             Hours::Within(window) => (
                 Some(window.clone()),
@@ -93,7 +93,7 @@ impl Change {
             ),
         };
         self.annotate(Window::ANNOTATION, window.as_ref().map(Window::to_string));
-        self.summary.push(news);
+        self.summary.push(message);
         window
     }
 
@@ -128,11 +128,11 @@ impl Change {
                 None => format!("The cluster is already at {}", status.desired.version),
             });
         }
-        let mut news = format!("Requested the update to {label}");
+        let mut message = format!("Requested the update to {label}");
         if !request.version.is_empty() && !request.image.is_empty() {
-            news += &format!(" ({})", request.image);
+            message += &format!(" ({})", request.image);
         }
-        self.summary.push(news);
+        self.summary.push(message);
 
         let is_refused = (status.condition(RELEASE_ACCEPTED)).is_some_and(|c| c.is_false());
         if is_refused && Request::of(cluster).is_some_and(|r| request.is_for(&r.version, &r.image))
@@ -179,7 +179,7 @@ fn fields(request: &Request) -> Value {
     })
 }
 
-/// The risks that an administrator has accepted outlast a request, as with `oc`.
+/// As with `oc`, clearing a request keeps the risks that an administrator has accepted.
 fn no_request(cluster: &ClusterVersion) -> Value {
     let update = cluster.spec.desired_update.as_ref();
     let accepted = update.and_then(|update| update.extra.get("acceptRisks")?.as_array());

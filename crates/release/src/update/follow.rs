@@ -1,4 +1,4 @@
-//! Following a request until its update is complete, or cannot be.
+//! Follows a request until its update completes, fails or is refused.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout};
 use super::target::Request;
 
 /// How long the operator gets to react to a change.
-const OBSERVATION: Duration = Duration::from_secs(10);
+const REACTION_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Goal {
     name: String,
@@ -67,16 +67,16 @@ impl Goal {
         }
     }
 
-    fn judge(&self, cluster: &ClusterVersion) -> Progress {
+    fn progress(&self, cluster: &ClusterVersion) -> Progress {
         let (status, request) = (&cluster.status, &self.request);
         let label = request.label();
-        let holds = |type_| status.condition(type_).filter(|c| c.is_true());
+        let if_true = |type_| status.condition(type_).filter(|c| c.is_true());
         let observed = status.observed_generation >= self.generation;
         // The Go operator does not count a generation that it refuses.
         let verdict = (status.condition(RELEASE_ACCEPTED))
             .filter(|c| !c.is_true() && c.message.contains(&request.image))
             .filter(|c| observed || self.earlier.as_ref() != Some(c));
-        let invalid = holds(INVALID).filter(|c| observed && c.message.contains("desiredUpdate"));
+        let invalid = if_true(INVALID).filter(|c| observed && c.message.contains("desiredUpdate"));
         // With no release accepted yet, whichever comes first is meant.
         let is_accepted = request.is_accepted(status) || label.is_empty();
         let is_requested =
@@ -99,10 +99,10 @@ impl Goal {
         if !observed {
             return State::Waiting.with("Waiting for the operator to see the request");
         }
-        let (version, progressing) = (&status.desired.version, holds(PROGRESSING));
+        let (version, progressing) = (&status.desired.version, if_true(PROGRESSING));
         let is_complete = status.history.first().is_some_and(|e| e.is_completed());
         // Operators come up in any order during an install, so failures are part of a normal one.
-        let failing = holds(FAILING).filter(|_| status.last_completed().is_some());
+        let failing = if_true(FAILING).filter(|_| status.last_completed().is_some());
         match (failing, progressing) {
             _ if !is_accepted => State::Waiting.with(format!("Waiting for {label} to be accepted")),
             (Some(failing), _) => State::Failed.with(format!(
@@ -126,7 +126,7 @@ pub(super) async fn until_settled(
     let took = || span(start.elapsed().as_secs().try_into().unwrap_or(i64::MAX));
     let follow = watch(client, &goal.name, |cluster| {
         let progress = match cluster {
-            Ok(Some(cluster)) => goal.judge(cluster),
+            Ok(Some(cluster)) => goal.progress(cluster),
             Ok(None) => State::Replaced.with("The ClusterVersion was deleted"),
             Err(error) => State::Waiting.with(format!("Cannot read the ClusterVersion: {error}")),
         };
@@ -149,7 +149,7 @@ pub(super) async fn until_settled(
 }
 
 /// Waits a little for the ClusterVersion to pass `test`. The operator may not be running.
-pub(super) async fn briefly(
+pub(super) async fn wait_briefly(
     client: &Client,
     name: &str,
     test: impl Fn(&ClusterVersion) -> bool,
@@ -157,14 +157,14 @@ pub(super) async fn briefly(
     let passed = watch(client, name, |cluster| {
         cluster.ok()?.filter(|cluster| test(cluster)).cloned()
     });
-    timeout(OBSERVATION, passed).await.ok()
+    timeout(REACTION_TIMEOUT, passed).await.ok()
 }
 
-/// Shows `judge` each state of the ClusterVersion, until it gives an answer.
+/// Calls `evaluate` with each state of the ClusterVersion, until it returns a result.
 async fn watch<T>(
     client: &Client,
     name: &str,
-    mut judge: impl FnMut(Result<Option<&ClusterVersion>, String>) -> Option<T>,
+    mut evaluate: impl FnMut(Result<Option<&ClusterVersion>, String>) -> Option<T>,
 ) -> T {
     let changed = Trigger::new();
     let query = Query::of::<ClusterVersion>().name(name);
@@ -173,7 +173,7 @@ async fn watch<T>(
     loop {
         let read = cache.get("", name);
         let cluster = read.as_ref().map(Option::as_deref);
-        if let Some(answer) = judge(cluster.map_err(ToString::to_string)) {
+        if let Some(answer) = evaluate(cluster.map_err(ToString::to_string)) {
             return answer;
         }
         changed.fired().await;

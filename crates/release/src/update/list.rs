@@ -10,7 +10,7 @@ use plimsoll_inspect::term::{Line, Page, Style, count};
 use plimsoll_updates::{NextStep, Window, next_steps};
 use serde::Serialize;
 
-use super::target::{Request, no_advice};
+use super::target::{Request, is_recommended, why_updates_unknown};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,7 +29,7 @@ pub(super) struct Listing {
     warnings: Vec<String>,
     /// Newest first.
     updates: Vec<Update>,
-    /// How many updates are not recommended, be they listed or not.
+    /// How many updates are not recommended, whether or not they are listed.
     not_recommended: usize,
 }
 
@@ -55,15 +55,11 @@ struct Risk {
     url: String,
 }
 
-pub(super) fn is_recommended(step: &NextStep) -> bool {
-    step.recommended == Status::True
-}
-
 impl Listing {
     /// `all` includes the updates that are not recommended.
     pub(super) fn new(cluster: &ClusterVersion, all: bool, now: Timestamp) -> Self {
         let (status, steps) = (&cluster.status, next_steps(&cluster.status));
-        let mut warnings = Vec::from_iter(no_advice(cluster));
+        let mut warnings = Vec::from_iter(why_updates_unknown(cluster));
         let window = Window::of(cluster).unwrap_or_else(|error| {
             warnings.push(format!("the maintenance window is not valid: {error}"));
             None

@@ -22,7 +22,7 @@ use self::{
     change::Change,
     follow::{Goal, Progress},
     list::Listing,
-    target::{Request, awaits_advice},
+    target::{Request, awaits_first_retrieval},
 };
 
 /// What the command did. This is the JSON output.
@@ -42,6 +42,14 @@ pub async fn run(args: Args) -> Result<Answer, Error> {
     let source = args.source.open(Scope::Release).await?;
     let snapshot = source.snapshot(&[Kind::ClusterVersion]).await?;
     let Some(before) = &snapshot.cluster_version else {
+        if let Source::Live(client) = &source
+            && let Err(error) = client
+                .discover("config.openshift.io/v1", "ClusterVersion")
+                .await
+            && error.kind() == plimsoll_runtime::ErrorKind::NoSuchKind
+        {
+            return Err(client.missing_crd("ClusterVersion").into());
+        }
         let missing = snapshot.missing(&[Kind::ClusterVersion]);
         let cause = missing.first().map_or("there is none", |m| &m.message);
         return Err(Error::Cluster(format!("ClusterVersion: {cause}")));
@@ -55,12 +63,15 @@ pub async fn run(args: Args) -> Result<Answer, Error> {
         }
     };
 
-    // A script asks for the latest release right after it has set the channel.
-    let mut advised = None;
-    if (args.to.is_some() || args.to_latest) && awaits_advice(before) {
-        advised = follow::briefly(client, before.name(), |cluster| !awaits_advice(cluster)).await;
+    // A script may ask for the latest release right after it has set the channel.
+    let mut refreshed = None;
+    if (args.to.is_some() || args.to_latest) && awaits_first_retrieval(before) {
+        refreshed = follow::wait_briefly(client, before.name(), |cluster| {
+            !awaits_first_retrieval(cluster)
+        })
+        .await;
     }
-    let before = advised.as_ref().unwrap_or(before);
+    let before = refreshed.as_ref().unwrap_or(before);
     let image = match &args.to_image {
         Some(image) => Some(resolve(&args, client, image).await?),
         None => None,
@@ -99,7 +110,7 @@ async fn write(
         let generation = patch(withdrawal).await?.metadata.generation;
         let is_observed =
             |cluster: &ClusterVersion| Some(cluster.status.observed_generation) >= generation;
-        follow::briefly(client, before.name(), is_observed).await;
+        follow::wait_briefly(client, before.name(), is_observed).await;
     }
     match &change.patch {
         Some(change) => Ok(patch(change).await?),

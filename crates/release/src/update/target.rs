@@ -2,11 +2,12 @@
 
 use plimsoll_api::{ClusterVersion, ClusterVersionStatus, Condition, UpdateHistory};
 use plimsoll_clusterversion::status::condition::RETRIEVED_UPDATES;
+use plimsoll_conditions::Status;
 use plimsoll_inspect::Error;
 use plimsoll_updates::{Check, NextStep, Waiver, next_steps, same_image};
 use serde::{Serialize, Serializer};
 
-use super::{Args, list::is_recommended};
+use super::Args;
 
 /// A request for a release. One that somebody else made may lack its version or its image.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -89,25 +90,25 @@ pub(super) fn choose(
     let mut request = if let Some(version) = &args.to {
         match steps.iter().find(|step| step.release.version == *version) {
             _ if current.version == *version => Request::new(version, &current.image),
-            Some(step) => check_advice(args, step).map(|()| to(step))?,
+            Some(step) => check_recommended(args, step).map(|()| to(step))?,
             None => return Err(unlisted(cluster, &steps, version)),
         }
     } else if args.to_latest {
         match (
             steps.iter().find(|step| is_recommended(step)),
-            no_advice(cluster),
+            why_updates_unknown(cluster),
         ) {
             (Some(step), _) => to(step),
             (None, Some(cause)) => return Err(Error::Cluster(cause)),
             (None, None) => {
                 let (version, channel) = (&current.version, &cluster.spec.channel);
-                let news = format!("No update from {version} is recommended in {channel}");
-                return Ok(Choice::UpToDate(news));
+                let message = format!("No update from {version} is recommended in {channel}");
+                return Ok(Choice::UpToDate(message));
             }
         }
     } else if let Some(image) = image {
         let step = (steps.iter()).find(|step| same_image(&step.release.image, &image));
-        step.map_or(Ok(()), |step| check_advice(args, step))?;
+        step.map_or(Ok(()), |step| check_recommended(args, step))?;
         Request::new(step.map_or("", |step| &step.release.version), &image)
     } else if args.rollback {
         let before = release_before(status).map_err(Error::Cluster)?;
@@ -127,8 +128,12 @@ pub(super) fn choose(
     Ok(Choice::Request(request))
 }
 
+pub(super) fn is_recommended(step: &NextStep) -> bool {
+    step.recommended == Status::True
+}
+
 /// The operator only warns of an update that is not recommended, so the command has to refuse it.
-fn check_advice(args: &Args, step: &NextStep) -> Result<(), Error> {
+fn check_recommended(args: &Args, step: &NextStep) -> Result<(), Error> {
     if is_recommended(step) || args.force || args.waive.contains(&Check::RecommendedUpdate) {
         return Ok(());
     }
@@ -143,7 +148,7 @@ fn check_advice(args: &Args, step: &NextStep) -> Result<(), Error> {
 fn unlisted(cluster: &ClusterVersion, steps: &[NextStep], version: &str) -> Error {
     let newest = steps.iter().filter(|step| is_recommended(step)).take(5);
     let newest = Vec::from_iter(newest.map(|step| step.release.version.as_str())).join(", ");
-    let detail = match no_advice(cluster) {
+    let detail = match why_updates_unknown(cluster) {
         Some(cause) => cause,
         None if newest.is_empty() => "none is recommended".into(),
         None => format!("the newest recommended ones are {newest}"),
@@ -155,18 +160,18 @@ fn unlisted(cluster: &ClusterVersion, steps: &[NextStep], version: &str) -> Erro
 }
 
 /// Whether there is a channel that the operator has yet to ask about for the first time.
-pub(super) fn awaits_advice(cluster: &ClusterVersion) -> bool {
+pub(super) fn awaits_first_retrieval(cluster: &ClusterVersion) -> bool {
     let is_unasked = |c: &Condition| !c.is_true() && ["", "NoChannel"].contains(&&*c.reason);
     !cluster.spec.channel.is_empty()
         && (cluster.status.condition(RETRIEVED_UPDATES)).is_none_or(is_unasked)
 }
 
 /// Why the list of updates cannot be relied on, if it cannot.
-pub(super) fn no_advice(cluster: &ClusterVersion) -> Option<String> {
+pub(super) fn why_updates_unknown(cluster: &ClusterVersion) -> Option<String> {
     let cause = match cluster.status.condition(RETRIEVED_UPDATES) {
         _ if cluster.spec.channel.is_empty() => "no channel is set; see --channel".into(),
-        Some(condition) if !awaits_advice(cluster) && condition.is_true() => return None,
-        Some(condition) if !awaits_advice(cluster) => {
+        Some(condition) if !awaits_first_retrieval(cluster) && condition.is_true() => return None,
+        Some(condition) if !awaits_first_retrieval(cluster) => {
             format!("{}: {}", condition.reason, condition.message)
         }
         _ => "the operator has not looked for them yet".into(),
@@ -174,7 +179,7 @@ pub(super) fn no_advice(cluster: &ClusterVersion) -> Option<String> {
     Some(format!("the updates are not known ({cause})"))
 }
 
-/// The one that the operator's rollback precondition takes for the previous release.
+/// The previous release, as the operator's rollback precondition defines it.
 fn release_before(status: &ClusterVersionStatus) -> Result<&UpdateHistory, String> {
     let current = &status.desired;
     let before = (status.history.iter())

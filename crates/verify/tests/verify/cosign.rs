@@ -49,7 +49,7 @@ impl Key {
 }
 
 #[test]
-fn any_one_key_vouches_in_either_format_and_only_for_what_it_signed() {
+fn any_one_key_verifies_in_either_format_and_only_for_what_it_signed() {
     let (ours, other) = (image('a'), image('b'));
     let algorithms = [
         &rcgen::PKCS_ECDSA_P256_SHA256,
@@ -57,7 +57,7 @@ fn any_one_key_vouches_in_either_format_and_only_for_what_it_signed() {
         &rcgen::PKCS_ED25519,
     ];
     for algorithm in algorithms {
-        let (key, stranger) = (Key(KeyPair::generate_for(algorithm).unwrap()), Key::new());
+        let (key, untrusted) = (Key(KeyPair::generate_for(algorithm).unwrap()), Key::new());
         let pasted = format!("\u{feff}{}", key.pem().replace('\n', "\r\n  "));
         let trust = trust(&[
             ("cosign-public-key-old", &Key::new().pem()),
@@ -69,8 +69,8 @@ fn any_one_key_vouches_in_either_format_and_only_for_what_it_signed() {
             (key.simple(&ours, SIMPLE), ""),
             (key.bundle(&other), another),
             (key.simple(&other, SIMPLE), another),
-            (stranger.bundle(&ours), "not made by a trusted key"),
-            (stranger.simple(&ours, SIMPLE), "not made by a trusted key"),
+            (untrusted.bundle(&ours), "not made by a trusted key"),
+            (untrusted.simple(&ours, SIMPLE), "not made by a trusted key"),
             (key.statement(&ours, "https://spdx.dev"), "an attestation"),
             (key.simple(&ours, "other"), "its type is \"other\""),
             (Signature::CosignBundle(b"{\"ds".into()), "cannot be read"),
@@ -87,18 +87,18 @@ fn any_one_key_vouches_in_either_format_and_only_for_what_it_signed() {
 }
 
 #[test]
-fn any_damage_to_a_cosign_signature_or_key_vouches_for_no_other_image() {
+fn any_damage_to_a_cosign_signature_or_key_verifies_no_other_image() {
     let key = Key::new();
     let trust = trust(&[("cosign-public-key-a", &key.pem())]);
     let samples = [key.bundle(&image('a')), key.simple(&image('a'), SIMPLE)];
     for bytes in damaged(&samples.map(|signature| signature.to_bytes()), 500) {
         assert!(judge(&trust, &image('b'), &Signature::from_bytes(bytes)).is_err());
     }
-    let strangers = Key::new().bundle(&image('a'));
+    let untrusted = Key::new().bundle(&image('a'));
     for bytes in damaged(&[key.pem().into()], 500) {
         let text = String::from_utf8_lossy(&bytes);
         if let Ok(trust) = Trust::parse(&data(&[("cosign-public-key-a", &text)])) {
-            assert!(judge(&trust, &image('a'), &strangers).is_err());
+            assert!(judge(&trust, &image('a'), &untrusted).is_err());
         }
     }
 }

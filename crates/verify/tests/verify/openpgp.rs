@@ -43,7 +43,7 @@ fn the_real_signatures_verify_with_their_own_keys_only() {
 }
 
 #[test]
-fn every_keyring_and_one_cosign_key_must_vouch() {
+fn every_keyring_and_one_cosign_key_must_sign() {
     let Some((a, b)) = Gpg::generate("rsa2048").zip(Gpg::generate("ed25519")) else {
         return;
     };
@@ -75,21 +75,20 @@ fn every_keyring_and_one_cosign_key_must_vouch() {
     assert_eq!(judge(&both, &image, &by_b), Ok(()));
 }
 
-#[test]
-fn a_claim_is_read_strictly_and_a_key_must_be_fit_to_sign() {
-    let Some(gpg) = Gpg::generate("ed25519") else {
-        return;
-    };
-    let image = image('a');
-    let current = || trust(&[(KEY, &gpg.public_key())]);
-    let trust = current();
-    let claim = json!({"critical": {
+fn claim(image: &str) -> Value {
+    json!({"critical": {
         "type": "atomic container signature",
         "image": {"docker-manifest-digest": image.split('@').nth(1)},
         "identity": {"docker-reference": "x"},
-    }});
-    let signed =
-        |claim: &Value, flags| Signature::OpenPgp(gpg.sign_text(&claim.to_string(), flags));
+    }})
+}
+
+#[test]
+fn a_claim_is_read_strictly() {
+    let Some(gpg) = Gpg::generate("ed25519") else {
+        return;
+    };
+    let (image, trust) = (image('a'), trust(&[(KEY, &gpg.public_key())]));
     for (pointer, key, value, is_good) in [
         (
             "",
@@ -104,14 +103,22 @@ fn a_claim_is_read_strictly_and_a_key_must_be_fit_to_sign() {
         ("/critical", "type", json!("other"), false),
         ("/critical/identity", "docker-reference", json!(""), false),
     ] {
-        let mut claim = claim.clone();
+        let mut claim = claim(&image);
         claim.pointer_mut(pointer).unwrap()[key] = value;
-        match judge(&trust, &image, &signed(&claim, &[])) {
+        let signature = Signature::OpenPgp(gpg.sign_text(&claim.to_string(), &[]));
+        match judge(&trust, &image, &signature) {
             Ok(()) => assert!(is_good, "{claim}"),
             Err(error) => assert!(!is_good && matches!(error, Rejected::OtherClaim(_))),
         }
     }
+}
 
+#[test]
+fn a_truncated_oversized_or_unsigned_message_is_rejected() {
+    let Some(gpg) = Gpg::generate("ed25519") else {
+        return;
+    };
+    let (image, trust) = (image('a'), trust(&[(KEY, &gpg.public_key())]));
     let good = gpg.sign(&image);
     for length in 0..good.len() - 8 {
         let cut = Signature::OpenPgp(good[..length].into());
@@ -129,13 +136,30 @@ fn a_claim_is_read_strictly_and_a_key_must_be_fit_to_sign() {
         let unsigned = Signature::OpenPgp(gpg.run(&["--output=-", mode, "message"]));
         assert!(judge(&trust, &image, &unsigned).is_err(), "{mode}");
     }
+}
 
-    let for_a_day = signed(&claim, &["--default-sig-expire=1d"]);
+#[test]
+fn a_signature_expires() {
+    let Some(gpg) = Gpg::generate("ed25519") else {
+        return;
+    };
+    let (image, trust) = (image('a'), trust(&[(KEY, &gpg.public_key())]));
+    let for_a_day = gpg.sign_text(&claim(&image).to_string(), &["--default-sig-expire=1d"]);
+    let for_a_day = Signature::OpenPgp(for_a_day);
     assert_eq!(judge(&trust, &image, &for_a_day), Ok(()));
     let later = Timestamp::now() + SignedDuration::from_hours(25);
     let late = trust.verification(&image).unwrap().offer(for_a_day, later);
     assert_eq!(late, Err(Rejected::Expired));
+}
 
+#[test]
+fn a_subkey_signs_once_it_is_exported_and_a_revoked_key_does_not() {
+    let Some(gpg) = Gpg::generate("ed25519") else {
+        return;
+    };
+    let (image, trust) = (image('a'), trust(&[(KEY, &gpg.public_key())]));
+    let current = || crate::trust(&[(KEY, &gpg.public_key())]);
+    let good = gpg.sign(&image);
     // gpg prefers a subkey, which only the newer export holds.
     let listing = String::from_utf8(gpg.run(&["--with-colons", "--list-keys"])).unwrap();
     let line = listing.lines().find(|line| line.starts_with("fpr"));
@@ -153,7 +177,7 @@ fn a_claim_is_read_strictly_and_a_key_must_be_fit_to_sign() {
 }
 
 #[test]
-fn any_damage_to_an_openpgp_signature_or_key_vouches_for_no_other_image() {
+fn any_damage_to_an_openpgp_signature_or_key_verifies_no_other_image() {
     let Some(gpg) = Gpg::generate("ed25519") else {
         return;
     };

@@ -1,4 +1,4 @@
-//! Asking the operator's loop to come back.
+//! Wakes the operator's loop for a retry.
 
 use std::{
     sync::{
@@ -12,25 +12,25 @@ use plimsoll_runtime::Trigger;
 use plimsoll_tasks::Backoff;
 use tokio_util::task::AbortOnDropHandle;
 
-pub(super) struct Alarm {
+pub(super) struct RetryTimer {
     trigger: Trigger,
     is_due: Arc<AtomicBool>,
     backoff: Backoff,
-    timer: Option<AbortOnDropHandle<()>>,
+    task: Option<AbortOnDropHandle<()>>,
 }
 
-impl Alarm {
+impl RetryTimer {
     pub(super) fn new(trigger: &Trigger) -> Self {
         Self {
             trigger: trigger.clone(),
             is_due: Arc::default(),
             backoff: Backoff::new(Duration::from_millis(50), Duration::from_secs(60)),
-            timer: None,
+            task: None,
         }
     }
 
-    /// Calling the result sets the alarm off.
-    pub(super) fn bell(&self) -> impl Fn() + Send + Sync + use<> {
+    /// Calling the result makes the retry due at once.
+    pub(super) fn notifier(&self) -> impl Fn() + Send + Sync + use<> {
         let (is_due, trigger) = (self.is_due.clone(), self.trigger.clone());
         move || {
             is_due.store(true, Ordering::Relaxed);
@@ -43,10 +43,10 @@ impl Alarm {
     }
 
     pub(super) fn set(&mut self, delay: Duration) {
-        let ring = self.bell();
-        self.timer = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+        let notify = self.notifier();
+        self.task = Some(AbortOnDropHandle::new(tokio::spawn(async move {
             tokio::time::sleep(delay).await;
-            ring();
+            notify();
         })));
     }
 
@@ -57,6 +57,6 @@ impl Alarm {
 
     pub(super) fn reset(&mut self) {
         self.backoff.reset();
-        self.timer = None;
+        self.task = None;
     }
 }

@@ -12,25 +12,33 @@ use crate::{
     batch::{is_deletion, wave},
 };
 
-/// A new permission takes a moment to reach the authorizer. After so many refusals, only a new plan asks again.
-const REFUSALS: u8 = 5;
+/// A new permission takes a moment to reach the authorizer. After this many rejections, the update
+/// is retried only for a new plan.
+const MAX_REJECTIONS: u8 = 5;
 
-pub(crate) struct Bookkeeping {
+pub(crate) struct InventorySync {
     client: Client,
     applier: Applier,
     keeper: Keeper,
     account: String,
     namespace: String,
-    /// Of the plan that was last begun.
+    /// The hash of the plan that was last started.
     digest: Option<u64>,
     /// Whether that plan has been rolled out, so that all of its kinds are served.
     is_rolled_out: bool,
-    /// That, and how many objects had left, when the kept roles were last brought up to date.
-    roles_cover: Option<(bool, usize)>,
-    refusals: u8,
+    /// The state for which the prune roles were last updated.
+    roles_updated_for: Option<RoleInputs>,
+    rejections: u8,
 }
 
-impl Bookkeeping {
+/// The prune roles are updated when one of these changes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct RoleInputs {
+    is_rolled_out: bool,
+    removed_objects: usize,
+}
+
+impl InventorySync {
     pub(crate) fn new(
         client: &Client,
         applier: &Applier,
@@ -46,8 +54,8 @@ impl Bookkeeping {
             namespace: namespace.to_owned(),
             digest: None,
             is_rolled_out: false,
-            roles_cover: None,
-            refusals: 0,
+            roles_updated_for: None,
+            rejections: 0,
         }
     }
 
@@ -67,7 +75,8 @@ impl Bookkeeping {
             let contents = Contents::new(applied.iter().map(|(_, m)| *m), skipped);
             self.keeper.begin(contents).await;
             self.is_rolled_out = false;
-            (self.digest, self.roles_cover, self.refusals) = (Some(hasher.finish()), None, 0);
+            (self.digest, self.roles_updated_for, self.rejections) =
+                (Some(hasher.finish()), None, 0);
         }
         self.update_roles(plan).await;
     }
@@ -76,7 +85,8 @@ impl Bookkeeping {
         self.keeper.save().await;
     }
 
-    /// What is left behind; `None` while the version must wait.
+    /// Returns a message for each object that is left behind, or `None` while the version must not
+    /// be reported yet.
     pub(crate) async fn prune(&mut self, plan: &Plan) -> Option<Vec<String>> {
         self.is_rolled_out = true;
         let is_settled = self.keeper.prune(&plan.pruning).await;
@@ -86,15 +96,20 @@ impl Bookkeeping {
 
     /// Whether another pass should try what this one could not do.
     pub(crate) fn must_retry(&self, plan: &Plan) -> bool {
-        plan.pruning != Pruning::Off && self.roles_cover.is_none() && self.refusals < REFUSALS
+        plan.pruning != Pruning::Off
+            && self.roles_updated_for.is_none()
+            && self.rejections < MAX_REJECTIONS
     }
 
     async fn update_roles(&mut self, plan: &Plan) {
-        if plan.pruning == Pruning::Off || self.refusals >= REFUSALS {
+        if plan.pruning == Pruning::Off || self.rejections >= MAX_REJECTIONS {
             return;
         }
-        let state = (self.is_rolled_out, self.keeper.departed().len());
-        if self.roles_cover == Some(state) {
+        let state = RoleInputs {
+            is_rolled_out: self.is_rolled_out,
+            removed_objects: self.keeper.departed().len(),
+        };
+        if self.roles_updated_for == Some(state) {
             return;
         }
         let (client, all) = (&self.client, [&*plan.manifests, &plan.skipped].concat());
@@ -103,10 +118,10 @@ impl Bookkeeping {
             roles.update(client, &self.keeper).await
         };
         let result = update.await;
-        self.roles_cover = result.is_ok().then_some(state);
+        self.roles_updated_for = result.is_ok().then_some(state);
         if let Some(error) = result.err().filter(|error| !error.is_transient()) {
-            self.refusals += 1;
-            if self.refusals == REFUSALS {
+            self.rejections += 1;
+            if self.rejections == MAX_REJECTIONS {
                 tracing::warn!("the next version may be unable to prune what it drops: {error}");
             }
         }
