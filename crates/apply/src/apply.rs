@@ -21,6 +21,9 @@ impl Applier {
     /// No request is sent if this manifest was applied before and the object has not drifted, so call it freely, and
     /// for any number of manifests at once. It is cancel safe. The error is the server's, and names no manifest.
     pub async fn apply(&self, manifest: &Manifest, options: &Options) -> Result<Applied, ApiError> {
+        let id = manifest.id();
+        let [group, namespace] =
+            [id.group(), self.namespace_of(id)].map(|name| (name, self.store.arrivals(name)));
         let result = async {
             let target = self.locate(manifest).await?;
             let held = options.hold_ttl && !options.is_create_only(manifest);
@@ -34,11 +37,15 @@ impl Applier {
             }
         }
         .await;
-        let id = manifest.id();
-        match result.as_ref().map_err(ApiError::kind) {
-            Err(ErrorKind::NoSuchKind) => self.store.block(id, id.group()),
-            Err(ErrorKind::NamespaceMissing) => self.store.block(id, self.namespace_of(id)),
-            _ => {}
+        let (awaited, before) = match result.as_ref().map_err(ApiError::kind) {
+            Err(ErrorKind::NoSuchKind) => group,
+            Err(ErrorKind::NamespaceMissing) => namespace,
+            _ => return result,
+        };
+        // What was missing may have arrived while the request was in flight.
+        match self.store.arrivals(awaited) == before {
+            true => self.store.block(id, awaited),
+            false => self.store.wake(id),
         }
         result
     }

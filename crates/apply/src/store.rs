@@ -47,6 +47,8 @@ pub(crate) struct Store {
     pub(crate) identity: OnceCell<Identity>,
     /// Manifests that wait for a namespace, an API group or a change to a CRD, by its name.
     blocked: Mutex<HashMap<String, BTreeSet<ObjectId>>>,
+    /// How many events each namespace and API group has had.
+    arrivals: Mutex<HashMap<String, u64>>,
     changed: Mutex<BTreeSet<ObjectId>>,
     trigger: Trigger,
     cache_synced: Notify,
@@ -92,6 +94,7 @@ impl Store {
             receipts_revision: AtomicU64::default(),
             identity: OnceCell::new(),
             blocked: Mutex::default(),
+            arrivals: Mutex::default(),
             changed: Mutex::default(),
             trigger: trigger.clone(),
             cache_synced: Notify::new(),
@@ -258,12 +261,12 @@ impl Store {
             Err(error) => return tracing::warn!("{resource} {}: {error}", item.key()),
         };
         match resource.kind() {
-            "Namespace" => self.unblock(item.key().name()),
+            "Namespace" => self.note_arrival(item.key().name()),
             "CustomResourceDefinition" => {
                 let name = item.key().name();
                 (self.definitions.lock()).observe(name, metadata.generation, Instant::now());
                 self.unblock(name);
-                self.unblock(name.split_once('.').unwrap_or_default().1);
+                self.note_arrival(name.split_once('.').unwrap_or_default().1);
             }
             _ => {}
         }
@@ -346,6 +349,17 @@ impl Store {
             .entry(awaited.to_owned())
             .or_default()
             .insert(id.clone());
+    }
+
+    /// Changes with each event of the namespace, or of a CRD of the API group, of this name.
+    pub(crate) fn arrivals(&self, name: &str) -> u64 {
+        self.arrivals.lock().get(name).copied().unwrap_or_default()
+    }
+
+    /// Wakes the manifests that wait for a namespace or an API group.
+    fn note_arrival(&self, name: &str) {
+        *self.arrivals.lock().entry(name.to_owned()).or_default() += 1;
+        self.unblock(name);
     }
 
     pub(crate) fn unblock(&self, name: &str) {

@@ -1,7 +1,7 @@
 //! Manifests that the server does not take as they are.
 
 use plimsoll_apply::{Action, Options, Preview};
-use plimsoll_runtime::ErrorKind;
+use plimsoll_runtime::{ErrorKind, Trigger};
 use serde_json::{Value, json};
 
 use crate::fixture::*;
@@ -177,5 +177,41 @@ async fn a_manifest_is_named_again_when_its_namespace_is_applied() {
     fixture
         .apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}))
         .await;
+    assert_eq!(fixture.repair(&map).await, Action::Created);
+}
+
+#[tokio::test]
+async fn a_namespace_that_arrives_while_the_request_is_in_flight_is_not_missed() {
+    let fixture = Fixture::new().await;
+    let name = format!("{}-meanwhile", fixture.name);
+    let [map, marker] = ["map", "marker"].map(|map| {
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": name, "name": map}})
+    });
+    fixture.try_apply(&marker).await.unwrap_err();
+
+    // The refusal is delivered only after the applier has seen the namespace, as the marker shows.
+    let (refused, seen) = (Trigger::new(), Trigger::new());
+    let hooks = (refused.clone(), seen.clone());
+    fixture.proxy.set_rule(move |call| {
+        let ((refused, seen), pass) = (hooks.clone(), plimsoll_sandbox::Action::pass());
+        match call.name == "map" {
+            true => pass.after(async move {
+                refused.fire();
+                seen.fired().await;
+            }),
+            false => pass,
+        }
+    });
+    let meanwhile = async {
+        refused.fired().await;
+        fixture.proxy.clear_rule();
+        let namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        fixture.apply(&namespace).await;
+        fixture.repair(&marker).await;
+        seen.fire();
+    };
+    let (result, ()) = tokio::join!(fixture.try_apply(&map), meanwhile);
+    assert_eq!(result.unwrap_err().kind(), ErrorKind::NamespaceMissing);
     assert_eq!(fixture.repair(&map).await, Action::Created);
 }

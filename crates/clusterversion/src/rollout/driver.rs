@@ -21,9 +21,10 @@ use tokio::{
 use super::{
     access::ClusterAccess,
     context::RolloutContext,
+    retries::Provider,
     state::{Visit, Wake},
 };
-use crate::{prepare::Action, status::Mode};
+use crate::{Cause, prepare::Action, status::Mode};
 
 /// How many groups send requests at once. Without a limit, no operator would start before the end,
 /// and all Services would be created together, though the server allocates their addresses one at a
@@ -115,7 +116,7 @@ pub(super) async fn drive(rollout: Arc<RolloutContext>) {
                 () = drift.fired() => {
                     changed.extend(applier.take_changed().iter().flat_map(|id| index.of(id)));
                     // A manifest whose CRD has not been applied yet ignores the other CRDs of its API group.
-                    changed.retain(|&at| !rollout.retries.lock().has_provider(at));
+                    changed.retain(|&at| !rollout.retries.lock().awaits_provider(at));
                 }
                 topics = signals.next_topics() => {
                     for topic in &topics {
@@ -245,13 +246,7 @@ async fn visit(rollout: &RolloutContext, at: usize) -> bool {
             Visit::Failed(issue) => Some(issue.cause()),
             _ => None,
         };
-        let providers = failure.map(|cause| {
-            rollout
-                .index
-                .providers(&rollout.steps, step.manifest.id(), cause)
-        });
-        let provider =
-            (providers.into_iter().flatten()).find(|&at| !rollout.state.lock().has_passed(at));
+        let provider = failure.map_or(Provider::Outside, |cause| provider(rollout, at, cause));
         rollout.retries.lock().note(at, failure, provider);
         let stale = rollout
             .state
@@ -261,5 +256,16 @@ async fn visit(rollout: &RolloutContext, at: usize) -> bool {
         if !stale || failure.is_some() {
             return failure.is_some();
         }
+    }
+}
+
+fn provider(rollout: &RolloutContext, at: usize, cause: Cause) -> Provider {
+    let id = rollout.steps[at].manifest.id();
+    let providers = rollout.index.providers(&rollout.steps, id, cause);
+    let state = rollout.state.lock();
+    match providers.iter().find(|&&at| !state.has_passed(at)) {
+        Some(&at) => Provider::Pending(at),
+        None if providers.is_empty() => Provider::Outside,
+        None => Provider::Applied,
     }
 }

@@ -18,10 +18,20 @@ const WATCH_AFTER: Duration = Duration::from_millis(500);
 
 const MAX_BACKOFF: Duration = Duration::from_secs(10);
 
+/// Who creates the namespace or kind that a manifest lacks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Provider {
+    /// No manifest of the release does.
+    Outside,
+    /// The manifest at this index, which has not been applied yet.
+    Pending(usize),
+    /// A manifest that has been applied. The applier's own watch reports when that takes effect.
+    Applied,
+}
+
 struct Retry {
     cause: Cause,
-    /// The manifest that will create the missing namespace or kind.
-    provider: Option<usize>,
+    provider: Provider,
     backoff: Backoff,
     due: Instant,
 }
@@ -46,16 +56,17 @@ impl Retries {
         }
     }
 
-    /// Records how a visit ended: with the cause of its failed request, or none. While the
-    /// `provider` of a missing namespace or kind has yet to be applied, asking again is of little use.
-    pub(super) fn note(&mut self, at: usize, failure: Option<Cause>, provider: Option<usize>) {
+    /// Records how a visit ended: with the cause of its failed request, or none. A manifest whose
+    /// `provider` is pending is retried when that has been applied, and otherwise only seldom.
+    pub(super) fn note(&mut self, at: usize, failure: Option<Cause>, provider: Provider) {
         let earlier = self.failed.remove(&at).map(|retry| {
             self.queue.remove(&(retry.due, at));
             retry.backoff
         });
         let Some(cause) = failure else {
             for (&dependent, retry) in &mut self.failed {
-                if retry.provider.take_if(|provider| *provider == at).is_some() {
+                if retry.provider == Provider::Pending(at) {
+                    retry.provider = Provider::Applied;
                     self.signals.announce(Topic::Manifest(dependent));
                 }
             }
@@ -66,8 +77,12 @@ impl Retries {
         };
         let first = || Backoff::new(Duration::from_millis(100), MAX_BACKOFF);
         let mut backoff = earlier.unwrap_or_else(first);
-        let delay = provider.map_or_else(|| backoff.next_delay(), |_| MAX_BACKOFF);
-        if provider.is_none() && delay > WATCH_AFTER && cause.is_missing_dependency() {
+        let delay = match provider {
+            Provider::Pending(_) => MAX_BACKOFF,
+            Provider::Outside | Provider::Applied => backoff.next_delay(),
+        };
+        // This watch starts with a list, for which the server decodes every CRD.
+        if provider == Provider::Outside && delay > WATCH_AFTER && cause.is_missing_dependency() {
             let task = || {
                 tokio::spawn(watch_dependencies(
                     self.client.clone(),
@@ -98,16 +113,17 @@ impl Retries {
         }
     }
 
-    pub(super) fn has_provider(&self, at: usize) -> bool {
+    pub(super) fn awaits_provider(&self, at: usize) -> bool {
         self.failed
             .get(&at)
-            .is_some_and(|retry| retry.provider.is_some())
+            .is_some_and(|retry| matches!(retry.provider, Provider::Pending(_)))
     }
 
-    /// The manifests that lack a namespace or a kind.
+    /// The manifests that lack a namespace or a kind from outside the release.
     pub(super) fn missing_dependencies(&self) -> impl Iterator<Item = usize> {
         (self.failed.iter()).filter_map(|(at, retry)| {
-            (retry.cause.is_missing_dependency() && retry.provider.is_none()).then_some(*at)
+            (retry.cause.is_missing_dependency() && retry.provider == Provider::Outside)
+                .then_some(*at)
         })
     }
 
