@@ -7,7 +7,7 @@ use crate::{
     release::{
         Release, annotated, config_map, crd, create_only, deleted, deployment, object, with,
     },
-    site::{Site, USER, history, said, stop},
+    site::{Site, USER, describe, history, stop},
 };
 
 fn release() -> Release {
@@ -49,23 +49,34 @@ fn release() -> Release {
         )
 }
 
-#[tokio::test]
-async fn each_manifest_is_treated_as_its_annotations_and_the_spec_say() {
-    let (site, release) = (Site::new().await, release());
-    let kubelet = site.kubelet("shop");
-    let start = || {
-        let flags = ["--listen=", "--always-enable-capabilities=Ingress"];
-        Process::spawn(site.command(release.path(), &release.image).args(flags))
-    };
+fn start(site: &Site, release: &Release) -> Process {
+    let flags = ["--listen=", "--always-enable-capabilities=Ingress"];
+    Process::spawn(site.command(release.path(), &release.image).args(flags))
+}
+
+async fn without_capabilities() -> Site {
+    let site = Site::new().await;
     site.edit_spec(json!({"capabilities": {"baselineCapabilitySet": "None"}}))
         .await;
+    site
+}
 
-    // A missing namespace or kind is waited for, and is a failure after two minutes.
-    let operator = start();
+/// Creates the kind and the namespace that the release needs and does not bring.
+async fn add_dependencies(site: &Site) {
+    site.install_crd(&crd("example.com", "v1", "Widget", "Namespaced"))
+        .await;
+    site.apply(&object("v1", "Namespace", "elsewhere")).await;
+}
+
+#[tokio::test]
+async fn a_missing_namespace_or_kind_is_waited_for_and_fails_after_two_minutes() {
+    let (site, release) = (without_capabilities().await, release());
+    let _kubelet = site.kubelet("shop");
+    let operator = start(&site, &release);
     let waiting =
         r#"8 of 11 done (72% complete), waiting on configmap "elsewhere/guest", widget "shop/one""#;
     assert_eq!(
-        said(&site.says("Progressing", waiting).await, "Failing"),
+        describe(&site.reports("Progressing", waiting).await, "Failing"),
         "False : "
     );
     let warning = operator
@@ -78,13 +89,21 @@ async fn each_manifest_is_treated_as_its_annotations_and_the_spec_say() {
     stop(operator).await;
     site.backdate(&release.image, "Widget.example.com shop/one", 118)
         .await;
-    let operator = start();
-    site.says("Failing", r#"True UpdatePayloadResourceTypeMissing: Could not update widget "shop/one" (11 of 11): the server does not recognize this resource"#).await;
-    site.install_crd(&crd("example.com", "v1", "Widget", "Namespaced"))
-        .await;
-    site.apply(&object("v1", "Namespace", "elsewhere")).await;
+    let _operator = start(&site, &release);
+    site.reports("Failing", r#"True UpdatePayloadResourceTypeMissing: Could not update widget "shop/one" (11 of 11): the server does not recognize this resource"#).await;
+    add_dependencies(&site).await;
     let version = site.completes("1.0.0").await;
-    assert_eq!(said(&version, "Failing"), "False : ");
+    assert_eq!(describe(&version, "Failing"), "False : ");
+}
+
+#[tokio::test]
+async fn each_manifest_is_treated_as_its_annotations_and_the_spec_say() {
+    let (site, release) = (without_capabilities().await, release());
+    let _kubelet = site.kubelet("shop");
+    add_dependencies(&site).await;
+    let operator = start(&site, &release);
+    let version = site.completes("1.0.0").await;
+
     let disputed = site.record("ConfigMap", "shop/disputed").await;
 
     create_only_and_drift(&site, &version).await;
@@ -93,6 +112,24 @@ async fn each_manifest_is_treated_as_its_annotations_and_the_spec_say() {
     proxy(&site).await;
     refused_write(&site).await;
     is_never_touched(&disputed).await;
+
+    // A ClusterVersion that is created again is installed again, and owns what the old one did.
+    site.delete("ClusterVersion", "version").await;
+    site.create_cluster_version().await;
+    let uid = site.completes("1.0.0").await["metadata"]["uid"].take();
+    assert_eq!(
+        site.get("ConfigMap", "shop/plain").await["metadata"]["ownerReferences"][0]["uid"],
+        uid
+    );
+}
+
+#[tokio::test]
+async fn a_restart_keeps_a_failure_and_runs_no_finished_job_again() {
+    let (site, release) = (without_capabilities().await, release());
+    let kubelet = site.kubelet("shop");
+    add_dependencies(&site).await;
+    let operator = start(&site, &release);
+    site.completes("1.0.0").await;
 
     // A finished Job that its TTL removed is not run again, even by a new process.
     let is_noted = |v: &Value| {
@@ -110,11 +147,11 @@ async fn each_manifest_is_treated_as_its_annotations_and_the_spec_say() {
         json!({"spec": {"template": {"metadata": {"annotations": {"restarted": "now"}}}}});
     site.patch("Deployment", "shop/web", restart).await;
     let stuck = "True WorkloadNotProgressing: deployment shop/web is Progressing=False: ProgressDeadlineExceeded";
-    site.says("Failing", stuck).await;
+    site.reports("Failing", stuck).await;
     let revisions = site.record("ClusterVersion", "version").await;
     stop(operator).await;
     site.delete("ConfigMap", "elsewhere/guest").await;
-    let _operator = start();
+    let _operator = start(&site, &release);
     site.wait_for("ConfigMap", "elsewhere/guest", "the repair", |map| {
         !map.is_null()
     })
@@ -129,15 +166,6 @@ async fn each_manifest_is_treated_as_its_annotations_and_the_spec_say() {
     assert_eq!(site.get("Job", "shop/migrate").await, Value::Null);
     kubelet.release("web");
     assert_eq!(history(&site.completes("1.0.0").await), "1.0.0 Completed");
-
-    // A ClusterVersion that is made anew is installed anew, and owns what the old one did.
-    site.delete("ClusterVersion", "version").await;
-    site.create_cluster_version().await;
-    let uid = site.completes("1.0.0").await["metadata"]["uid"].take();
-    assert_eq!(
-        site.get("ConfigMap", "shop/plain").await["metadata"]["ownerReferences"][0]["uid"],
-        uid
-    );
 }
 
 async fn edit(site: &Site, name: &str) {
@@ -179,7 +207,7 @@ async fn create_only_and_drift(site: &Site, version: &Value) {
 
 async fn capabilities(site: &Site) {
     const IMPLICIT: &str = "ImplicitlyEnabledCapabilities";
-    site.says(IMPLICIT, "True CapabilitiesImplicitlyEnabled: The following capabilities could not be disabled: Ingress").await;
+    site.reports(IMPLICIT, "True CapabilitiesImplicitlyEnabled: The following capabilities could not be disabled: Ingress").await;
     assert_eq!(
         [site.value("console").await, site.value("ingress").await],
         [Value::Null, "1".into()]
@@ -189,7 +217,7 @@ async fn capabilities(site: &Site) {
     )
     .await;
     site.gets_value("console", "1").await;
-    site.says(
+    site.reports(
         IMPLICIT,
         "False AsExpected: Capabilities match configured spec",
     )
@@ -197,7 +225,7 @@ async fn capabilities(site: &Site) {
     site.edit_spec(json!({"capabilities": {"additionalEnabledCapabilities": null}}))
         .await;
     let version = site
-        .says(IMPLICIT, "could not be disabled: Console, Ingress")
+        .reports(IMPLICIT, "could not be disabled: Console, Ingress")
         .await;
     assert_eq!(
         version["status"]["capabilities"]["enabledCapabilities"],
@@ -213,7 +241,7 @@ async fn overrides(site: &Site, operator: &Process) {
     operator
         .wait_for_log("the override for ConfigMap shop/plian matches no manifest")
         .await;
-    site.says("Upgradeable", "False ClusterVersionOverridesSet")
+    site.reports("Upgradeable", "False ClusterVersionOverridesSet")
         .await;
     edit(site, "plain").await;
     edit(site, "console").await;
@@ -221,22 +249,22 @@ async fn overrides(site: &Site, operator: &Process) {
     assert_eq!(site.value("plain").await, "edited");
     site.edit_spec(json!({"overrides": null})).await;
     site.gets_value("plain", "1").await;
-    site.says("Upgradeable", "absent").await;
+    site.reports("Upgradeable", "absent").await;
 }
 
 /// A refusal is a failure at once, in the server's words, and is retried.
 async fn refused_write(site: &Site) {
     let make_immutable = json!({"immutable": true, "data": {"value": "edited"}});
     site.patch("ConfigMap", "shop/plain", make_immutable).await;
-    let version = site.says("Failing", r#"True UpdatePayloadResourceInvalid: Could not update configmap "shop/plain" (3 of 11)"#).await;
-    assert!(said(&version, "Failing").contains("immutable"));
+    let version = site.reports("Failing", r#"True UpdatePayloadResourceInvalid: Could not update configmap "shop/plain" (3 of 11)"#).await;
+    assert!(describe(&version, "Failing").contains("immutable"));
     assert!(
-        said(&version, "Progressing")
+        describe(&version, "Progressing")
             .ends_with("Error while reconciling 1.0.0: some cluster configuration is invalid")
     );
     site.delete("ConfigMap", "shop/plain").await;
     site.gets_value("plain", "1").await;
-    site.says("Failing", "False").await;
+    site.reports("Failing", "False").await;
 }
 
 /// The Proxy's CRD arrives late, as it does in an install.
@@ -271,7 +299,7 @@ async fn is_never_touched(disputed: &Recorder) {
 }
 
 #[tokio::test]
-async fn many_nodes_that_hang_on_one_group_stop_no_other() {
+async fn many_groups_that_hang_on_one_api_block_no_other() {
     let site = Site::new().await;
     let hanging = |release: Release, index| {
         let widget = object("example.com/v1", "Widget", &format!("shop/w{index}"));

@@ -1,11 +1,11 @@
-//! What a release waits for when no ClusterOperator vouches for it.
+//! What a release waits for when it belongs to no ClusterOperator.
 
 use plimsoll_sandbox::{Process, Registry, Rollout};
 use serde_json::{Value, json};
 
 use crate::{
     release::{Release, annotated, cluster_operator, config_map, crd, deployment, object, with},
-    site::{Site, history, said, stop},
+    site::{Site, describe, history, stop},
 };
 
 /// `subject` at run level 10, between a ConfigMap of its own component and one of another; and `last` at 20.
@@ -63,9 +63,9 @@ async fn a_workload_holds_the_end_of_an_install_and_the_next_level_of_an_update(
     let operator = site.start(&release);
     let waiting = "4 of 5 done (80% complete), waiting on deployment \"shop/web\"\n\
         * deployment \"shop/web\": 0 of 1 pods are available";
-    let version = site.says("Progressing", waiting).await;
+    let version = site.reports("Progressing", waiting).await;
     assert_eq!(
-        (&*history(&version), &*said(&version, "Failing")),
+        (&*history(&version), &*describe(&version, "Failing")),
         ("1.0.0 Partial", "False : ")
     );
     kubelet.release("web");
@@ -75,11 +75,11 @@ async fn a_workload_holds_the_end_of_an_install_and_the_next_level_of_an_update(
     kubelet.hold("web");
     let release = around("1.1.0", web("1.1.0"));
     let _operator = site.start(&release);
-    site.says("Progressing", "waiting on deployment \"shop/web\"")
+    site.reports("Progressing", "waiting on deployment \"shop/web\"")
         .await;
     only_the_next_level_waits(&site).await;
     kubelet.fail("web");
-    site.says(
+    site.reports(
         "Failing",
         "True WorkloadNotProgressing: deployment shop/web",
     )
@@ -89,7 +89,7 @@ async fn a_workload_holds_the_end_of_an_install_and_the_next_level_of_an_update(
 }
 
 #[tokio::test]
-async fn a_workload_is_not_awaited_if_its_own_operator_vouches_or_it_opts_out() {
+async fn a_workload_is_not_awaited_if_it_has_a_cluster_operator_or_opts_out() {
     let site = Site::new().await;
     let (kubelet, operators) = (site.kubelet(""), site.operators());
     kubelet.set_default(Rollout::Hold);
@@ -110,7 +110,7 @@ async fn a_workload_is_not_awaited_if_its_own_operator_vouches_or_it_opts_out() 
     let _operator = site.start(&release);
     let awaited = "4 of 7 done (57% complete), waiting on deployment \"openshift-cluster-version/cluster-version-operator\", \
         deployment \"shop/later\", deployment \"shop/neighbour\"\n";
-    site.says("Progressing", awaited).await;
+    site.reports("Progressing", awaited).await;
     for name in ["cluster-version-operator", "later", "neighbour"] {
         kubelet.release(name);
     }
@@ -125,14 +125,14 @@ async fn a_job_runs_once_and_gets_its_ttl_when_its_end_is_on_record() {
     kubelet.hold("migrate");
     let release = around("1.1.0", job("migrate"));
     let operator = site.start(&release);
-    site.says("Progressing", "job \"shop/migrate\": it has not completed")
+    site.reports("Progressing", "job \"shop/migrate\": it has not completed")
         .await;
     only_the_next_level_waits(&site).await;
     let ttl = |job: &Value| job["spec"]["ttlSecondsAfterFinished"].clone();
     assert_eq!(ttl(&site.get("Job", "shop/migrate").await), Value::Null);
 
     kubelet.fail("migrate");
-    site.says(
+    site.reports(
         "Failing",
         "True UpdatePayloadFailed: Could not update job \"shop/migrate\"",
     )
@@ -171,7 +171,7 @@ async fn a_custom_resource_is_awaited_as_its_annotations_say() {
     let oven = annotated(oven, "plimsoll.dev/failed", "status.phase == 'Broken'");
     let release = around("1.1.0", oven);
     let _operator = site.start(&release);
-    site.says(
+    site.reports(
         "Progressing",
         "oven \"shop/big\": `status.phase == 'Hot'` is not true",
     )
@@ -181,11 +181,11 @@ async fn a_custom_resource_is_awaited_as_its_annotations_say() {
     let phase = |phase| site.patch("Oven", "shop/big", json!({"status": {"phase": phase}}));
     phase("Broken").await;
     let failure = "True UpdatePayloadFailed: oven \"shop/big\" has failed: `status.phase == 'Broken'` is true";
-    site.says("Failing", failure).await;
+    site.reports("Failing", failure).await;
     phase("Hot").await;
     site.completes("1.1.0").await;
     phase("Broken").await;
-    site.says("Failing", failure).await;
+    site.reports("Failing", failure).await;
 }
 
 #[tokio::test]
@@ -208,7 +208,7 @@ async fn a_release_with_a_bad_expression_is_refused_before_any_of_it_is_applied(
     site.completes("1.0.0").await;
     let image = registry.push_release("release:1.1.0", bad.path()).await;
     site.request_update(&image, true).await;
-    let version = site.says("ReleaseAccepted", cause).await;
+    let version = site.reports("ReleaseAccepted", cause).await;
     assert_eq!(history(&version), "1.0.0 Completed");
 }
 
@@ -225,7 +225,7 @@ async fn an_object_that_is_being_deleted_holds_an_update_whose_stored_wait_start
         .await;
     let _operator = site.start(&release);
     let cause = "it is being deleted, and the finalizer example.com/hold holds it";
-    site.says("Progressing", cause).await;
+    site.reports("Progressing", cause).await;
 
     let waits = |version: &Value| {
         let text = version["metadata"]["annotations"]["plimsoll.dev/waits"].as_str();
@@ -260,7 +260,7 @@ async fn a_repair_that_does_not_hold_is_failing_and_names_the_other_writer() {
         .await;
         site.gets_value("subject", "ours").await;
     }
-    let failing = said(&site.says("Failing", "True").await, "Failing");
+    let failing = describe(&site.reports("Failing", "True").await, "Failing");
     assert!(
         failing.starts_with(
             "True UpdatePayloadResourceConflict: Could not update configmap \"shop/subject\""

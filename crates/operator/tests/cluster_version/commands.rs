@@ -94,7 +94,7 @@ fn render_writes_only_the_operators_own_manifests_and_its_pod() {
 }
 
 #[test]
-fn render_writes_what_the_bootstrap_node_needs_of_the_real_payload() {
+fn render_writes_what_the_bootstrap_node_needs_of_openshifts_manifests() {
     let data = data_or_skip!();
     let render = |flags: &[&str]| {
         let folder = tempfile::TempDir::new().unwrap();

@@ -1,4 +1,4 @@
-//! A cluster whose past changes under the running operator.
+//! A cluster whose history changes under the running operator.
 
 use plimsoll_sandbox::Registry;
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ fn value(map: &Value) -> Value {
 }
 
 #[tokio::test]
-async fn a_restored_etcd_stands() {
+async fn a_restored_history_is_followed() {
     let (mut site, registry) = tokio::join!(Site::new(), Registry::start());
     let [mut old, mut new] =
         ["1.0.0", "1.0.1"].map(|v| Release::new(v).with("10_a_map", config_map("a", v)));
@@ -55,7 +55,7 @@ async fn a_cluster_version_that_is_put_back_takes_nothing_back_and_keeps_the_ord
     let _operator = site.start(&old);
     site.completes("1.0.0").await;
     site.request_update(&image, true).await;
-    site.says("Progressing", "waiting on first").await;
+    site.reports("Progressing", "waiting on first").await;
     let first = site.record("ConfigMap", "shop/first").await;
 
     // Nothing collects garbage here, so a deletion orphans.
@@ -71,7 +71,7 @@ async fn a_cluster_version_that_is_put_back_takes_nothing_back_and_keeps_the_ord
             .await;
     };
     is_owned_by("shop/first", put_back(spec.clone()).await).await;
-    site.says("Progressing", "waiting on first").await;
+    site.reports("Progressing", "waiting on first").await;
     assert_eq!(site.value("last").await, "1.0.0");
     operators.report_all("1.0.1");
     site.completes("1.0.1").await;

@@ -2,13 +2,21 @@
 
 use std::collections::HashSet;
 
-use plimsoll_sandbox::{Action, Process, Registry, Signal};
+use plimsoll_sandbox::{Action, Process, Recorder, Registry, Signal};
 use serde_json::Value;
 
 use crate::{
     release::{Release, config_map, deleted},
-    site::{Site, history, said},
+    site::{Site, describe, history},
 };
+
+const HISTORIES: [&str; 5] = [
+    "",
+    "1.0.0 Partial",
+    "1.0.0 Completed",
+    "1.1.0 Partial, 1.0.0 Completed",
+    "1.1.0 Completed, 1.0.0 Completed",
+];
 
 fn revision(object: &Value) -> u64 {
     object["metadata"]["resourceVersion"]
@@ -25,7 +33,7 @@ fn purpose(call: &plimsoll_sandbox::Call) -> String {
         "clusterversions" => format!(
             "{} {}",
             history(&body),
-            &said(&body, "ReleaseAccepted")[..4]
+            &describe(&body, "ReleaseAccepted")[..4]
         ),
         _ => format!("{} {}", body["metadata"]["name"], body["data"]),
     };
@@ -102,25 +110,21 @@ async fn a_kill_at_any_write_changes_neither_the_order_nor_the_history() {
     let ((), kills) = tokio::join!(follow, crash);
     assert!(kills >= 30, "only {kills} kills");
 
-    let stories = [
-        "",
-        "1.0.0 Partial",
-        "1.0.0 Completed",
-        "1.1.0 Partial, 1.0.0 Completed",
-        "1.1.0 Completed, 1.0.0 Completed",
-    ];
-    assert_eq!(versions.changes(history).await, stories);
-    assert_eq!(
-        versions.changes(|version| said(version, "Failing")).await,
-        ["absent", "False : "]
-    );
+    assert_eq!(versions.changes(history).await, HISTORIES);
+    let failing = versions.changes(|v| describe(v, "Failing")).await;
+    assert_eq!(failing, ["absent", "False : "]);
     assert_eq!(site.value("retired").await, Value::Null);
 
+    assert_in_order(&versions, &order).await;
+}
+
+/// The objects moved to 1.1.0 in this order, between the start of the update and its completion.
+async fn assert_in_order(versions: &Recorder, order: &[Recorder]) {
     // One etcd holds every kind, so revisions order changes across kinds.
     let revisions = versions.revisions().await;
     let when = |story: &str| revision(revisions.iter().find(|v| history(v) == story).unwrap());
-    let mut moments = vec![when(stories[3])];
-    for recorder in &order {
+    let mut moments = vec![when(HISTORIES[3])];
+    for recorder in order {
         let is_new = |o: &&Value| {
             o["data"]["value"] == "1.1.0" || o["status"]["versions"][0]["version"] == "1.1.0"
         };
@@ -132,6 +136,6 @@ async fn a_kill_at_any_write_changes_neither_the_order_nor_the_history() {
         );
         moments.push(revision(&revisions[moved]));
     }
-    moments.push(when(stories[4]));
+    moments.push(when(HISTORIES[4]));
     assert!(moments.is_sorted(), "{moments:?}");
 }

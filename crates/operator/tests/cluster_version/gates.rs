@@ -1,11 +1,11 @@
-//! Feature sets, gates and the stopper.
+//! Feature sets, gates, and the restart when they change.
 
 use plimsoll_sandbox::{Action, Process, eventually};
 use serde_json::{Value, json};
 
 use crate::{
     release::{Release, annotated, config_map, object, with},
-    site::{NAMESPACE, Site, history, said, stop},
+    site::{NAMESPACE, Site, describe, history, stop},
 };
 
 const ISSUES: &str = "ReconciliationIssues";
@@ -30,6 +30,11 @@ fn release(version: &str) -> Release {
         )
         .with("40_gated_config", only("gated", "feature-gate", "Novelty"))
         .with("40_stable_config", only("stable", "feature-set", "Default"))
+}
+
+async fn create_feature_gate(site: &Site) {
+    let gate = object("config.openshift.io/v1", "FeatureGate", "cluster");
+    site.apply(&with(gate, "spec", json!({}))).await;
 }
 
 /// Lists these enabled gates, by version.
@@ -59,7 +64,7 @@ async fn still_works(site: &Site, version: &str) {
     let generation = site.version().await["metadata"]["generation"].take();
     let upstream = format!("http://127.0.0.1:1/{generation}");
     site.edit_spec(json!({"upstream": upstream})).await;
-    site.says("RetrievedUpdates", "False NoChannel").await;
+    site.reports("RetrievedUpdates", "False NoChannel").await;
 }
 
 #[tokio::test]
@@ -67,14 +72,14 @@ async fn gates_select_manifests_and_conditions_and_a_change_stops_the_operator()
     let site = Site::new().await;
     let operators = site.operators();
     operators.report_all("1.0.0");
-    let (old, new) = (release("1.0.0"), release("1.1.0"));
+    let old = release("1.0.0");
 
     // No FeatureGate: the version is unknown, the condition is not added, and nothing loops.
     let operator = site.start(&old);
     operator
         .wait_for_log("version=1.0.0 featureSet=Default UnknownVersion=true flags=[]")
         .await;
-    assert_eq!(said(&site.completes("1.0.0").await, ISSUES), "absent");
+    assert_eq!(describe(&site.completes("1.0.0").await, ISSUES), "absent");
     assert!(
         operator
             .wait_for_log("TechPreveiwNoUpgrade")
@@ -85,33 +90,48 @@ async fn gates_select_manifests_and_conditions_and_a_change_stops_the_operator()
         assert_eq!(site.value(absent).await, Value::Null);
     }
     // One that lists only other versions changes nothing.
-    let gate = object("config.openshift.io/v1", "FeatureGate", "cluster");
-    site.create(&with(gate, "spec", json!({}))).await;
+    create_feature_gate(&site).await;
     publish(&site, &[("0.9.0", &["UpgradeStatus"])]).await;
     operators.degrade("first");
-    assert_eq!(said(&site.says("Failing", "True").await, ISSUES), "absent");
+    assert_eq!(
+        describe(&site.reports("Failing", "True").await, ISSUES),
+        "absent"
+    );
     publish(&site, &[("1.0.0", &["Other"])]).await;
     stops(&site, operator, "the FeatureGate now lists this version").await;
 
     // The version is known, and does not list the gate.
     let operator = site.start(&old);
     still_works(&site, "1.0.0").await;
-    assert_eq!(said(&site.version().await, ISSUES), "absent");
+    assert_eq!(describe(&site.version().await, ISSUES), "absent");
     publish(&site, &[("1.0.0", &["Other", "UpgradeStatus"])]).await;
     stops(&site, operator, "now on [ReconciliationIssues]").await;
 
     let operator = site.start(&old);
-    site.says(
+    site.reports(
         ISSUES,
         "True IssuesFound: Issues found during reconciliation: Cluster operator first is degraded",
     )
     .await;
     operators.release("first");
-    site.says(ISSUES, NO_ISSUES).await;
+    site.reports(ISSUES, NO_ISSUES).await;
     // Another order is no change, and a gate that only manifests use needs no restart.
     publish(&site, &[("1.0.0", &["UpgradeStatus", "Other"])]).await;
     publish(&site, &[("1.0.0", &["Novelty", "UpgradeStatus", "Other"])]).await;
     site.gets_value("gated", "1.0.0").await;
+    site.completes("1.0.0").await;
+    stop(operator).await;
+}
+
+#[tokio::test]
+async fn an_update_keeps_the_condition_until_its_version_has_gates() {
+    let site = Site::new().await;
+    let operators = site.operators();
+    operators.report_all("1.0.0");
+    let (old, new) = (release("1.0.0"), release("1.1.0"));
+    create_feature_gate(&site).await;
+    publish(&site, &[("1.0.0", &["Novelty", "UpgradeStatus"])]).await;
+    let operator = site.start(&old);
     site.completes("1.0.0").await;
     stop(operator).await;
 
@@ -121,9 +141,10 @@ async fn gates_select_manifests_and_conditions_and_a_change_stops_the_operator()
     operator
         .wait_for_log("version=1.1.0 featureSet=Default UnknownVersion=true")
         .await;
-    site.says(ISSUES, "True IssuesFound: Issues found during reconciliation: Cluster operator first is updating versions").await;
+    site.reports(ISSUES, "True IssuesFound: Issues found during reconciliation: Cluster operator first is updating versions").await;
     operators.report("first", &[("operator", "1.1.0")]);
-    site.says("Progressing", "waiting on second, third").await;
+    site.reports("Progressing", "waiting on second, third")
+        .await;
     // Gates change in mid-update: it ends on the old ones, with nothing more reported as done.
     publish(&site, &[("1.1.0", &["UpgradeStatus", "Novelty"])]).await;
     stops(&site, operator, "now lists this version").await;
@@ -138,20 +159,31 @@ async fn gates_select_manifests_and_conditions_and_a_change_stops_the_operator()
     let operator = site.start(&new);
     operators.report_all("1.1.0");
     site.completes("1.1.0").await;
-    site.says(ISSUES, NO_ISSUES).await;
+    site.reports(ISSUES, NO_ISSUES).await;
     assert!(
         revisions
             .revisions()
             .await
             .iter()
-            .all(|version| said(version, ISSUES) != "absent")
+            .all(|version| describe(version, ISSUES) != "absent")
     );
 
     // A known version with the gate off removes it.
     publish(&site, &[("1.1.0", &[])]).await;
     stops(&site, operator, "now off [ReconciliationIssues]").await;
+    let _operator = site.start(&new);
+    site.reports(ISSUES, "absent").await;
+}
+
+#[tokio::test]
+async fn a_new_feature_set_is_applied_after_a_restart_and_never_guessed() {
+    let (site, new) = (Site::new().await, release("1.1.0"));
+    let operators = site.operators();
+    operators.report_all("1.1.0");
+    create_feature_gate(&site).await;
+    publish(&site, &[("1.1.0", &[])]).await;
     let operator = site.start(&new);
-    site.says(ISSUES, "absent").await;
+    site.completes("1.1.0").await;
 
     assert_eq!(site.value("preview").await, Value::Null);
     site.patch(

@@ -1,9 +1,10 @@
 //! The update graph and its risks.
 
 use std::{
+    ffi::OsStr,
     fs,
+    path::Path,
     sync::{Arc, Barrier},
-    time::Instant,
 };
 
 use plimsoll_sandbox::{Gpg, Process, Registry, data_or_skip, eventually};
@@ -13,11 +14,11 @@ use crate::{
     release::{Release, config_map, object, with},
     servers::{Prometheus, Reply, Server, get},
     signatures::trusting,
-    site::{Site, history, said, stop},
+    site::{Site, describe, history, stop},
 };
 
 /// Starts the operator with metrics on plain HTTP.
-fn start(site: &Site, release: &Release, flags: &[&str]) -> Process {
+fn start(site: &Site, release: &Release, flags: &[impl AsRef<OsStr>]) -> Process {
     let mut command = site.command(release.path(), &release.image);
     command.args(["--listen=127.0.0.1:0", "--metrics-client-name="]);
     Process::spawn(command.args(flags))
@@ -88,13 +89,9 @@ fn series(name: &str, labels: Value, value: u8) -> Value {
     json!({"record": name, "labels": labels, "expr": value.to_string()})
 }
 
-#[tokio::test]
-async fn oc_updates_along_the_real_graph_with_risks_judged_by_prometheus() {
-    let data = data_or_skip!();
-    let Some(gpg) = Gpg::generate("ed25519") else {
-        return;
-    };
-    let rules = vec![
+/// Recording rules for an Azure Red Hat OpenShift cluster.
+fn cluster_facts() -> Vec<Value> {
+    vec![
         series("cluster_operator_conditions", json!({"name": "aro"}), 1),
         series(
             "cluster_version",
@@ -113,29 +110,26 @@ async fn oc_updates_along_the_real_graph_with_risks_judged_by_prometheus() {
             1,
         ),
         series("network_attachment_definition_instances", json!({}), 0),
-    ];
+    ]
+}
+
+#[tokio::test]
+async fn oc_updates_along_the_real_graph_with_risks_judged_by_prometheus() {
+    let data = data_or_skip!();
+    let Some(gpg) = Gpg::generate("ed25519") else {
+        return;
+    };
+
     let (site, registry, prometheus) = tokio::join!(
         Site::with_real_crds(&data),
         Registry::start(),
-        Prometheus::start(rules)
+        Prometheus::start(cluster_facts())
     );
     let store = Server::new(Reply::Status(404));
     let trust = json!({"verifier-public-key-ours": gpg.public_key(), "store-a": store.url});
     let mut old = trusting("4.12.16", trust.clone());
 
-    let text = fs::read_to_string(data.join("graphs/stable-4.13-amd64.json")).unwrap();
-    let mut real: Value = text.replace("quay.io/", "127.0.0.1:1/").parse().unwrap();
-    let nodes = real["nodes"].as_array_mut().unwrap();
-    let ours = nodes
-        .iter()
-        .find(|node| node["version"] == "4.12.16")
-        .unwrap();
-    old.image = ours["payload"].as_str().unwrap().into();
-    assert!(
-        nodes
-            .iter()
-            .all(|node| node["payload"].as_str().unwrap().starts_with("127."))
-    );
+    let real = real_graph(&data, &mut old);
     let service = Server::new(Reply::json(&real));
     let metrics = format!("--metrics-url={}", prometheus.url);
     let operator = start(&site, &old, &[&metrics]);
@@ -143,7 +137,7 @@ async fn oc_updates_along_the_real_graph_with_risks_judged_by_prometheus() {
     site.completes("4.12.16").await;
 
     site.oc(&["adm", "upgrade", "channel", "stable-4.13"]).await;
-    let asked = Instant::now();
+
     let is_decided = |version: &Value| {
         let updates = &version["status"]["conditionalUpdates"];
         updates.is_array() && !updates.to_string().contains("Could not evaluate")
@@ -151,59 +145,22 @@ async fn oc_updates_along_the_real_graph_with_risks_judged_by_prometheus() {
     let version = site
         .wait_for("ClusterVersion", "version", "verdicts", is_decided)
         .await;
-    eprintln!(
-        "every risk was decided {:?} after the channel was set",
-        asked.elapsed()
-    );
-    assert_eq!(said(&version, "RetrievedUpdates"), "True : ");
+
+    assert_eq!(describe(&version, "RetrievedUpdates"), "True : ");
     let conditional = list(&version, "conditionalUpdates");
     let recommended = advice(&version).matches("True NotExposedToRisks").count();
     let available = list(&version, "availableUpdates");
     assert_eq!((available.len() - recommended, conditional.len()), (20, 61));
-    // Of the risks that PromQL decides, exactly those that ask for ARO apply.
-    let mut seen = [false; 2];
-    for update in conditional {
-        let verdict = update["conditions"][0]["message"].as_str().unwrap();
-        for risk in update["risks"].as_array().unwrap() {
-            if let Some(query) = risk["matchingRules"][0]["promql"]["promql"].as_str() {
-                let applies = verdict.contains(risk["message"].as_str().unwrap());
-                assert_eq!(applies, query.contains("\"aro\""), "{risk}");
-                seen[usize::from(applies)] = true;
-            }
-        }
-    }
-    assert_eq!(seen, [true; 2]);
-
+    only_the_risks_of_aro_apply(conditional);
     let latest = available[0]["version"].as_str().unwrap();
-    let printed = site
-        .oc(&["adm", "upgrade", "--include-not-recommended"])
-        .await;
-    for text in [
-        "Channel: stable-4.13 (available channels: candidate-4.12,",
-        latest,
-        "Version: 4.13.3\n",
-    ] {
-        assert!(printed.contains(text), "{text}\n{printed}");
-    }
-    let printed = site.oc(&["adm", "upgrade", "recommend"]).await;
-    assert!(
-        printed.contains("Updates to 4.13:") && printed.contains(latest),
-        "{printed}"
-    );
-    let text = scrape(&operator).await;
-    for series in [
-        format!("available_updates{{upstream=\"{}\",channel=\"stable-4.13\"}} {}\n", service.url, available.len()),
-        "operator_update_retrieval_timestamp_seconds{name=\"\"} 1".into(),
-        "conditional_update_condition_seconds{version=\"4.13.3\",condition=\"Recommended\",status=\"False\"".into(),
-    ] {
-        assert!(text.contains(&format!("cluster_version_{series}")), "{series}\n{text}");
-    }
+    oc_lists_the_updates(&site, latest).await;
+    the_metrics_count_the_updates(&operator, &service, available).await;
 
     let other = available[1]["version"].as_str().unwrap();
     site.oc(&["adm", "upgrade", "--to", other]).await;
     let refusal =
         format!("False ImageVerificationFailed: Retrieving payload failed version=\"{other}\"");
-    site.says("ReleaseAccepted", &refusal).await;
+    site.reports("ReleaseAccepted", &refusal).await;
     site.oc(&["adm", "upgrade", "--clear"]).await;
 
     // The newest recommended release becomes one that exists, and is signed.
@@ -232,8 +189,20 @@ async fn oc_updates_along_the_real_graph_with_risks_judged_by_prometheus() {
     eventually("the graph is asked from the new version", from_there).await;
 }
 
-#[tokio::test]
-async fn a_failing_service_gives_a_reason_and_holds_nothing_up() {
+const ADVICE: &str = "1.0.2 1.0.1; 1.0.4 Unknown EvaluationFailed, 1.0.3 False ExposedToRisks, 1.0.2 True NotExposedToRisks";
+
+/// An operator that has reported [`ADVICE`] from a scripted update service and Prometheus.
+struct Advised {
+    site: Site,
+    release: Release,
+    good: Value,
+    service: Server,
+    prometheus: Server,
+    flags: Vec<String>,
+    operator: Process,
+}
+
+async fn advised() -> Advised {
     let site = Site::new().await;
     let release = Release::new("1.0.0").with("10_first_config", config_map("first", "1.0.0"));
     let good = graph(&[
@@ -275,15 +244,36 @@ async fn a_failing_service_gives_a_reason_and_holds_nothing_up() {
     ];
     site.edit_spec(json!({"upstream": format!("{}/graph?tenant=a", service.url)}))
         .await;
+    let flags = Vec::from(flags.map(String::from));
     let operator = start(&site, &release, &flags);
     site.completes("1.0.0").await;
-    site.says("RetrievedUpdates", "False NoChannel").await;
+    site.reports("RetrievedUpdates", "False NoChannel").await;
     assert_eq!(service.requests().len() + prometheus.requests().len(), 0);
 
     site.edit_spec(json!({"channel": "stable"})).await;
-    let expected = "1.0.2 1.0.1; 1.0.4 Unknown EvaluationFailed, 1.0.3 False ExposedToRisks, \
-                    1.0.2 True NotExposedToRisks";
-    advises(&site, expected).await;
+    advises(&site, ADVICE).await;
+    Advised {
+        site,
+        release,
+        good,
+        service,
+        prometheus,
+        flags,
+        operator,
+    }
+}
+
+#[tokio::test]
+async fn each_query_is_run_once_and_the_same_advice_is_not_written_again() {
+    let Advised {
+        site,
+        release,
+        service,
+        prometheus,
+        flags,
+        operator,
+        ..
+    } = advised().await;
     let (asked, queried) = (&service.requests()[0], &prometheus.requests()[0]);
     assert!(asked.starts_with("GET /graph?tenant=a&arch="), "{asked}");
     for text in [
@@ -302,31 +292,6 @@ async fn a_failing_service_gives_a_reason_and_holds_nothing_up() {
             .contains("query=c%7B_id%3D%220e5c8b62-")
     );
 
-    let mut bad_edge = good.clone();
-    bad_edge["edges"] = json!([[0, 99]]);
-    for (reply, reason, cause) in [
-        (
-            Reply::Status(503),
-            "ResponseFailed",
-            "unexpected HTTP status: 503 Service Unavailable",
-        ),
-        (
-            Reply::json(&bad_edge),
-            "ResponseInvalid",
-            "the edge [0, 99]",
-        ),
-        (Reply::Flood(100), "ResponseFailed", "passes the limit"),
-        (Reply::Hang, "RemoteFailed", "in time"),
-    ] {
-        service.reply(reply);
-        let version = site.says("RetrievedUpdates", cause).await;
-        assert!(said(&version, "RetrievedUpdates").starts_with(&format!("False {reason}: Unable")));
-        assert_eq!(advice(&version), expected);
-        site.delete("ConfigMap", "shop/first").await;
-        site.gets_value("first", "1.0.0").await;
-    }
-    service.reply(Reply::json(&good));
-    site.says("RetrievedUpdates", "True").await;
     let timed_out = |version: &Value| version.to_string().contains("(executing PromQL query: ");
     site.wait_for("ClusterVersion", "version", "the query's end", timed_out)
         .await;
@@ -349,12 +314,51 @@ async fn a_failing_service_gives_a_reason_and_holds_nothing_up() {
             .len(),
         1
     );
+}
+
+#[tokio::test]
+async fn a_failing_service_gives_a_reason_and_holds_nothing_up() {
+    let advised = advised().await;
+    let Advised {
+        site,
+        good,
+        service,
+        ..
+    } = &advised;
+    let mut bad_edge = good.clone();
+    bad_edge["edges"] = json!([[0, 99]]);
+    for (reply, reason, cause) in [
+        (
+            Reply::Status(503),
+            "ResponseFailed",
+            "unexpected HTTP status: 503 Service Unavailable",
+        ),
+        (
+            Reply::json(&bad_edge),
+            "ResponseInvalid",
+            "the edge [0, 99]",
+        ),
+        (Reply::Flood(100), "ResponseFailed", "passes the limit"),
+        (Reply::Hang, "RemoteFailed", "in time"),
+    ] {
+        service.reply(reply);
+        let version = site.reports("RetrievedUpdates", cause).await;
+        assert!(
+            describe(&version, "RetrievedUpdates").starts_with(&format!("False {reason}: Unable"))
+        );
+        assert_eq!(advice(&version), ADVICE);
+        site.delete("ConfigMap", "shop/first").await;
+        site.gets_value("first", "1.0.0").await;
+    }
+    service.reply(Reply::json(good));
+    site.reports("RetrievedUpdates", "True").await;
 
     service.reply(Reply::Status(503));
     site.edit_spec(json!({"channel": "fast"})).await;
-    advises(&site, "; ").await;
+    advises(site, "; ").await;
     service.reply(Reply::json(&json!({})));
-    site.says("RetrievedUpdates", "False VersionNotFound").await;
+    site.reports("RetrievedUpdates", "False VersionNotFound")
+        .await;
 
     // 0.0.0.0 reaches the same server, and unlike 127.0.0.1 does not bypass a proxy by itself.
     let proxy = Server::new(Reply::Status(502));
@@ -365,10 +369,11 @@ async fn a_failing_service_gives_a_reason_and_holds_nothing_up() {
         .await;
     site.edit_spec(json!({"upstream": service.url.replace("127.0.0.1", "0.0.0.0")}))
         .await;
-    site.says("RetrievedUpdates", "502 Bad Gateway").await;
+    site.reports("RetrievedUpdates", "502 Bad Gateway").await;
     site.patch_status("Proxy", "cluster", json!({"noProxy": "0.0.0.0"}))
         .await;
-    site.says("RetrievedUpdates", "False VersionNotFound").await;
+    site.reports("RetrievedUpdates", "False VersionNotFound")
+        .await;
 }
 
 #[tokio::test]
@@ -408,7 +413,7 @@ async fn updates_go_by_version_by_architecture_and_by_themselves() {
     for version in ["1.7.0", "1.8.0", "1.9.0"] {
         site.edit_spec(json!({"desiredUpdate": {"version": version}}))
             .await;
-        site.says("Invalid", version).await;
+        site.reports("Invalid", version).await;
     }
     assert_eq!(service.requests().len(), 1);
 
@@ -493,7 +498,7 @@ async fn behind_their_gate_alerts_are_risks_and_risks_can_be_accepted() {
     let expected = "1.0.1; 1.1.0 False ClusterVersionOverrides, 1.0.2 Unknown EvaluationFailed, \
                     1.0.1 True AllExposedRisksAccepted";
     let version = advises(&site, expected).await;
-    assert_eq!(said(&version, "Invalid"), "absent");
+    assert_eq!(describe(&version, "Invalid"), "absent");
     let names = &version["status"]["conditionalUpdates"][2]["riskNames"];
     assert_eq!(*names, json!(["DiskFull", "Leak", "Rare"]));
     let text = scrape(&operator).await;
@@ -517,4 +522,67 @@ async fn behind_their_gate_alerts_are_risks_and_risks_can_be_accepted() {
         risks.contains("; It is exposed to the risks [DiskFull,Leak] which"),
         "{risks}"
     );
+}
+
+/// Of the risks that PromQL decides, exactly those that ask for ARO apply.
+fn only_the_risks_of_aro_apply(conditional: &[Value]) {
+    let mut seen = [false; 2];
+    for update in conditional {
+        let verdict = update["conditions"][0]["message"].as_str().unwrap();
+        for risk in update["risks"].as_array().unwrap() {
+            if let Some(query) = risk["matchingRules"][0]["promql"]["promql"].as_str() {
+                let applies = verdict.contains(risk["message"].as_str().unwrap());
+                assert_eq!(applies, query.contains("\"aro\""), "{risk}");
+                seen[usize::from(applies)] = true;
+            }
+        }
+    }
+    assert_eq!(seen, [true; 2]);
+}
+
+async fn oc_lists_the_updates(site: &Site, latest: &str) {
+    let printed = site
+        .oc(&["adm", "upgrade", "--include-not-recommended"])
+        .await;
+    for text in [
+        "Channel: stable-4.13 (available channels: candidate-4.12,",
+        latest,
+        "Version: 4.13.3\n",
+    ] {
+        assert!(printed.contains(text), "{text}\n{printed}");
+    }
+    let printed = site.oc(&["adm", "upgrade", "recommend"]).await;
+    assert!(
+        printed.contains("Updates to 4.13:") && printed.contains(latest),
+        "{printed}"
+    );
+}
+
+async fn the_metrics_count_the_updates(operator: &Process, service: &Server, available: &[Value]) {
+    let text = scrape(operator).await;
+    for series in [
+        format!("available_updates{{upstream=\"{}\",channel=\"stable-4.13\"}} {}\n", service.url, available.len()),
+        "operator_update_retrieval_timestamp_seconds{name=\"\"} 1".into(),
+        "conditional_update_condition_seconds{version=\"4.13.3\",condition=\"Recommended\",status=\"False\"".into(),
+    ] {
+        assert!(text.contains(&format!("cluster_version_{series}")), "{series}\n{text}");
+    }
+}
+
+/// OpenShift's graph, with its images on loopback. `release` becomes its node 4.12.16.
+fn real_graph(data: &Path, release: &mut Release) -> Value {
+    let text = fs::read_to_string(data.join("graphs/stable-4.13-amd64.json")).unwrap();
+    let mut real: Value = text.replace("quay.io/", "127.0.0.1:1/").parse().unwrap();
+    let nodes = real["nodes"].as_array_mut().unwrap();
+    let ours = nodes
+        .iter()
+        .find(|node| node["version"] == "4.12.16")
+        .unwrap();
+    release.image = ours["payload"].as_str().unwrap().into();
+    assert!(
+        nodes
+            .iter()
+            .all(|node| node["payload"].as_str().unwrap().starts_with("127."))
+    );
+    real
 }

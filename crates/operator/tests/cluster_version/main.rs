@@ -1,7 +1,6 @@
 //! `plimsoll cluster-version`, run against a real API server.
 //!
-//! A cluster has one ClusterVersion and one FeatureGate, so each test starts a server of its own
-//! and tells a long story.
+//! A cluster has one ClusterVersion and one FeatureGate, so each test starts a server of its own.
 #![cfg(test)]
 
 mod applying;
@@ -11,10 +10,11 @@ mod continuity;
 mod crashes;
 mod gates;
 mod graph;
+mod listener;
+mod openshift_manifests;
 mod other_releases;
 mod pruning;
 mod pulling;
-mod real_payload;
 mod refusals;
 mod release;
 mod reporting;

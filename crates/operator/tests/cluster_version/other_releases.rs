@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     release::{Release, annotated, config_map, deployment},
-    site::{NAMESPACE, Site, USER, history, said, stop},
+    site::{NAMESPACE, Site, USER, describe, history, stop},
 };
 
 const CRD: &str = "clusterversions.config.openshift.io";
@@ -23,9 +23,9 @@ async fn a_template_that_only_the_new_operator_can_fill_in_is_left_to_it() {
     let of = |version| Release::new(version).with("50_a_map", config_map("a", version));
     let mut own = deployment("cluster-version-operator", json!([{"name": "{{ .New }}"}]));
     own["metadata"]["namespace"] = NAMESPACE.into();
-    let hopeless = with_template(of("1.0.1"), own);
-    let hopeless = registry
-        .push_release("release:hopeless", hopeless.path())
+    let unusable = with_template(of("1.0.1"), own);
+    let unusable = registry
+        .push_release("release:hopeless", unusable.path())
         .await;
     let new = with_template(of("1.0.1"), config_map("new", "{{ .New }}"));
     let image = registry.push_release("release:new", new.path()).await;
@@ -33,14 +33,14 @@ async fn a_template_that_only_the_new_operator_can_fill_in_is_left_to_it() {
     let operator = site.start(&old);
     site.completes("1.0.0").await;
 
-    site.request_update(&hopeless, true).await;
-    let version = site.says("ReleaseAccepted", "False LoadPayload").await;
-    assert!(said(&version, "ReleaseAccepted").contains("the operator's own Deployment"));
+    site.request_update(&unusable, true).await;
+    let version = site.reports("ReleaseAccepted", "False LoadPayload").await;
+    assert!(describe(&version, "ReleaseAccepted").contains("the operator's own Deployment"));
 
     site.request_update(&image, true).await;
     let waiting =
         "2 of 3 done (66% complete), waiting on file \"manifests/0000_00_operator_new.json\"";
-    let version = site.says("Progressing", waiting).await;
+    let version = site.reports("Progressing", waiting).await;
     let risks = version["status"]["history"][0]["acceptedRisks"].to_string();
     assert!(
         risks.contains("left to the release's own operator"),
@@ -122,6 +122,6 @@ async fn the_capabilities_are_those_that_the_crd_lists() {
     site.completes("1.0.1").await;
     knows(json!(["Console", "Novel"])).await;
     assert_eq!(site.value("novel").await, "on");
-    assert!(said(&site.version().await, "Failing").starts_with("False"));
+    assert!(describe(&site.version().await, "Failing").starts_with("False"));
     stop(operator).await;
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     release::{Release, annotated, cluster_operator, config_map, crd, deployment, object, with},
-    site::{NAMESPACE, Site, USER, said, stop},
+    site::{NAMESPACE, Site, USER, describe, stop},
 };
 
 const PLIMSOLL: &str = env!("CARGO_BIN_EXE_plimsoll");
@@ -25,7 +25,7 @@ async fn roll_out(site: &Site, release: &Release) -> String {
     let version = release.image.rsplit(':').next().unwrap();
     let completed = site.completes(version).await;
     stop(operator).await;
-    said(&completed, "Failing")
+    describe(&completed, "Failing")
 }
 
 /// The exit code and the output of `plimsoll`.
@@ -154,7 +154,7 @@ async fn a_suspended_object_is_named_and_holds_an_update_that_changes_it() {
     let suspend =
         |value: Value| json!({"metadata": {"annotations": {"plimsoll.dev/suspend": value}}});
     (site.patch("ConfigMap", "shop/held", suspend("true".into()))).await;
-    site.says(
+    site.reports(
         "Failing",
         "False : * configmap \"shop/held\": it is suspended",
     )
@@ -162,7 +162,7 @@ async fn a_suspended_object_is_named_and_holds_an_update_that_changes_it() {
     stop(operator).await;
 
     let _operator = site.start(&new);
-    site.says(
+    site.reports(
         "Progressing",
         "\"shop/held\": it is suspended, and must change",
     )
@@ -172,7 +172,10 @@ async fn a_suspended_object_is_named_and_holds_an_update_that_changes_it() {
         ["1.0.0", "1.0.0"]
     );
     (site.patch("ConfigMap", "shop/held", suspend(Value::Null))).await;
-    assert_eq!(said(&site.completes("1.1.0").await, "Failing"), "False : ");
+    assert_eq!(
+        describe(&site.completes("1.1.0").await, "Failing"),
+        "False : "
+    );
 }
 
 #[tokio::test]

@@ -21,7 +21,7 @@ async fn what_nodes_would_not_run_is_refused_even_with_force() {
     let foreign = Image::release(new.path());
     let foreign = registry.push_for("foreign:1", &foreign, "s390x").await;
     site.request_update(&foreign, true).await;
-    site.says("ReleaseAccepted", "it is an image for linux/s390x")
+    site.reports("ReleaseAccepted", "it is an image for linux/s390x")
         .await;
 
     // Nothing listens at the source, whose mirror comes later.
@@ -46,7 +46,7 @@ async fn what_nodes_would_not_run_is_refused_even_with_force() {
         ))
         .await;
         site.request_update(&image, true).await;
-        let version = site.says("ReleaseAccepted", cause).await;
+        let version = site.reports("ReleaseAccepted", cause).await;
         assert_eq!(history(&version), "1.0.0 Completed");
     }
 
@@ -68,7 +68,7 @@ async fn a_mirror_is_trusted_by_the_bundle_that_an_installer_leaves() {
 
     site.request_update(&image.replace(registry.address(), &address), true)
         .await;
-    site.says("ReleaseAccepted", "UnknownIssuer").await;
+    site.reports("ReleaseAccepted", "UnknownIssuer").await;
     site.apply(&object("v1", "Namespace", "openshift-config"))
         .await;
     let bundle = object("v1", "ConfigMap", "openshift-config/user-ca-bundle");

@@ -15,7 +15,7 @@ fn spawn(site: &Site, args: &str) -> Process {
     Process::spawn((command.args(args.split(' '))).env("KUBECONFIG", site.kubeconfig()))
 }
 
-async fn says(site: &Site, args: &str, code: i32, text: &str) {
+async fn reports(site: &Site, args: &str, code: i32, text: &str) {
     let command = spawn(site, args);
     assert_eq!(command.wait().await.code(), Some(code), "{args}");
     assert!(command.stdout().contains(text), "{args}");
@@ -47,12 +47,12 @@ async fn a_release_is_settled_only_while_its_operator_runs_in_whatever_namespace
     operators.report_all("1.0.0");
     let mut command = site.command(release.path(), &release.image);
     let operator = Process::spawn(command.args(["--listen=", "--namespace=platform"]));
-    says(&site, "wait --version 1.0.0", 0, "Settled at 1.0.0").await;
+    reports(&site, "wait --version 1.0.0", 0, "Settled at 1.0.0").await;
     lease(&site, "stranger", "someone-else", true).await;
-    says(&site, "status", 0, "Healthy at 1.0.0").await;
+    reports(&site, "status", 0, "Healthy at 1.0.0").await;
 
     site.request_update("127.0.0.1:1/release:2.0.0", true).await;
-    says(
+    reports(
         &site,
         "wait --version 2.0.0 --fail-fast",
         1,
@@ -60,24 +60,24 @@ async fn a_release_is_settled_only_while_its_operator_runs_in_whatever_namespace
     )
     .await;
     site.edit_spec(json!({"desiredUpdate": null})).await;
-    says(&site, "wait --fail-fast", 0, "Settled at 1.0.0").await;
+    reports(&site, "wait --fail-fast", 0, "Settled at 1.0.0").await;
 
     stop(operator).await;
     let unheld = "Lease platform/version is not held";
-    says(
+    reports(
         &site,
         "status",
         0,
         "Unknown at 1.0.0: nobody is reporting on the release",
     )
     .await;
-    says(&site, "wait --timeout 0", 1, unheld).await;
-    says(&site, "check", 1, unheld).await;
-    says(&site, "wait first", 0, "Settled at 1.0.0").await;
+    reports(&site, "wait --timeout 0", 1, unheld).await;
+    reports(&site, "check", 1, unheld).await;
+    reports(&site, "wait first", 0, "Settled at 1.0.0").await;
 
     // With no Lease of its own, the operator may be running without leader election.
     site.delete("Lease", "platform/version").await;
-    says(&site, "wait", 0, "Settled at 1.0.0").await;
+    reports(&site, "wait", 0, "Settled at 1.0.0").await;
     lease(&site, "old", "cluster-version-operator", false).await;
     let waiting = spawn(&site, "wait");
     waiting.wait_for_log("Lease old/version has expired").await;

@@ -136,7 +136,7 @@ fn answer(mut stream: impl Read + Write, state: &Mutex<(Script, Vec<String>)>) -
     }
 }
 
-fn install_tls_provider() {
+pub(crate) fn install_tls_provider() {
     #[expect(deprecated, reason = "ring is the one provider of the workspace")]
     let _ = rustls::crypto::ring::default_provider().install_default();
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     release::{Release, annotated, config_map, object, with},
     servers::{Reply, Server},
-    site::{NAMESPACE, Site, history, said, stop},
+    site::{NAMESPACE, Site, describe, history, stop},
 };
 
 const UNSIGNED: &str = "False ImageVerificationFailed";
@@ -33,13 +33,22 @@ async fn explains(site: &Site, cause: &str) {
     assert_eq!(event["reason"], "RetrievePayloadFailed");
 }
 
-/// Makes the request anew, so that nothing that was said of it before is taken for an answer.
+/// Makes the request anew, so that an earlier refusal is not mistaken for the answer.
 async fn is_refused(site: &Site, image: &str, cause: &str) {
     site.edit_spec(json!({"desiredUpdate": null})).await;
-    site.says("ReleaseAccepted", "True").await;
+    site.reports("ReleaseAccepted", "True").await;
     site.request_update(image, false).await;
-    site.says("ReleaseAccepted", UNSIGNED).await;
+    site.reports("ReleaseAccepted", UNSIGNED).await;
     explains(site, cause).await;
+}
+
+/// What must not change while a request is refused or waits.
+fn progress(version: &Value) -> [String; 3] {
+    [
+        history(version),
+        describe(version, "Failing"),
+        describe(version, "Progressing"),
+    ]
 }
 
 async fn annotate(site: &Site, key: &str, value: impl Into<Value>) {
@@ -48,20 +57,17 @@ async fn annotate(site: &Site, key: &str, value: impl Into<Value>) {
 }
 
 #[tokio::test]
-async fn only_a_good_openpgp_signature_starts_an_update() {
-    let Some((ours, stranger)) = Gpg::generate("rsa2048").zip(Gpg::generate("ed25519")) else {
+async fn a_bad_openpgp_signature_or_store_starts_no_update() {
+    let Some((ours, stranger)) = Gpg::generate("ed25519").zip(Gpg::generate("ed25519")) else {
         return;
     };
     let (site, registry) = tokio::join!(Site::new(), Registry::start());
-    let (store, other) = (
-        Server::new(Reply::Status(404)),
-        Server::new(Reply::Status(404)),
-    );
-    let trust = |gpg: &Gpg| json!({"verifier-public-key-ours": gpg.public_key(), "store-a": other.url, "store-b": format!("{}/b/", store.url)});
+    let store = Server::new(Reply::Status(404));
+    let trust = |gpg: &Gpg| json!({"verifier-public-key-ours": gpg.public_key(), "store-b": format!("{}/b/", store.url)});
     let old = trusting("1.0.0", trust(&ours));
     let new = trusting("1.2.0", trust(&stranger));
     let image = registry.push_release("release:1.2.0", new.path()).await;
-    let operator = site.start(&old);
+    let _operator = site.start(&old);
     site.completes("1.0.0").await;
     let revisions = site.record("ClusterVersion", "version").await;
 
@@ -81,68 +87,59 @@ async fn only_a_good_openpgp_signature_starts_an_update() {
         store.store(&image, vec![signature]);
         is_refused(&site, &image, cause).await;
     }
-    let refusal = said(&site.version().await, "ReleaseAccepted");
+    let refusal = describe(&site.version().await, "ReleaseAccepted");
     assert!(
         refusal.ends_with("against keyrings: verifier-public-key-ours"),
         "{refusal}"
     );
     let tag = registry.pull_spec("release:1.2.0");
     is_refused(&site, &tag, "not accessed via digest").await;
-    // The spec's stores replace the release's.
-    store.store(
-        &image,
-        vec![
-            Reply::Status(500),
-            Reply::Body(Vec::new()),
-            Reply::Body(good),
-        ],
-    );
-    let custom = |stores: Value| site.edit_spec(json!({"signatureStores": stores}));
+
     // OpenShift's default CRD lacks the field.
     if plimsoll_sandbox::real_inputs().is_none() {
-        custom(json!([{"url": store.url, "ca": {"name": "absent"}}])).await;
-        is_refused(
-            &site,
-            &image,
-            "no ca.crt in ConfigMap openshift-config/absent",
-        )
-        .await;
-        let (secure, ca) = Server::secure(Reply::Body(stranger.sign(&image)));
-        site.apply(&object("v1", "Namespace", "openshift-config"))
-            .await;
-        let map = object("v1", "ConfigMap", "openshift-config/store");
-        site.apply(&with(map, "data", json!({"ca.crt": ca}))).await;
-        custom(json!([{"url": secure.url, "ca": {"name": "store"}}])).await;
-        explains(
-            &site,
-            &format!("{}/: the signature was not made", secure.url),
-        )
-        .await;
-        custom(json!([])).await;
-        explains(&site, "spec.signatureStores is empty").await;
+        the_specs_stores_replace_the_releases(&site, &image, &store, &stranger).await;
     }
     assert!(
         !registry.process().logs().contains("GET /v2/release/"),
         "it was read unverified"
     );
 
+    assert_eq!(revisions.changes(progress).await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_signed_update_waits_for_its_waiver_and_window_and_stays_verified() {
+    let Some(ours) = Gpg::generate("rsa2048") else {
+        return;
+    };
+    let (site, registry) = tokio::join!(Site::new(), Registry::start());
     // One store never answers, and the other has the signature in third place.
-    other.reply(Reply::Hang);
-    custom(Value::Null).await;
+    let (silent, store) = (Server::new(Reply::Hang), Server::new(Reply::Status(404)));
+    let trust = json!({"verifier-public-key-ours": ours.public_key(), "store-a": silent.url, "store-b": store.url});
+    let [old, new] = ["1.0.0", "1.2.0"].map(|version| trusting(version, trust.clone()));
+    let image = registry.push_release("release:1.2.0", new.path()).await;
+    let good = Reply::Body(ours.sign(&image));
+    store.store(
+        &image,
+        vec![Reply::Status(500), Reply::Body(Vec::new()), good],
+    );
+    let operator = site.start(&old);
+    site.completes("1.0.0").await;
+    let revisions = site.record("ClusterVersion", "version").await;
+
     site.request_update(&image, false).await;
-    site.says("ReleaseAccepted", "MultipleMinorVersionsUpdate")
+    site.reports("ReleaseAccepted", "MultipleMinorVersionsUpdate")
         .await;
     annotate(&site, "plimsoll.dev/maintenance-window", "Sundays").await;
     annotate(&site, "plimsoll.dev/waive", format!("{image}=GiantHop")).await;
-    site.says("ReleaseAccepted", "maintenance-window is invalid")
+    site.reports("ReleaseAccepted", "maintenance-window is invalid")
         .await;
     let later = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(48);
     let window = format!("{} 02:00-06:00 Europe/Berlin", later.strftime("%a"));
     annotate(&site, "plimsoll.dev/maintenance-window", window).await;
     let waiting = "Unknown WaitingForMaintenanceWindow";
-    site.says("ReleaseAccepted", waiting).await;
-    let state = |v: &Value| (history(v), said(v, "Failing"), said(v, "Progressing"));
-    assert_eq!(revisions.changes(state).await.len(), 1);
+    site.reports("ReleaseAccepted", waiting).await;
+    assert_eq!(revisions.changes(progress).await.len(), 1);
     assert_eq!(site.value("first").await, "1.0.0");
 
     // It stays verified across a restart, with every store gone.
@@ -261,14 +258,45 @@ async fn red_hats_signatures_verify_with_the_real_config_map() {
     let _operator = site.start(&release);
     site.completes("4.14.0").await;
 
-    // The images are not to be had, so a request that is verified fails at the pull.
+    // The images do not exist, so a request that is verified fails at the pull.
     let image = |name: &str| format!("127.0.0.1:1/release@{}", name.replace('=', ":"));
     site.request_update(&image(in_store), false).await;
-    site.says("ReleaseAccepted", "False RetrievePayload").await;
+    site.reports("ReleaseAccepted", "False RetrievePayload")
+        .await;
     is_refused(&site, &image(in_map), "verifier-public-key-redhat").await;
     let mut map = object("v1", "ConfigMap", "openshift-config-managed/mirrored");
     map["metadata"]["labels"] = json!({"release.openshift.io/verification-signatures": ""});
     map["binaryData"][in_map.replace('=', "-") + "-1"] = STANDARD.encode(signature(in_map)).into();
     site.apply(&map).await;
-    site.says("ReleaseAccepted", "False RetrievePayload").await;
+    site.reports("ReleaseAccepted", "False RetrievePayload")
+        .await;
+}
+
+async fn the_specs_stores_replace_the_releases(
+    site: &Site,
+    image: &str,
+    store: &Server,
+    stranger: &Gpg,
+) {
+    let custom = |stores: Value| site.edit_spec(json!({"signatureStores": stores}));
+    custom(json!([{"url": store.url, "ca": {"name": "absent"}}])).await;
+    is_refused(
+        site,
+        image,
+        "no ca.crt in ConfigMap openshift-config/absent",
+    )
+    .await;
+    let (secure, ca) = Server::secure(Reply::Body(stranger.sign(image)));
+    site.apply(&object("v1", "Namespace", "openshift-config"))
+        .await;
+    let map = object("v1", "ConfigMap", "openshift-config/store");
+    site.apply(&with(map, "data", json!({"ca.crt": ca}))).await;
+    custom(json!([{"url": secure.url, "ca": {"name": "store"}}])).await;
+    explains(
+        site,
+        &format!("{}/: the signature was not made", secure.url),
+    )
+    .await;
+    custom(json!([])).await;
+    explains(site, "spec.signatureStores is empty").await;
 }

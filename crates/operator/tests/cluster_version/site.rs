@@ -35,7 +35,7 @@ impl Site {
         site.prepared().await
     }
 
-    /// For a test of the real payload, which has no use for generated CRDs.
+    /// With OpenShift's own CRDs in place of the generated ones.
     pub(crate) async fn with_real_crds(data: &Path) -> Self {
         let site = Self(Sandbox::start().await.unwrap());
         site.install_real_crds(data, KINDS).await;
@@ -93,11 +93,11 @@ impl Site {
         self.edit_spec(json!({"desiredUpdate": update})).await;
     }
 
-    /// Waits until a condition, as [`said`] prints it, contains `text` and answers the current spec.
-    pub(crate) async fn says(&self, type_: &str, text: &str) -> Value {
+    /// Waits until a condition, as [`describe`] prints it, contains `text` and answers the current spec.
+    pub(crate) async fn reports(&self, type_: &str, text: &str) -> Value {
         let what = format!("{type_} to say {text:?}");
         let test = |version: &Value| {
-            said(version, type_).contains(text)
+            describe(version, type_).contains(text)
                 && version["status"]["observedGeneration"] == version["metadata"]["generation"]
         };
         self.wait_for("ClusterVersion", "version", &what, test)
@@ -105,7 +105,7 @@ impl Site {
     }
 
     pub(crate) async fn completes(&self, version: &str) -> Value {
-        self.says("Progressing", &format!("Cluster version is {version}"))
+        self.reports("Progressing", &format!("Cluster version is {version}"))
             .await
     }
 
@@ -140,7 +140,7 @@ impl Site {
 }
 
 /// A condition as `Status Reason: message`, or `absent`.
-pub(crate) fn said(object: &Value, type_: &str) -> String {
+pub(crate) fn describe(object: &Value, type_: &str) -> String {
     let condition = condition(object, type_);
     let [status, reason, message] =
         ["status", "reason", "message"].map(|key| condition[key].as_str().unwrap_or_default());

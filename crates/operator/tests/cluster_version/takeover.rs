@@ -2,12 +2,13 @@
 
 use std::process::Command;
 
-use plimsoll_sandbox::{Process, eventually, real_inputs, yaml};
+use plimsoll_sandbox::{Operators, eventually, real_inputs, yaml};
 use serde_json::{Value, json};
 
 use crate::{
+    listener::start_listening,
     release::{Release, cluster_operator, deployment, object, with},
-    site::{NAMESPACE, Site, history, said, stop},
+    site::{NAMESPACE, Site, describe, history, stop},
 };
 
 #[tokio::test]
@@ -38,32 +39,13 @@ async fn a_cluster_that_the_go_operator_ran_is_taken_over_without_a_restart() {
     site.create(&cluster_operator("web", "4.14.1")).await;
     site.wait_for_condition("ClusterOperator", "web", "Available", "True")
         .await;
-    let lease = object(
-        "coordination.k8s.io/v1",
-        "Lease",
-        &format!("{NAMESPACE}/version"),
-    );
-    site.apply(&with(
-        lease,
-        "spec",
-        json!({"holderIdentity": "", "leaseDurationSeconds": 1, "leaseTransitions": 7}),
-    ))
-    .await;
-
+    leave_a_released_lease(&site).await;
     let revisions = site.record("ClusterVersion", "version").await;
-    let certificate = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    old.write("tls.crt", &certificate.cert.pem());
-    old.write("tls.key", &certificate.signing_key.serialize_pem());
-    let mut command = site.command(old.path(), &old.image);
-    command
-        .current_dir(old.path())
-        .args(["--listen=127.0.0.1:0", "--hypershift"]);
-    let operator =
-        Process::spawn(command.args(["--serving-cert-file=tls.crt", "--serving-key-file=tls.key"]));
+    let (operator, url, _) = start_listening(&site, &old).await;
     let is_owned = |operator: &Value| operator["metadata"]["ownerReferences"].is_array();
     site.wait_for("ClusterOperator", "web", "its owner", is_owned)
         .await;
-    let version = site.says("RetrievedUpdates", "False NoChannel").await;
+    let version = site.reports("RetrievedUpdates", "False NoChannel").await;
     assert_eq!(version["status"]["history"], before["status"]["history"]);
     for type_ in ["Available", "Progressing", "Failing"] {
         let condition = |version: &Value| plimsoll_sandbox::condition(version, type_).clone();
@@ -78,34 +60,7 @@ async fn a_cluster_that_the_go_operator_ran_is_taken_over_without_a_restart() {
         web["spec"]
     );
 
-    operators.degrade("web");
-    site.says("Failing", "True").await;
-    let url = operator.wait_for_log("listening on https://").await;
-    let url = &url[url.find("https://").unwrap()..];
-    let image = &old.image;
-    let expected = [
-        format!(r#"cluster_version{{type="completed",version="4.14.1",image="{image}","#),
-        format!(
-            r#"cluster_version{{type="failure",version="4.14.1",image="{image}",from_version="4.14.1"}} 1"#
-        ),
-        r#"cluster_version_payload{version="4.14.1",type="applied"} 3"#.into(),
-        r#"cluster_version_payload{version="4.14.1",type="pending"} 0"#.into(),
-        r#"cluster_operator_payload_errors{version="4.14.1"} 0"#.into(),
-        r#"cluster_version_capability{name="Console"} 1"#.into(),
-        r#"cluster_operator_up{name="version",version="4.14.1",reason=""} 1"#.into(),
-        r#"cluster_operator_up{name="web",version="4.14.1",reason="AsExpected"} 1"#.into(),
-        r#"cluster_operator_conditions{name="web",condition="Degraded",reason="OperandFailing"} 1"#
-            .into(),
-        r#"cluster_operator_condition_transitions{name="web",condition="Degraded"} 1"#.into(),
-        r#"cluster_installer{type="",version="",invoker=""} 1"#.into(),
-    ];
-    let metrics = eventually("metrics", async || scrape(&site, url).await).await;
-    for line in expected {
-        assert!(
-            metrics.lines().any(|have| have.starts_with(&line)),
-            "no {line} in\n{metrics}"
-        );
-    }
+    serves_the_go_operators_metrics(&site, &operators, &url, &old.image).await;
     operators.release("web");
     stop(operator).await;
 
@@ -117,7 +72,7 @@ async fn a_cluster_that_the_go_operator_ran_is_taken_over_without_a_restart() {
         history(&version),
         format!("4.14.2 Completed, {}", history(&before))
     );
-    assert!(said(&version, "ReleaseAccepted").starts_with("True PayloadLoaded"));
+    assert!(describe(&version, "ReleaseAccepted").starts_with("True PayloadLoaded"));
     let web = site.get("Deployment", "shop/web").await;
     assert_eq!(
         web["spec"]["template"]["spec"]["containers"][0]["env"],
@@ -171,4 +126,51 @@ async fn scrape(site: &Site, url: &str) -> Option<String> {
         .status
         .success()
         .then(|| String::from_utf8(output.stdout).unwrap())
+}
+
+async fn serves_the_go_operators_metrics(
+    site: &Site,
+    operators: &Operators,
+    url: &str,
+    image: &str,
+) {
+    operators.degrade("web");
+    site.reports("Failing", "True").await;
+    let expected = [
+        format!(r#"cluster_version{{type="completed",version="4.14.1",image="{image}","#),
+        format!(
+            r#"cluster_version{{type="failure",version="4.14.1",image="{image}",from_version="4.14.1"}} 1"#
+        ),
+        r#"cluster_version_payload{version="4.14.1",type="applied"} 3"#.into(),
+        r#"cluster_version_payload{version="4.14.1",type="pending"} 0"#.into(),
+        r#"cluster_operator_payload_errors{version="4.14.1"} 0"#.into(),
+        r#"cluster_version_capability{name="Console"} 1"#.into(),
+        r#"cluster_operator_up{name="version",version="4.14.1",reason=""} 1"#.into(),
+        r#"cluster_operator_up{name="web",version="4.14.1",reason="AsExpected"} 1"#.into(),
+        r#"cluster_operator_conditions{name="web",condition="Degraded",reason="OperandFailing"} 1"#
+            .into(),
+        r#"cluster_operator_condition_transitions{name="web",condition="Degraded"} 1"#.into(),
+        r#"cluster_installer{type="",version="",invoker=""} 1"#.into(),
+    ];
+    let metrics = eventually("metrics", async || scrape(site, url).await).await;
+    for line in expected {
+        assert!(
+            metrics.lines().any(|have| have.starts_with(&line)),
+            "no {line} in\n{metrics}"
+        );
+    }
+}
+
+async fn leave_a_released_lease(site: &Site) {
+    let lease = object(
+        "coordination.k8s.io/v1",
+        "Lease",
+        &format!("{NAMESPACE}/version"),
+    );
+    site.apply(&with(
+        lease,
+        "spec",
+        json!({"holderIdentity": "", "leaseDurationSeconds": 1, "leaseTransitions": 7}),
+    ))
+    .await;
 }

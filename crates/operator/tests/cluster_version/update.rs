@@ -7,31 +7,32 @@ use serde_json::{Value, json};
 
 use crate::{
     release::{Release, config_map, deleted},
-    site::{Site, history, said, stop},
+    site::{Site, describe, history, stop},
 };
 
-#[tokio::test]
-async fn oc_drives_an_update_that_keeps_run_level_order() {
-    let (site, registry) = tokio::join!(Site::new(), Registry::start());
-    let operators = site.operators();
-    operators.report_all("1.0.0");
-    operators.set("third", Health::Silent);
+fn releases() -> (Release, Release) {
     let old = Release::of_three_levels("1.0.0")
         .with("20_retired_config", config_map("retired", "1"))
         .with("20_forgotten_config", config_map("forgotten", "1"));
     let new = Release::of_three_levels("1.1.0")
         .with("20_retired_config", deleted(config_map("retired", "")));
-    let image = registry.push_release("release:1.1.0", new.path()).await;
+    (old, new)
+}
 
-    // An install applies every level at once, and waits for an operator without failing.
-    let operator = site.start(&old);
+#[tokio::test]
+async fn an_install_applies_every_level_at_once_and_waits_without_failing() {
+    let (site, (old, _)) = (Site::new().await, releases());
+    let operators = site.operators();
+    operators.report_all("1.0.0");
+    operators.set("third", Health::Silent);
+    let _operator = site.start(&old);
     let version = site
-        .says(
+        .reports(
             "Progressing",
             "9 of 10 done (90% complete), waiting on third",
         )
         .await;
-    assert_eq!(said(&version, "Failing"), "False : ");
+    assert_eq!(describe(&version, "Failing"), "False : ");
     assert_eq!(site.value("last").await, "1.0.0");
     let third = site.get("ClusterOperator", "third").await;
     assert_eq!(third["status"]["relatedObjects"][0]["name"], "shop");
@@ -46,13 +47,19 @@ async fn oc_drives_an_update_that_keeps_run_level_order() {
         printed.starts_with("Cluster version is 1.0.0\n"),
         "{printed}"
     );
+}
 
-    site.patch(
-        "ConfigMap",
-        "shop/retired",
-        json!({"metadata": {"finalizers": ["example.com/keep"]}}),
-    )
-    .await;
+#[tokio::test]
+async fn oc_drives_an_update_that_keeps_run_level_order() {
+    let (site, registry) = tokio::join!(Site::new(), Registry::start());
+    let (operators, (old, new)) = (site.operators(), releases());
+    operators.report_all("1.0.0");
+    let image = registry.push_release("release:1.1.0", new.path()).await;
+    let _operator = site.start(&old);
+    site.completes("1.0.0").await;
+
+    let keep = json!({"metadata": {"finalizers": ["example.com/keep"]}});
+    site.patch("ConfigMap", "shop/retired", keep).await;
     let printed = site
         .oc(&[
             "adm",
@@ -68,9 +75,12 @@ async fn oc_drives_an_update_that_keeps_run_level_order() {
         "{printed}"
     );
     let waiting = "Working towards 1.1.0: 2 of 9 done (22% complete), waiting on first";
-    let version = site.says("Progressing", waiting).await;
+    let version = site.reports("Progressing", waiting).await;
     assert_eq!(history(&version), "1.1.0 Partial, 1.0.0 Completed");
-    assert_eq!(said(&version, "Available"), "True : Done applying 1.0.0");
+    assert_eq!(
+        describe(&version, "Available"),
+        "True : Done applying 1.0.0"
+    );
     assert_eq!(
         [site.value("first").await, site.value("second").await],
         ["1.1.0", "1.0.0"]
@@ -89,8 +99,66 @@ async fn oc_drives_an_update_that_keeps_run_level_order() {
     site.delete("ConfigMap", "shop/first").await;
     site.gets_value("first", "1.1.0").await;
 
+    operators.report_all("1.1.0");
+    let version = site.completes("1.1.0").await;
+    assert_eq!(history(&version), "1.1.0 Completed, 1.0.0 Completed");
+    let risks = version["status"]["history"][0]["acceptedRisks"]
+        .as_str()
+        .unwrap();
+    assert!(
+        risks.contains("because the update was forced") && risks.contains("NoChannel"),
+        "{risks}"
+    );
+
+    assert_eq!(
+        [site.value("last").await, site.value("forgotten").await],
+        ["1.1.0", "1"]
+    );
+    assert_eq!(
+        row(&site).await,
+        "version 1.1.0 True False Cluster version is 1.1.0"
+    );
+    each_step_has_an_event(&site).await;
+    the_deletion_blocks_the_next_minor_update(&site, &version).await;
+}
+
+async fn each_step_has_an_event(site: &Site) {
+    for (reason, type_) in [
+        ("LoadPayload", "Normal"),
+        ("PreconditionWarn", "Warning"),
+        ("PreconditionsPassed", "Normal"),
+        ("PayloadLoaded", "Normal"),
+    ] {
+        assert_eq!(site.event(reason).await, type_);
+    }
+}
+
+async fn the_deletion_blocks_the_next_minor_update(site: &Site, version: &Value) {
+    let deleting = "False ResourceDeletesInProgress: Cluster minor or major version upgrades are not \
+                    allowed while resource deletions are in progress; resources=configmap \"shop/retired\"";
+    assert_eq!(describe(version, "Upgradeable"), deleting);
+    site.patch(
+        "ConfigMap",
+        "shop/retired",
+        json!({"metadata": {"finalizers": null}}),
+    )
+    .await;
+    site.reports("Upgradeable", "absent").await;
+}
+
+#[tokio::test]
+async fn an_unhealthy_operator_holds_later_run_levels_across_a_restart() {
+    let (site, registry) = tokio::join!(Site::new(), Registry::start());
+    let (operators, (old, new)) = (site.operators(), releases());
+    operators.report_all("1.0.0");
+    let image = registry.push_release("release:1.1.0", new.path()).await;
+    let operator = site.start(&old);
+    site.completes("1.0.0").await;
+    site.request_update(&image, true).await;
+    site.reports("Progressing", "waiting on first").await;
+
     operators.set("first", Health::Unavailable);
-    site.says(
+    site.reports(
         "Failing",
         "True ClusterOperatorNotAvailable: Cluster operator first is not available",
     )
@@ -98,9 +166,9 @@ async fn oc_drives_an_update_that_keeps_run_level_order() {
     operators.degrade("first");
     operators.report("first", &[("operator", "1.1.0")]);
     let version = site
-        .says("Progressing", "waiting up to 40 minutes on first")
+        .reports("Progressing", "waiting up to 40 minutes on first")
         .await;
-    assert_eq!(said(&version, "Failing"), "False : ");
+    assert_eq!(describe(&version, "Failing"), "False : ");
 
     // The wait is recorded, and a restart goes on with its clock and with the accepted release.
     let id = "ClusterOperator.config.openshift.io first";
@@ -110,12 +178,12 @@ async fn oc_drives_an_update_that_keeps_run_level_order() {
     stop(operator).await;
     site.backdate(&image, id, 40 * 60 - 2).await;
     let _operator = site.start(&old);
-    site.says(
+    site.reports(
         "Progressing",
         "wait has exceeded 40 minutes for these operators: first",
     )
     .await;
-    site.says(
+    site.reports(
         "Failing",
         "True ClusterOperatorDegraded: Cluster operator first is degraded",
     )
@@ -126,21 +194,22 @@ async fn oc_drives_an_update_that_keeps_run_level_order() {
     );
 
     operators.release("first");
-    site.says("Progressing", "waiting on second, third").await;
+    site.reports("Progressing", "waiting on second, third")
+        .await;
     assert_eq!(
         [site.value("second").await, site.value("last").await],
         ["1.1.0", "1.0.0"]
     );
 
-    // An operator that falls ill after its level was passed still holds back the levels to come.
+    // An operator that becomes unhealthy after its level was passed still holds back the levels to come.
     operators.degrade("first");
-    site.says(
+    site.reports(
         "Progressing",
         "waiting on second, third; waiting up to 40 minutes on first",
     )
     .await;
     operators.report_all("1.1.0");
-    site.says(
+    site.reports(
         "Progressing",
         "8 of 9 done (88% complete), waiting up to 40 minutes on first",
     )
@@ -149,46 +218,10 @@ async fn oc_drives_an_update_that_keeps_run_level_order() {
     operators.release("first");
 
     let version = site.completes("1.1.0").await;
-    assert_eq!(history(&version), "1.1.0 Completed, 1.0.0 Completed");
-    let risks = version["status"]["history"][0]["acceptedRisks"]
-        .as_str()
-        .unwrap();
-    assert!(
-        risks.contains("because the update was forced") && risks.contains("NoChannel"),
-        "{risks}"
-    );
     assert_eq!(version["metadata"]["annotations"], Value::Null);
-    assert_eq!(
-        [site.value("last").await, site.value("forgotten").await],
-        ["1.1.0", "1"]
-    );
-    assert_eq!(
-        row(&site).await,
-        "version 1.1.0 True False Cluster version is 1.1.0"
-    );
-    for (reason, type_) in [
-        ("LoadPayload", "Normal"),
-        ("PreconditionWarn", "Warning"),
-        ("PreconditionsPassed", "Normal"),
-        ("PayloadLoaded", "Normal"),
-    ] {
-        assert_eq!(site.event(reason).await, type_);
-    }
-
-    // Nothing waited for the deletion, but the next minor update does.
-    let deleting = "False ResourceDeletesInProgress: Cluster minor or major version upgrades are not \
-                    allowed while resource deletions are in progress; resources=configmap \"shop/retired\"";
-    assert_eq!(said(&version, "Upgradeable"), deleting);
-    site.patch(
-        "ConfigMap",
-        "shop/retired",
-        json!({"metadata": {"finalizers": null}}),
-    )
-    .await;
-    site.says("Upgradeable", "absent").await;
 
     operators.degrade("second");
-    site.says("Progressing", "False ClusterOperatorDegraded: Error while reconciling 1.1.0: the cluster operator second is degraded").await;
+    site.reports("Progressing", "False ClusterOperatorDegraded: Error while reconciling 1.1.0: the cluster operator second is degraded").await;
 }
 
 /// The row of `oc get clusterversion`, less the age.
@@ -235,9 +268,9 @@ async fn a_pull_outlasts_one_fault_in_each_read_of_its_settings() {
     );
     site.request_update(&image, true).await;
     site.completes("1.1.0").await;
-    let accepted = versions.changes(|v| said(v, "ReleaseAccepted")).await;
+    let accepted = versions.changes(|v| describe(v, "ReleaseAccepted")).await;
     assert!(
-        !accepted.iter().any(|said| said.starts_with("False")),
+        !accepted.iter().any(|text| text.starts_with("False")),
         "{accepted:?}"
     );
 }

@@ -19,7 +19,7 @@ fn command(site: &Site, arguments: &[&str]) -> Command {
     command
 }
 
-/// Holds that the command exits with `code` and prints `text`, and returns its standard output.
+/// Asserts that the command exits with `code` and prints `text`, and returns its standard output.
 pub(crate) async fn prints(site: &Site, arguments: &[&str], code: i32, text: &str) -> String {
     let output = site.run(&mut command(site, arguments)).await;
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
@@ -41,6 +41,17 @@ fn image(version: &str) -> String {
         "127.0.0.1:1/release@sha256:{:0>64}",
         version.replace('.', "")
     )
+}
+
+/// The request and the waiver that the ClusterVersion holds.
+async fn written(site: &Site) -> (Value, Value) {
+    let mut version = site.version().await;
+    let waiver = version["metadata"]["annotations"]["plimsoll.dev/waive"].take();
+    (version["spec"]["desiredUpdate"].take(), waiver)
+}
+
+fn asks(version: &str) -> Value {
+    json!({"version": version, "image": image(version)})
 }
 
 /// A cluster at 1.1.0, with the advice that an operator would have written.
@@ -68,10 +79,8 @@ async fn advised() -> Site {
 }
 
 #[tokio::test]
-async fn each_option_writes_a_whole_request_and_nothing_of_the_one_before() {
+async fn updates_are_listed_with_their_risks() {
     let site = advised().await;
-    update(&site, "--to-latest", 0, "1.1.10").await;
-    update(&site, "--to 1.3.0", 1, "no channel is set").await;
     update(&site, "--channel stable", 0, "Set the channel").await;
 
     let listed = update(
@@ -125,13 +134,15 @@ async fn each_option_writes_a_whole_request_and_nothing_of_the_one_before() {
         let (_, row) = plan.split_once("\nGraph").unwrap();
         assert!(row.trim_start().starts_with(advice), "{plan}");
     }
+}
 
-    let written = async || {
-        let mut version = site.version().await;
-        let waiver = version["metadata"]["annotations"]["plimsoll.dev/waive"].take();
-        (version["spec"]["desiredUpdate"].take(), waiver)
-    };
-    let asks = |version| json!({"version": version, "image": image(version)});
+#[tokio::test]
+async fn a_bad_request_changes_nothing() {
+    let site = advised().await;
+    update(&site, "--to-latest", 0, "1.1.10").await;
+    update(&site, "--to 1.3.0", 1, "no channel is set").await;
+    update(&site, "--channel stable", 0, "Set the channel").await;
+
     for (arguments, code, text) in [
         ("--to 1.2.0", 1, "add --waive RecommendedUpdate"),
         (
@@ -150,7 +161,13 @@ async fn each_option_writes_a_whole_request_and_nothing_of_the_one_before() {
     ] {
         update(&site, arguments, code, text).await;
     }
-    assert_eq!(written().await, (asks("1.1.10"), Value::Null));
+    assert_eq!(written(&site).await, (asks("1.1.10"), Value::Null));
+}
+
+#[tokio::test]
+async fn each_option_writes_a_whole_request_and_nothing_of_the_one_before() {
+    let site = advised().await;
+    update(&site, "--channel stable", 0, "Set the channel").await;
 
     update(
         &site,
@@ -159,9 +176,9 @@ async fn each_option_writes_a_whole_request_and_nothing_of_the_one_before() {
         "Requested the update to 1.2.0",
     )
     .await;
-    assert_eq!(written().await.0["force"], true);
+    assert_eq!(written(&site).await.0["force"], true);
     update(&site, "--rollback", 0, "ClusterVersionRollback blocks it").await;
-    assert_eq!(written().await, (asks("1.0.0"), Value::Null));
+    assert_eq!(written(&site).await, (asks("1.0.0"), Value::Null));
     update(
         &site,
         "--waive rollback",
@@ -170,7 +187,7 @@ async fn each_option_writes_a_whole_request_and_nothing_of_the_one_before() {
     )
     .await;
     let waiver = format!("{}=ClusterVersionRollback", image("1.0.0"));
-    assert_eq!(written().await, (asks("1.0.0"), waiver.into()));
+    assert_eq!(written(&site).await, (asks("1.0.0"), waiver.into()));
     update(
         &site,
         &format!("--to-image {}", image("9.9.9")),
@@ -179,7 +196,7 @@ async fn each_option_writes_a_whole_request_and_nothing_of_the_one_before() {
     )
     .await;
     assert_eq!(
-        written().await,
+        written(&site).await,
         (json!({"image": image("9.9.9")}), Value::Null)
     );
     update(
@@ -197,7 +214,7 @@ async fn each_option_writes_a_whole_request_and_nothing_of_the_one_before() {
     )
     .await;
     update(&site, "--clear", 0, "Withdrew the request for 1.2.1").await;
-    assert_eq!(written().await, (Value::Null, Value::Null));
+    assert_eq!(written(&site).await, (Value::Null, Value::Null));
     update(&site, "--waive Rollback", 1, "no request is pending").await;
 
     let window = "Sat,Sun 02:00-06:00 Europe/Berlin";
@@ -303,7 +320,7 @@ async fn a_signed_update_is_planned_held_waived_and_completed_without_force() {
         &site,
         &["update", "--waive", "GiantHop", "--wait"],
     ));
-    site.says("ReleaseAccepted", "WaitingForMaintenanceWindow")
+    site.reports("ReleaseAccepted", "WaitingForMaintenanceWindow")
         .await;
     prints(&site, &["status"], 0, "held for the maintenance window").await;
     prints(&site, &["plan", &tag], 0, "(waived)").await;

@@ -1,4 +1,4 @@
-//! A real OpenShift payload, with stand-ins for its operators.
+//! A payload joined from the manifests of 21 OpenShift repositories, with stand-ins for its operators.
 
 use std::{collections::BTreeSet, path::Path, time::Duration};
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     release::{crd, object, with},
-    site::{Site, USER, history, said, stop},
+    site::{Site, USER, describe, history, stop},
 };
 
 const IMAGE: &str = "127.0.0.1:1/ocp/release:4.22.0";
@@ -16,15 +16,15 @@ const TECH_PREVIEW: &str = "TechPreviewNoUpgrade";
 /// Only a TechPreview cluster gets this namespace.
 const PREVIEW_NAMESPACE: &str = "openshift-lightspeed";
 
-struct Real {
+struct Install {
     site: Site,
     payload: Payload,
     _operators: Operators,
-    /// Of the release's own operator, the one workload that no ClusterOperator vouches for.
+    /// Of the release's own operator, the one workload that belongs to no ClusterOperator.
     _kubelet: Kubelet,
 }
 
-impl Real {
+impl Install {
     /// Supplies what an installer and other repositories would.
     async fn new(data: &Path) -> Self {
         let site = Site::with_real_crds(data).await;
@@ -134,8 +134,11 @@ impl Real {
             .site
             .wait_for_within(limit, "ClusterVersion", "version", "the install", ended)
             .await;
-        assert_eq!(said(&version, "Failing"), "False : ");
-        assert_eq!(said(&version, "Available"), "True : Done applying 4.22.0");
+        assert_eq!(describe(&version, "Failing"), "False : ");
+        assert_eq!(
+            describe(&version, "Available"),
+            "True : Done applying 4.22.0"
+        );
         version
     }
 }
@@ -143,19 +146,19 @@ impl Real {
 #[tokio::test]
 async fn it_installs_under_default_and_is_then_idle() {
     let data = data_or_skip!();
-    let real = Real::new(&data).await;
-    let site = &real.site;
-    real.set_features("Default").await;
+    let install = Install::new(&data).await;
+    let site = &install.site;
+    install.set_features("Default").await;
     let revisions = site.record("ClusterVersion", "version").await;
-    let operator = real.start(&data);
-    let version = real.installs().await;
+    let operator = install.start(&data);
+    let version = install.installs().await;
     let mut audit = site.audit(USER).await;
-    assert_eq!(said(&version, "Upgradeable"), "absent");
+    assert_eq!(describe(&version, "Upgradeable"), "absent");
     assert_eq!(
-        said(&version, "ReconciliationIssues"),
+        describe(&version, "ReconciliationIssues"),
         "False NoIssues: No issues found during reconciliation"
     );
-    assert_eq!(real.has_everything("Default").await, 668);
+    assert_eq!(install.has_everything("Default").await, 668);
     assert_eq!(site.get("Namespace", PREVIEW_NAMESPACE).await, Value::Null);
 
     // Whatever an object's own write had set off would come before this repair.
@@ -176,8 +179,17 @@ async fn it_installs_under_default_and_is_then_idle() {
         Value::from_iter(since)
     );
 
+    // The release brings its own CRDs, so the server is never made to list all of them.
+    let requests = site.requests(USER).await;
+    let lists_every_crd = |r: &&Request| {
+        r.resource == "customresourcedefinitions"
+            && r.verb == "list"
+            && !r.uri.contains("Selector=")
+    };
+    assert_eq!(requests.iter().find(lists_every_crd), None);
+
     // Progress is written at most once a second. The first and the last status come at once.
-    let requests = site.requests(USER).await.into_iter();
+    let requests = requests.into_iter();
     let is_status =
         |r: &Request| r.resource == "clusterversions" && r.subresource == "status" && r.code == 200;
     let times = Vec::from_iter(requests.filter(is_status).map(|request| request.received));
@@ -185,10 +197,12 @@ async fn it_installs_under_default_and_is_then_idle() {
         .windows(2)
         .all(|pair| pair[1].duration_since(pair[0]).as_secs() >= 1);
     assert!(paced, "{times:?}");
-    let failing = revisions.changes(|version| said(version, "Failing")).await;
+    let failing = revisions
+        .changes(|version| describe(version, "Failing"))
+        .await;
     assert_eq!(failing, ["absent", "False : "]);
     let progress = revisions
-        .changes(|version| said(version, "Progressing"))
+        .changes(|version| describe(version, "Progressing"))
         .await;
     assert!(
         progress.iter().any(|text| text.contains(" of 668 done (")),
@@ -199,18 +213,20 @@ async fn it_installs_under_default_and_is_then_idle() {
 #[tokio::test]
 async fn it_installs_under_tech_preview() {
     let data = data_or_skip!();
-    let real = Real::new(&data).await;
-    real.set_features(TECH_PREVIEW).await;
-    let revisions = real.site.record("ClusterVersion", "version").await;
-    let operator = real.start(&data);
-    real.installs().await;
-    assert_eq!(real.has_everything(TECH_PREVIEW).await, 682);
+    let install = Install::new(&data).await;
+    install.set_features(TECH_PREVIEW).await;
+    let revisions = install.site.record("ClusterVersion", "version").await;
+    let operator = install.start(&data);
+    install.installs().await;
+    assert_eq!(install.has_everything(TECH_PREVIEW).await, 682);
     assert_ne!(
-        real.site.get("Namespace", PREVIEW_NAMESPACE).await,
+        install.site.get("Namespace", PREVIEW_NAMESPACE).await,
         Value::Null
     );
     assert_eq!(
-        revisions.changes(|version| said(version, "Failing")).await,
+        revisions
+            .changes(|version| describe(version, "Failing"))
+            .await,
         ["absent", "False : "]
     );
 
@@ -220,25 +236,29 @@ async fn it_installs_under_tech_preview() {
             .to_string()
             .contains("ClusterAPI")
     };
-    real.site
+    install
+        .site
         .wait_for("ClusterVersion", "version", "ClusterAPI", lists)
         .await;
 
     let kind = "ClusterVersionOperator";
-    real.site
+    install
+        .site
         .patch(
             kind,
             "cluster",
             json!({"spec": {"operatorLogLevel": "Debug"}}),
         )
         .await;
-    real.site
+    install
+        .site
         .wait_for(kind, "cluster", "the new level", |o| {
             o["status"]["observedGeneration"] == 2
         })
         .await;
     assert!(!operator.logs().contains("DEBUG"));
-    real.site
+    install
+        .site
         .delete("Deployment", "openshift-dns-operator/dns-operator")
         .await;
     operator
