@@ -1,14 +1,14 @@
 //! `plimsoll gates`: the feature gates of a version, and how two versions differ.
 
 use plimsoll_featuregates::Gates;
+use plimsoll_source::{
+    Kind, Missing, Scope, Snapshot, SourceArgs,
+    answer::{Answer, Error, OutputArgs},
+};
+use plimsoll_term::{Line, Page, Style, count, note};
 use serde::Serialize;
 
-use crate::{
-    Answer, Error,
-    source::{Kind, Missing, Scope, Snapshot, SourceArgs},
-    status::Release,
-    term::{Line, OutputArgs, Page, Style, count},
-};
+use crate::status::Release;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -60,7 +60,7 @@ pub struct Report {
     pub disabled: Vec<String>,
     /// How they differ from the version asked for, or else from the one other that is listed.
     pub difference: Option<Difference>,
-    /// What the report had to do without.
+    /// What was absent or could not be read.
     pub missing: Vec<Missing>,
 }
 
@@ -89,10 +89,13 @@ pub struct Change {
     pub to: Option<bool>,
 }
 
-/// Prints the gates. `UnknownVersion` is an answer like any other.
+/// Prints the gates. `UnknownVersion` is not an error.
 pub async fn run(args: Args) -> Result<Answer, Error> {
     let source = args.source.open(Scope::Release).await?;
     let snapshot = source.snapshot(KINDS).await?;
+    if let Some(advice) = source.missing_crd(&snapshot, Kind::FeatureGate) {
+        note(&format!("warning: {advice}"));
+    }
     let report = Report::new(&snapshot, args.version.as_deref(), args.from.as_deref())?;
     args.output
         .emit(&report, |report| report.page(args.from.is_some()))?;
@@ -104,7 +107,7 @@ impl Report {
     ///
     /// # Errors
     ///
-    /// If the FeatureGate could not be read, which must never pass for "all off".
+    /// If the FeatureGate could not be read, which must not be reported as "all off".
     pub fn new(
         snapshot: &Snapshot,
         version: Option<&str>,

@@ -1,12 +1,12 @@
-//! One node: what it runs, what it is doing and what ails it.
+//! One node: what it runs, what it is doing and why it is unhealthy.
 
 use jiff::Timestamp;
 use kube::core::{Selector, SelectorExt};
 use plimsoll_api::MachineConfigPool;
+use plimsoll_source::Snapshot;
 use serde::Serialize;
 
-use super::pools::Goal;
-use crate::source::{self, Snapshot};
+use super::goal::Goal;
 
 /// A node of a pool.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -27,7 +27,7 @@ pub struct Node {
     pub message: String,
     /// Since when it has not been ready.
     pub since: Option<Timestamp>,
-    /// How long a node in this phase usually still takes: a rule of thumb.
+    /// A fixed rule of thumb for how long a node in this phase still takes. It is not measured.
     pub typical_remaining_seconds: Option<i64>,
 }
 
@@ -62,21 +62,22 @@ impl Phase {
 impl Node {
     pub(super) fn new(
         name: &str,
-        node: &source::Node,
+        node: &plimsoll_source::Node,
         pool: &MachineConfigPool,
         goal: &Goal<'_>,
     ) -> Self {
-        let note = |key: &str| {
+        let annotation = |key: &str| {
             let value = node
                 .annotations
                 .get(&format!("machineconfiguration.openshift.io/{key}"));
             value.map_or("", String::as_str)
         };
-        let (current, state) = (note("currentConfig"), note("state"));
+        let (current, state) = (annotation("currentConfig"), annotation("state"));
         let moving = !current.is_empty()
-            && (current != note("desiredConfig") || note("currentImage") != note("desiredImage"));
-        let drain = note("desiredDrain");
-        let draining = drain.starts_with("drain-") && drain != note("lastAppliedDrain");
+            && (current != annotation("desiredConfig")
+                || annotation("currentImage") != annotation("desiredImage"));
+        let drain = annotation("desiredDrain");
+        let draining = drain.starts_with("drain-") && drain != annotation("lastAppliedDrain");
         let phase = match state {
             // A node that is told to move still says Done until its daemon notices.
             _ if moving && (draining || state == "Done") => Phase::Draining,
@@ -89,20 +90,23 @@ impl Node {
             _ => Phase::Pending,
         };
         let degraded = matches!(state, "Degraded" | "Unreconcilable");
-        let (mut ailments, since) = ailments(node);
-        if ailments.is_empty() && !degraded && (moving || current.is_empty() || state != "Done") {
-            ailments.push("the machine-config daemon is working on it".into());
+        let (mut causes, since) = unavailability(node);
+        if causes.is_empty() && !degraded && (moving || current.is_empty() || state != "Done") {
+            causes.push(match current.is_empty() {
+                true => "it has not reported its configuration yet".into(),
+                false => "the machine-config daemon is working on it".into(),
+            });
         }
         Self {
             name: name.to_owned(),
             phase,
             version: goal.release_of(current).map(str::to_owned),
-            available: ailments.is_empty(),
+            available: causes.is_empty(),
             degraded,
             message: match (degraded, phase.is_active()) {
-                (true, _) => note("reason").to_owned(),
+                (true, _) => annotation("reason").to_owned(),
                 (false, true) => String::new(),
-                (false, false) => ailments.join("; "),
+                (false, false) => causes.join("; "),
             },
             since,
             typical_remaining_seconds: (phase.is_active() && !degraded)
@@ -112,7 +116,7 @@ impl Node {
 }
 
 /// What keeps pods off a node, and since when its conditions have said so.
-fn ailments(node: &source::Node) -> (Vec<String>, Option<Timestamp>) {
+fn unavailability(node: &plimsoll_source::Node) -> (Vec<String>, Option<Timestamp>) {
     let (mut found, mut times) = (Vec::new(), Vec::new());
     for condition in &node.conditions {
         let words = match condition.type_.as_str() {
@@ -132,7 +136,9 @@ fn ailments(node: &source::Node) -> (Vec<String>, Option<Timestamp>) {
 }
 
 /// Each node with the name of its pool: `master` first, then a custom pool, then `worker`.
-pub(super) fn members(snapshot: &Snapshot) -> impl Iterator<Item = (&str, &str, &source::Node)> {
+pub(super) fn members(
+    snapshot: &Snapshot,
+) -> impl Iterator<Item = (&str, &str, &plimsoll_source::Node)> {
     let mut selectors: Vec<(&str, Selector)> = (snapshot.pools.iter())
         .filter_map(|(name, pool)| {
             Some((

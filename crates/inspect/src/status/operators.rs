@@ -1,10 +1,10 @@
-//! The ClusterOperators: which have the release, and which are well.
+//! The ClusterOperators: which have the release, and which are healthy.
 
 use plimsoll_api::{ClusterOperator, Condition};
+use plimsoll_source::{Lease, Snapshot, has_release_metadata};
 use serde::Serialize;
 
-use super::Release;
-use crate::source::{Lease, Snapshot};
+use super::release::Release;
 
 /// The ClusterOperators, counted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -50,7 +50,7 @@ pub struct Operator {
     pub lease: Option<Lease>,
     /// Whether it has no conditions yet.
     #[serde(skip)]
-    silent: bool,
+    has_no_conditions: bool,
 }
 
 /// Where an operator stands with the release.
@@ -67,12 +67,15 @@ pub enum Stage {
 
 impl Operators {
     pub(crate) fn new(snapshot: &Snapshot, release: Option<&Release>) -> Self {
-        // Add-ons have ClusterOperators too, with versions of their own.
-        let marked = snapshot.operators.values().any(is_of_release);
+        // With no metadata on any operator, an add-on cannot be told from one that is behind.
+        let has_metadata = snapshot.operators.values().any(has_release_metadata);
         let items: Vec<_> = (snapshot.operators.values())
             .map(|object| {
-                let release = release
-                    .filter(|_| !is_left_behind(object) && (!marked || is_of_release(object)));
+                let release = release.filter(|release| {
+                    let belongs =
+                        snapshot.is_of_release(object) || release.awaits_operator(object.name());
+                    !is_left_behind(object) && (belongs || !has_metadata)
+                });
                 Operator::new(object, release, snapshot.lease_of(object))
             })
             .collect();
@@ -93,12 +96,12 @@ impl Operators {
 }
 
 impl Operator {
-    /// Whether it is on its way to a first version, so that nothing of it has gone down.
+    /// Whether it is being installed, so that being unavailable is not an outage.
     pub(crate) fn is_starting(&self) -> bool {
-        self.version.is_none() && !self.degraded && (self.progressing || self.silent)
+        self.version.is_none() && !self.degraded && (self.progressing || self.has_no_conditions)
     }
 
-    /// Whether its status is only the last words of a process that is gone.
+    /// Whether the process that wrote its status no longer holds its Lease.
     pub(crate) fn is_unreported(&self) -> bool {
         self.lease.as_ref().is_some_and(Lease::is_vacant)
     }
@@ -126,10 +129,13 @@ impl Operator {
         };
         let version = object.status.version("operator");
         let stage = release.map(|release| {
-            // Between two images of one version, only Progressing tells who is still at work.
-            let same_version = !release.applied && release.from.as_ref() == Some(&release.version);
-            match (version == Some(&release.version), holds("Progressing")) {
-                (true, progressing) if !(progressing && same_version) => Stage::Updated,
+            // Between two images of one version, only the release can tell who is not done.
+            let is_awaited = release.is_changing_image() && release.awaits_operator(object.name());
+            match (
+                version == Some(&release.version) && !is_awaited,
+                holds("Progressing"),
+            ) {
+                (true, _) => Stage::Updated,
                 (_, true) => Stage::Updating,
                 (_, false) => Stage::Waiting,
             }
@@ -142,22 +148,9 @@ impl Operator {
             progressing: holds("Progressing"),
             degraded: holds("Degraded"),
             lease,
-            silent: object.status.conditions.is_empty(),
+            has_no_conditions: object.status.conditions.is_empty(),
         }
     }
-}
-
-/// Whether a release created it: its manifests say in which profiles they belong.
-pub(crate) fn is_of_release(operator: &ClusterOperator) -> bool {
-    let mut keys = operator
-        .metadata
-        .annotations
-        .iter()
-        .flat_map(|map| map.keys());
-    keys.any(|key| {
-        key.starts_with("include.release.openshift.io/")
-            || key.starts_with("exclude.release.openshift.io/")
-    })
 }
 
 /// Whether the release that created it has since dropped it.

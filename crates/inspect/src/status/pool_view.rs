@@ -1,13 +1,18 @@
 //! The pools of a report, and their nodes.
 
-use super::{Node, Phase, Pool, PoolState, view::View};
-use crate::term::{Line, Style, count, span};
+use plimsoll_term::{Line, Style, count};
 
-/// Without `--details`, a pool shows this many groups of like nodes, and this many names of each.
-const MOST: usize = 10;
+use super::{
+    canvas::Canvas,
+    nodes::{Node, Phase},
+    pools::{Pool, PoolState},
+};
+
+/// Without `--details`, a pool shows this many groups of nodes, and this many names of each.
+const MOST_SHOWN: usize = 10;
 
 /// One line for all pools, if there is nothing more to say of them.
-pub(super) fn at_rest(view: &View<'_>) -> Option<Line> {
+pub(super) fn at_rest(view: &Canvas<'_>) -> Option<Line> {
     let pools = &view.report.pools;
     let quiet = |pool: &Pool| {
         matches!(pool.state, PoolState::Updated | PoolState::Empty) && pool.available == pool.total
@@ -21,7 +26,7 @@ pub(super) fn at_rest(view: &View<'_>) -> Option<Line> {
     })
 }
 
-pub(super) fn pools(view: &mut View<'_>) {
+pub(super) fn pools(view: &mut Canvas<'_>) {
     let pools = &view.report.pools;
     if pools.is_empty() || at_rest(view).is_some() {
         return;
@@ -83,20 +88,20 @@ pub(super) fn counts(pool: &Pool) -> String {
     text
 }
 
-/// Nodes of which the same is to be said are said together: an outage looks alike on many.
-fn nodes(view: &mut View<'_>, pool: &Pool) {
+/// Nodes with the same state and message are listed together, since an outage affects many alike.
+fn nodes(view: &mut Canvas<'_>, pool: &Pool) {
     let mut groups: Vec<(_, Vec<&str>)> = Vec::new();
     for node in &pool.nodes {
         if node.phase == Phase::Updated && node.available && !node.degraded && !view.details {
             continue;
         }
-        let words = (describe(view, node), anonymous(node));
-        let room = view.details || groups.len() < MOST;
+        let words = (describe(view, node), message_without_name(node));
+        let room = view.details || groups.len() < MOST_SHOWN;
         match groups
             .iter_mut()
             .rev()
-            .take(MOST)
-            .find(|(said, _)| *said == words)
+            .take(MOST_SHOWN)
+            .find(|(description, _)| *description == words)
         {
             Some((_, names)) => names.push(&node.name),
             None if room => groups.push((words, vec![&node.name])),
@@ -114,7 +119,7 @@ fn nodes(view: &mut View<'_>, pool: &Pool) {
         let shown = if view.details {
             names.len()
         } else {
-            names.len().min(MOST)
+            names.len().min(MOST_SHOWN)
         };
         for name in &names[..shown] {
             view.page.hang("      ", *name);
@@ -127,7 +132,7 @@ fn nodes(view: &mut View<'_>, pool: &Pool) {
     }
 }
 
-fn describe(view: &View<'_>, node: &Node) -> Line {
+fn describe(view: &Canvas<'_>, node: &Node) -> Line {
     let mut line = match (node.degraded, node.message.is_empty()) {
         (true, _) => Line::styled(Style::Bad, "degraded").plain(", "),
         (false, false) => Line::styled(Style::Warn, "unavailable")
@@ -139,13 +144,10 @@ fn describe(view: &View<'_>, node: &Node) -> Line {
     if let Some(version) = &node.version {
         line = line.plain(format!(", at {version}"));
     }
-    match node.typical_remaining_seconds {
-        Some(seconds) => line.with(Style::Dim, format!(", typically {} to go", span(seconds))),
-        None => line,
-    }
+    line
 }
 
-fn anonymous(node: &Node) -> String {
+fn message_without_name(node: &Node) -> String {
     // A short name may well occur inside other words.
     match node.name.len() {
         ..8 => node.message.clone(),

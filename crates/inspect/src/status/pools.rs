@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use plimsoll_api::{Condition, MachineConfigPool};
+use plimsoll_source::Snapshot;
 use serde::Serialize;
 
-use super::{Node, Phase, Release, nodes};
-use crate::source::Snapshot;
+use super::{
+    goal::Goal,
+    nodes::{self, Node, Phase},
+    release::Release,
+};
 
-/// A MachineConfigPool. Its nodes are counted where they can be read; otherwise it is believed.
+/// A MachineConfigPool. Its nodes are counted where they can be read; otherwise its own counts are used.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -38,7 +42,7 @@ pub struct Pool {
     pub draining: usize,
     /// Those that failed to apply a configuration.
     pub degraded: usize,
-    /// Each node, those in trouble first.
+    /// Each node, the unhealthy ones first.
     pub nodes: Vec<Node>,
 }
 
@@ -61,43 +65,15 @@ pub enum PoolState {
     Degraded,
 }
 
-/// The release that nodes should run. A pool still says `Updated` until it is handed the new one.
-pub(super) struct Goal<'a> {
-    snapshot: &'a Snapshot,
-    version: Option<&'a str>,
-    /// Whether the pools' configurations must be the release's by now.
-    handed_over: bool,
-}
-
-impl<'a> Goal<'a> {
-    pub(super) fn release_of(&self, config: &str) -> Option<&'a str> {
-        self.snapshot.config_releases.get(config)?.as_deref()
-    }
-
-    pub(super) fn is_met_by(&self, config: &str) -> bool {
-        match (self.release_of(config), self.version) {
-            _ if config.is_empty() => false,
-            (Some(release), Some(version)) => release == version,
-            _ => self.handed_over,
-        }
-    }
-}
-
 pub(super) fn pools(snapshot: &Snapshot, release: Option<&Release>) -> Vec<Pool> {
-    let operator = snapshot.operators.get("machine-config");
-    let reported = operator.and_then(|operator| operator.status.version("operator"));
-    let goal = Goal {
-        snapshot,
-        version: release.map(|release| release.version.as_str()),
-        handed_over: release.is_none_or(|r| r.applied || reported == Some(&r.version)),
-    };
+    let goal = Goal::new(snapshot, release);
     let mut members = BTreeMap::<_, Vec<_>>::new();
     for (pool, name, node) in nodes::members(snapshot) {
-        let judged = snapshot
+        let assessed = snapshot
             .pools
             .get(pool)
             .map(|pool| Node::new(name, node, pool, &goal));
-        members.entry(pool).or_default().extend(judged);
+        members.entry(pool).or_default().extend(assessed);
     }
     let mut pools: Vec<_> = (snapshot.pools.values())
         .map(|pool| Pool::new(pool, members.remove(pool.name()).unwrap_or_default(), &goal))

@@ -1,18 +1,21 @@
 //! What needs attention.
 
 use plimsoll_api::{ClusterOperator, ClusterVersion, Condition};
+use plimsoll_source::{Kind, Lease, Snapshot, has_release_metadata};
+use plimsoll_term::count;
 
-use super::{Impact, Level, Pool, PoolState, Problem, Release, is_left_behind};
-use crate::{
-    source::{Kind, Lease, Snapshot},
-    term::count,
+use super::{
+    is_left_behind,
+    pools::{Pool, PoolState},
+    release::Release,
+    report::{Impact, Level, Problem},
 };
 
 const RUNBOOKS: &str =
     "https://github.com/openshift/runbooks/blob/master/alerts/cluster-monitoring-operator";
 
 /// The cluster-version operator gives a degraded operator this long before it fails an update.
-const DEGRADED_PATIENCE_SECONDS: i64 = 40 * 60;
+const DEGRADED_GRACE_SECONDS: i64 = 40 * 60;
 
 /// A node that reboots is not ready for about this long, and nor is what runs only on it.
 const REBOOT_SECONDS: i64 = 5 * 60;
@@ -24,7 +27,7 @@ pub(super) fn problems(
 ) -> Vec<Problem> {
     let mut found = Vec::new();
     if let Some((cluster, release)) = snapshot.cluster_version.as_ref().zip(release) {
-        found.extend(of_release(cluster, release));
+        found.extend(of_release(snapshot, cluster, release));
     }
     for operator in snapshot.operators.values() {
         found.extend(of_operator(snapshot, operator));
@@ -38,6 +41,7 @@ pub(super) fn problems(
 
 impl Problem {
     fn new(
+        snapshot: &Snapshot,
         level: Level,
         impact: Impact,
         kind: Kind,
@@ -53,11 +57,15 @@ impl Problem {
             since: None,
             reason: String::new(),
             message: String::new(),
-            reference: format!("oc describe {} {name}", kind.to_string().to_lowercase()),
+            reference: format!(
+                "{} describe {} {name}",
+                cli(snapshot),
+                kind.to_string().to_lowercase()
+            ),
         }
     }
 
-    fn says(mut self, condition: Option<&Condition>) -> Self {
+    fn with_condition(mut self, condition: Option<&Condition>) -> Self {
         if let Some(condition) = condition {
             self.since = condition.last_transition_time;
             self.reason.clone_from(&condition.reason);
@@ -66,41 +74,79 @@ impl Problem {
         self
     }
 
-    /// The condition has not changed its status, so it does not tell since when.
-    fn remarks(self, condition: &Condition) -> Self {
+    /// The condition's status has not changed, so its transition time is not that of the message.
+    fn with_note(self, condition: &Condition) -> Self {
         Self {
             since: None,
-            ..self.says(Some(condition))
+            ..self.with_condition(Some(condition))
         }
     }
 
     /// That nobody is reporting on `subject`, if its Lease shows so.
-    fn unreported(kind: Kind, name: &str, subject: &str, lease: Option<&Lease>) -> Option<Self> {
+    fn unreported(
+        snapshot: &Snapshot,
+        kind: Kind,
+        name: &str,
+        subject: &str,
+        lease: Option<&Lease>,
+    ) -> Option<Self> {
         let lease = lease.filter(|lease| lease.is_vacant())?;
         let summary = format!("nobody is reporting on {subject}");
         Some(Self {
             since: lease.since,
             reason: format!("Lease{:?}", lease.state),
             message: format!("{}, so the status may be out of date.", lease.summary()),
-            reference: format!("oc get pods,leases -n {}", lease.namespace),
-            ..Self::new(Level::Error, Impact::UpdateStalled, kind, name, summary)
+            reference: format!("{} get pods,leases -n {}", cli(snapshot), lease.namespace),
+            ..Self::new(
+                snapshot,
+                Level::Error,
+                Impact::UpdateStalled,
+                kind,
+                name,
+                summary,
+            )
         })
     }
 
-    fn runbook(mut self, alert: &str) -> Self {
-        self.reference = format!("{RUNBOOKS}/{alert}.md");
+    fn with_runbook(mut self, snapshot: &Snapshot, alert: &str) -> Self {
+        if is_openshift(snapshot) {
+            self.reference = format!("{RUNBOOKS}/{alert}.md");
+        }
         self
     }
 }
 
-fn of_release(cluster: &ClusterVersion, release: &Release) -> Vec<Problem> {
+/// Plimsoll runs releases on plain Kubernetes too, but only OpenShift's manage the API server.
+fn is_openshift(snapshot: &Snapshot) -> bool {
+    let operator = snapshot.operators.get("kube-apiserver");
+    operator.is_some_and(has_release_metadata)
+        || (operator.is_some() && snapshot.cluster_version.is_some())
+}
+
+fn cli(snapshot: &Snapshot) -> &'static str {
+    if is_openshift(snapshot) {
+        "oc"
+    } else {
+        "kubectl"
+    }
+}
+
+fn of_release(snapshot: &Snapshot, cluster: &ClusterVersion, release: &Release) -> Vec<Problem> {
     use {Impact::*, Level::*};
     let new = |level, impact, summary: &str| {
-        Problem::new(level, impact, Kind::ClusterVersion, cluster.name(), summary)
+        Problem::new(
+            snapshot,
+            level,
+            impact,
+            Kind::ClusterVersion,
+            cluster.name(),
+            summary,
+        )
     };
     let condition = |type_| cluster.status.condition(type_);
     let (kind, lease) = (Kind::ClusterVersion, release.lease.as_ref());
     let mut found = Vec::from_iter(Problem::unreported(
+        snapshot,
         kind,
         cluster.name(),
         "the release",
@@ -109,12 +155,14 @@ fn of_release(cluster: &ClusterVersion, release: &Release) -> Vec<Problem> {
     found.extend(match condition("Failing") {
         // OpenShift's operator leaves this message empty.
         Some(c) if c.is_false() => {
-            (!c.message.is_empty()).then(|| new(Info, None, "the release has a remark").remarks(c))
+            (!c.message.is_empty()).then(|| new(Info, None, "the release has a note").with_note(c))
         }
         Some(c) if c.is_true() => {
-            Some(new(Error, UpdateStalled, "the release is failing").says(Some(c)))
+            Some(new(Error, UpdateStalled, "the release is failing").with_condition(Some(c)))
         }
-        Some(c) => Some(new(Warning, UpdateSpeed, "the release may be failing").says(Some(c))),
+        Some(c) => {
+            Some(new(Warning, UpdateSpeed, "the release may be failing").with_condition(Some(c)))
+        }
         Option::None => Some(new(
             Warning,
             UpdateStalled,
@@ -122,7 +170,8 @@ fn of_release(cluster: &ClusterVersion, release: &Release) -> Vec<Problem> {
         )),
     });
     if let Some(c) = condition("Available").filter(|c| !c.is_true() && !release.is_install()) {
-        found.push(new(Error, Availability, "the release is not available").says(Some(c)));
+        found
+            .push(new(Error, Availability, "the release is not available").with_condition(Some(c)));
     }
     if let Some(c) = condition("ReleaseAccepted").filter(|c| c.is_false()) {
         let asked = release
@@ -135,14 +184,17 @@ fn of_release(cluster: &ClusterVersion, release: &Release) -> Vec<Problem> {
                 UpdateBlocked,
                 &format!("the update to {asked} is refused"),
             )
-            .says(Some(c)),
+            .with_condition(Some(c)),
         );
     }
     if let Some(c) = condition("Invalid").filter(|c| c.is_true()) {
-        found.push(new(Error, UpdateBlocked, "the ClusterVersion's spec is invalid").says(Some(c)));
+        found.push(
+            new(Error, UpdateBlocked, "the ClusterVersion's spec is invalid")
+                .with_condition(Some(c)),
+        );
     }
     if let Some(c) = condition("Upgradeable").filter(|c| c.is_false() && release.applied) {
-        found.push(new(Info, UpdateBlocked, "minor updates are blocked").says(Some(c)));
+        found.push(new(Info, UpdateBlocked, "minor updates are blocked").with_condition(Some(c)));
     }
     let left = cluster
         .status
@@ -158,7 +210,7 @@ fn of_release(cluster: &ClusterVersion, release: &Release) -> Vec<Problem> {
         );
 
         problem.message = format!(
-            "The update to {} began while it was in progress. The last complete release is {}.",
+            "The update to {} began while that one was in progress. The last complete release is {}.",
             release.version,
             release.last_completed.as_deref().unwrap_or("none"),
         );
@@ -171,6 +223,7 @@ fn of_operator(snapshot: &Snapshot, operator: &ClusterOperator) -> Vec<Problem> 
     let name = operator.name();
     let new = |level, impact, state: &str| {
         Problem::new(
+            snapshot,
             level,
             impact,
             Kind::ClusterOperator,
@@ -180,7 +233,13 @@ fn of_operator(snapshot: &Snapshot, operator: &ClusterOperator) -> Vec<Problem> 
     };
     let condition = |type_| operator.status.condition(type_);
     let (subject, lease) = (format!("operator {name}"), snapshot.lease_of(operator));
-    let unreported = Problem::unreported(Kind::ClusterOperator, name, &subject, lease.as_ref());
+    let unreported = Problem::unreported(
+        snapshot,
+        Kind::ClusterOperator,
+        name,
+        &subject,
+        lease.as_ref(),
+    );
     let mut found = Vec::from_iter(unreported);
     let available = condition("Available");
     let updating = snapshot.cluster_version.iter().any(|cluster| {
@@ -190,50 +249,55 @@ fn of_operator(snapshot: &Snapshot, operator: &ClusterOperator) -> Vec<Problem> 
             .first()
             .is_some_and(|entry| !entry.is_completed())
     });
-    let blip = |c: &Condition| {
+    let may_be_reboot = |c: &Condition| {
         updating
             && c.last_transition_time
                 .is_some_and(|time| snapshot.age(time) <= REBOOT_SECONDS)
     };
     if !available.is_some_and(Condition::is_true) {
-        // One that has never reported a version is being installed; nothing has gone down.
+        // One that has never reported a version is being installed, which is not an outage.
         let (level, state) = match available {
             None => (Level::Warning, "has not reported yet"),
             Some(_) if operator.status.versions.is_empty() => {
                 (Level::Warning, "is not available yet")
             }
-            Some(c) if c.is_false() && blip(c) => (Level::Warning, "is unavailable"),
+            Some(c) if c.is_false() && may_be_reboot(c) => (Level::Warning, "is unavailable"),
             Some(c) if c.is_false() => (Level::Error, "is unavailable"),
             Some(_) => (Level::Error, "may be unavailable"),
         };
         found.push(
             new(level, Impact::Availability, state)
-                .says(available)
-                .runbook("ClusterOperatorDown"),
+                .with_condition(available)
+                .with_runbook(snapshot, "ClusterOperatorDown"),
         );
     }
     if let Some(c) = condition("Degraded").filter(|c| c.is_true()) {
-        let young = c
+        let is_recent = c
             .last_transition_time
-            .is_some_and(|time| snapshot.age(time) <= DEGRADED_PATIENCE_SECONDS);
-        let level = if young { Level::Warning } else { Level::Error };
+            .is_some_and(|time| snapshot.age(time) <= DEGRADED_GRACE_SECONDS);
+        let level = if is_recent {
+            Level::Warning
+        } else {
+            Level::Error
+        };
         found.push(
             new(level, Impact::Availability, "is degraded")
-                .says(Some(c))
-                .runbook("ClusterOperatorDegraded"),
+                .with_condition(Some(c))
+                .with_runbook(snapshot, "ClusterOperatorDegraded"),
         );
     }
-    // Other operators say there that all is well.
+    // Other operators use this message to say that they are healthy.
     let is_ours = lease.is_some()
         || (operator.status.extension.iter()).any(|e| e.get("plimsoll.dev/state").is_some());
     if let Some(c) =
         condition("Degraded").filter(|c| is_ours && c.is_false() && !c.message.is_empty())
     {
-        found.push(new(Level::Info, Impact::None, "has a remark").remarks(c));
+        found.push(new(Level::Info, Impact::None, "has a note").with_note(c));
     }
     if is_left_behind(operator) {
         let mut problem = new(Level::Info, Impact::None, "is left behind");
-        problem.message = "It is no longer in the release, which does not prune.".to_owned();
+        problem.message =
+            "It is no longer in the release, and the release does not prune.".to_owned();
         if is_ours {
             problem.reference = format!("plimsoll component uninstall {name}");
         }
@@ -243,7 +307,9 @@ fn of_operator(snapshot: &Snapshot, operator: &ClusterOperator) -> Vec<Problem> 
     if let Some(c) =
         condition("Upgradeable").filter(|c| c.is_false() && snapshot.cluster_version.is_none())
     {
-        found.push(new(Level::Info, Impact::UpdateBlocked, "blocks minor updates").says(Some(c)));
+        found.push(
+            new(Level::Info, Impact::UpdateBlocked, "blocks minor updates").with_condition(Some(c)),
+        );
     }
     found
 }
@@ -252,6 +318,7 @@ fn of_pool(snapshot: &Snapshot, pool: &Pool) -> Vec<Problem> {
     let name = &pool.name;
     let new = |level, impact, state: &str| {
         Problem::new(
+            snapshot,
             level,
             impact,
             Kind::MachineConfigPool,
@@ -270,12 +337,12 @@ fn of_pool(snapshot: &Snapshot, pool: &Pool) -> Vec<Problem> {
     let stalled = |state: &str| new(Level::Error, Impact::UpdateStalled, state);
     let mut found = Vec::new();
     if let Some(c) = holds("RenderDegraded") {
-        found.push(stalled("cannot render its configuration").says(Some(c)));
+        found.push(stalled("cannot render its configuration").with_condition(Some(c)));
     }
     if pool.degraded > 0 {
         let mut problem = stalled(&format!("has {}", count(pool.degraded, "degraded node")));
         if pool.nodes.is_empty() {
-            problem = problem.says(holds("NodeDegraded"));
+            problem = problem.with_condition(holds("NodeDegraded"));
         } else {
             // Each node says why for itself.
             problem.since = holds("NodeDegraded").and_then(|c| c.last_transition_time);
@@ -283,15 +350,18 @@ fn of_pool(snapshot: &Snapshot, pool: &Pool) -> Vec<Problem> {
         found.push(problem);
     }
     if found.is_empty() && pool.state == PoolState::Degraded {
-        found
-            .push(stalled("is degraded").says(holds("NodeDegraded").or_else(|| holds("Degraded"))));
+        found.push(
+            stalled("is degraded")
+                .with_condition(holds("NodeDegraded").or_else(|| holds("Degraded"))),
+        );
     }
     if pool.paused && pool.lags() {
         let mut problem = new(Level::Warning, Impact::UpdateStalled, "is paused");
         let held = count(pool.total - pool.updated, "node");
         problem.message = format!("{held} will not be updated until it is unpaused.");
         problem.reference = format!(
-            r#"oc patch machineconfigpool {name} --type merge -p '{{"spec":{{"paused":false}}}}'"#
+            r#"{} patch machineconfigpool {name} --type merge -p '{{"spec":{{"paused":false}}}}'"#,
+            cli(snapshot)
         );
         found.push(problem);
     }

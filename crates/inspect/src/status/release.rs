@@ -1,14 +1,15 @@
-//! The release: where it comes from, how far it got and how long it should take.
+//! The release: where it comes from, how far it got and what it waits for.
 
 use jiff::Timestamp;
 use plimsoll_api::{ClusterVersion, UpdateHistory};
+use plimsoll_source::Lease;
 use plimsoll_updates::{Window, next_steps};
 use serde::Serialize;
 
-use crate::source::Lease;
+use super::estimate::Estimate;
 
-/// How long the control plane of an OpenShift cluster usually takes to update.
-const TYPICAL_SECONDS: i64 = 3600;
+const MULTI: &str = "Multi";
+const MULTI_LABEL: &str = "(multi-architecture)";
 
 /// The release that is being applied, or was last.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -23,6 +24,8 @@ pub struct Release {
     pub from: Option<String>,
     /// The newest version that was applied in full.
     pub last_completed: Option<String>,
+    /// Whether it is the multi-architecture image of the version before it.
+    pub to_multi_architecture: bool,
     /// A release that is asked for and not accepted, or not yet.
     pub requested: Option<String>,
     /// Whether that request has passed every check, and waits for the maintenance window.
@@ -37,7 +40,7 @@ pub struct Release {
     pub elapsed_seconds: Option<i64>,
     /// How many manifests are done, while the cluster says so.
     pub manifests: Option<Manifests>,
-    /// How long it should take, while an update is under way.
+    /// How long it should take, while an update is under way and there are earlier ones to go by.
     pub estimate: Option<Estimate>,
     /// The message of the Progressing condition.
     pub message: String,
@@ -73,22 +76,6 @@ pub struct Manifests {
     pub total: usize,
 }
 
-/// A rough guess at an update's length.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Estimate {
-    /// How long the last completed update took, or an hour.
-    pub expected_seconds: i64,
-    /// Whether that comes from this cluster's history.
-    pub from_history: bool,
-    /// That time, scaled by the share of manifests left. None once it is overdue or failing, or
-    /// what it waits for is in trouble.
-    pub remaining_seconds: Option<i64>,
-    /// Whether it has taken half as long again as expected, and at least ten minutes more.
-    pub slow: bool,
-}
-
 impl Release {
     pub(crate) fn new(cluster: &ClusterVersion, now: Timestamp) -> Self {
         let status = &cluster.status;
@@ -109,10 +96,27 @@ impl Release {
             .and_then(|entry| entry.completion_time)
             .filter(|_| applied);
         let message = progressing.map(|c| c.message.clone()).unwrap_or_default();
-        let requested = cluster.spec.desired_update.as_ref().filter(|update| {
+        let accepted = status.condition("ReleaseAccepted");
+        // Before 4.18 the status has the architecture only in this message.
+        let is_multi = status.desired.architecture == MULTI
+            || accepted
+                .is_some_and(|c| c.is_true() && c.message.ends_with(r#"architecture="Multi""#));
+        let update = cluster.spec.desired_update.as_ref();
+        let asks_for_multi = update.is_some_and(|update| update.architecture == MULTI);
+        let keeps_version =
+            matches!(&status.history[..], [to, from, ..] if to.version == from.version);
+        let to_multi_architecture = keeps_version && (is_multi || asks_for_multi);
+        let requested = update.and_then(|update| {
             let differs = |asked: &str, held: &str| !asked.is_empty() && asked != held;
-            differs(&update.image, &status.desired.image)
+            let name = label(&update.version, &update.image);
+            if differs(&update.image, &status.desired.image)
                 || differs(&update.version, &status.desired.version)
+            {
+                return Some(name);
+            }
+            let is_pending =
+                asks_for_multi && accepted.is_some() && !is_multi && !to_multi_architecture;
+            is_pending.then(|| format!("{name} {MULTI_LABEL}"))
         });
         let mut release = Self {
             version: Some(label(&status.desired.version, &status.desired.image))
@@ -122,10 +126,10 @@ impl Release {
             image: status.desired.image.clone(),
             from: status.history.get(1).map(entry),
             last_completed: status.last_completed().map(entry),
-            requested: requested.map(|update| label(&update.version, &update.image)),
+            to_multi_architecture,
             waits_for_window: requested.is_some()
-                && (status.condition("ReleaseAccepted"))
-                    .is_some_and(|c| c.reason == Window::WAITING_REASON),
+                && accepted.is_some_and(|c| c.reason == Window::WAITING_REASON),
+            requested,
             conditional_updates: (next_steps(status).into_iter())
                 .filter(|step| step.conditional)
                 .map(|step| ConditionalUpdate {
@@ -148,7 +152,11 @@ impl Release {
                 .map(|update| label(&update.version, &update.image))
                 .collect(),
         };
-        release.estimate = release.estimate(cluster);
+        if !release.applied && !release.is_install() && !release.is_changing_image() {
+            let percent = release.manifests.map(Manifests::percent);
+            release.estimate = (release.elapsed_seconds)
+                .and_then(|elapsed| Estimate::new(status, elapsed, percent));
+        }
         release
     }
 
@@ -157,36 +165,35 @@ impl Release {
         !self.applied && self.last_completed.is_none()
     }
 
-    fn estimate(&self, cluster: &ClusterVersion) -> Option<Estimate> {
-        let elapsed = self
-            .elapsed_seconds
-            .filter(|_| !self.applied && !self.is_install())?;
-        // The oldest entry is the install, which says little about updates.
-        let (_, updates) = cluster.status.history.split_last()?;
-        let last = (updates.iter().filter(|entry| entry.is_completed()))
-            .find_map(|entry| {
-                Some(entry.completion_time?.as_second() - entry.started_time.as_second())
-            })
-            .filter(|seconds| *seconds >= 0);
-        let expected = last.unwrap_or(TYPICAL_SECONDS);
-        let slow = elapsed > expected + (expected / 2).max(600);
-        let failing = cluster
-            .status
-            .condition("Failing")
-            .is_some_and(|c| !c.is_false());
-        let left = 100 - self.manifests.map_or(0, Manifests::percent) as i64;
-        Some(Estimate {
-            expected_seconds: expected,
-            from_history: last.is_some(),
-            remaining_seconds: (!slow && !failing).then_some(expected * left / 100),
-            slow,
-        })
+    /// Whether the cluster is moving to another image of the version that it has. The versions that
+    /// operators report then say nothing of their progress.
+    pub(crate) fn is_changing_image(&self) -> bool {
+        let is_same = |other: &Option<String>| other.as_ref() == Some(&self.version);
+        !self.applied && is_same(&self.from) && is_same(&self.last_completed)
+    }
+
+    /// The version, and that it is multi-architecture if that is what the update changes.
+    pub(crate) fn target(&self) -> String {
+        match self.to_multi_architecture {
+            true => format!("{} {MULTI_LABEL}", self.version),
+            false => self.version.clone(),
+        }
+    }
+
+    /// Whether the Progressing message names this operator as one that the release waits for.
+    pub(crate) fn awaits_operator(&self, name: &str) -> bool {
+        self.awaited().contains(&(None, name))
     }
 
     /// What the Progressing message says the release is waiting on: the name of an operator, or
     /// that of another object with its kind in lower case.
     pub(crate) fn awaited(&self) -> Vec<(Option<&str>, &str)> {
-        let leads = ["waiting on ", "minutes on ", "for these operators: "];
+        let leads = [
+            "waiting on ",
+            "minutes on ",
+            "for these operators: ",
+            "the cluster operator ",
+        ];
         // Further lines give causes.
         let first = self.message.lines().next().filter(|_| !self.applied);
         let clauses = first.unwrap_or_default().split("; ");

@@ -1,10 +1,10 @@
 //! What `status` finds. These types are its JSON output: add fields, but rename and remove none.
 
 use jiff::Timestamp;
+use plimsoll_source::{Kind, Missing, TimeGap};
 use serde::Serialize;
 
-use super::{Operators, Pool, Release};
-use crate::source::Missing;
+use super::{operators::Operators, pools::Pool, release::Release};
 
 /// How a cluster's release is doing.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -29,8 +29,10 @@ pub struct Report {
     pub problems: Vec<Problem>,
     /// The pools, the control plane's first.
     pub pools: Vec<Pool>,
-    /// What the report had to do without.
+    /// What was absent or could not be read.
     pub missing: Vec<Missing>,
+    /// Set if some of the files seem to have been saved at another time than the rest.
+    pub time_gap: Option<TimeGap>,
 }
 
 /// The verdict as one word.
@@ -82,7 +84,7 @@ pub struct Problem {
     /// What it puts at risk.
     pub impact: Impact,
     /// The kind of the object that has it.
-    pub kind: crate::source::Kind,
+    pub kind: Kind,
     /// That object's name.
     pub name: String,
     /// What is wrong, in a few words.
@@ -93,7 +95,7 @@ pub struct Problem {
     pub reason: String,
     /// The message that it gives.
     pub message: String,
-    /// Where to read on: a runbook, or a command.
+    /// A runbook, or a command that shows more.
     pub reference: String,
 }
 

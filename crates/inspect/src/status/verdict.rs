@@ -1,12 +1,15 @@
 //! The one line that comes first.
 
-use super::{Impact, Level, Pool, PoolState, Problem, Release, Report, State, Wait};
-use crate::{
-    source::{Cause, Kind, Lease, Missing},
-    term::{count, gist},
+use plimsoll_source::{Cause, Kind, Lease, Missing};
+use plimsoll_term::{count, excerpt};
+
+use super::{
+    pools::{Pool, PoolState},
+    release::Release,
+    report::{Impact, Level, Problem, Report, State, Wait},
 };
 
-/// Judges a report whose other fields are filled in.
+/// The state and first line of a report whose other fields are filled in.
 pub(super) fn verdict(report: &Report) -> (State, String) {
     let unread: Vec<_> = (report.missing.iter())
         .filter(|missing| match missing.kind {
@@ -38,12 +41,12 @@ pub(super) fn verdict(report: &Report) -> (State, String) {
     if let Some(release) = release.filter(|release| !release.applied) {
         return applying(report, release);
     }
-    // Where nothing says what release a node runs, a lagging pool may well be part of the update.
-    let unsure = report
+    // Where nothing says what release a node runs, a lagging pool may be part of the update.
+    let releases_unknown = report
         .missing
         .iter()
         .any(|missing| missing.kind == Kind::MachineConfig);
-    let behind = |pool: &&Pool| pool.behind_release || (unsure && pool.lags());
+    let behind = |pool: &&Pool| pool.behind_release || (releases_unknown && pool.lags());
     let behind: Vec<_> = report.pools.iter().filter(behind).collect();
     if let Some(release) = release.filter(|_| !behind.is_empty()) {
         return nodes_lag(release, &behind);
@@ -100,7 +103,7 @@ pub(super) fn verdict(report: &Report) -> (State, String) {
 }
 
 fn applying(report: &Report, release: &Release) -> (State, String) {
-    let version = &release.version;
+    let version = release.target();
     let (state, doing, noun) = match release.is_install() {
         true => (State::Installing, "Installing", "Install of"),
         false => (State::Updating, "Updating to", "Update to"),
@@ -113,7 +116,7 @@ fn applying(report: &Report, release: &Release) -> (State, String) {
         let mut texts = [&failing.message, &failing.reason, &failing.summary].into_iter();
         let cause = texts
             .find(|text| !text.is_empty())
-            .map(|text| gist(text))
+            .map(|text| excerpt(text))
             .unwrap_or_default();
         // Operators come up in any order during an install, so failures are part of a normal one.
         return match state {
@@ -151,11 +154,13 @@ fn applying(report: &Report, release: &Release) -> (State, String) {
         .filter(|problem| problem.level != Level::Info)
         .count()
     {
-        0 if facts.is_empty() => facts.push("just started".into()),
         0 => {}
         number => facts.push(count(number, "problem")),
     }
-    (state, format!("{doing} {version}: {}", facts.join(", ")))
+    match facts.is_empty() {
+        true => (state, format!("{doing} {version}")),
+        false => (state, format!("{doing} {version}: {}", facts.join(", "))),
+    }
 }
 
 fn nodes_lag(release: &Release, behind: &[&Pool]) -> (State, String) {

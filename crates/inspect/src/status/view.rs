@@ -1,30 +1,21 @@
 //! A report as a page.
 
-use jiff::Timestamp;
+use plimsoll_source::{Kind, Missing};
+use plimsoll_term::{Line, Page, Style, count, excerpt, span};
 
-use super::{Impact, Level, Problem, Release, Report, State, pool_view};
-use crate::{
-    source::{Kind, Missing},
-    term::{Line, Page, Style, count, gist, span},
+use super::{
+    canvas::Canvas,
+    pool_view,
+    release::Release,
+    report::{Impact, Level, Problem, Report, State},
 };
 
 const BAR: usize = 20;
 
-/// Without `--details`, a message is cut to this many lines of this many characters.
-const MESSAGE: (usize, usize) = (3, 200);
-
-/// Draws a report, and remembers whether it left anything out.
-pub(super) struct View<'a> {
-    pub(super) report: &'a Report,
-    pub(super) page: Page,
-    pub(super) details: bool,
-    pub(super) shortened: bool,
-}
-
 impl Report {
-    /// The report for people. `details` shows every node, whole messages and where to read on.
+    /// The report for people. `details` shows every node, whole messages and references.
     pub fn page(&self, details: bool) -> Page {
-        let mut view = View {
+        let mut view = Canvas {
             report: self,
             page: Page::new(),
             details,
@@ -76,46 +67,7 @@ fn updates(release: &Release) -> Vec<String> {
     lines
 }
 
-impl View<'_> {
-    pub(super) fn heading(&mut self, text: &str) {
-        self.page.gap();
-        self.page.line(Line::styled(Style::Bold, text));
-    }
-
-    fn age(&self, time: Timestamp) -> String {
-        span(self.report.now.as_second() - time.as_second())
-    }
-
-    /// ` for 5m`, or nothing.
-    pub(super) fn lasting(&self, since: Option<Timestamp>) -> String {
-        since
-            .map(|time| format!(" for {}", self.age(time)))
-            .unwrap_or_default()
-    }
-
-    pub(super) fn message(&mut self, indent: usize, message: &str) {
-        let (most_lines, most_chars) = if self.details {
-            (usize::MAX, usize::MAX)
-        } else {
-            MESSAGE
-        };
-        let mut lines = message
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .peekable();
-        for index in 1..=most_lines {
-            let Some(line) = lines.next() else { break };
-            let end = line.char_indices().nth(most_chars).map(|(end, _)| end);
-            let cut = end.is_some() || (index == most_lines && lines.peek().is_some());
-            self.shortened |= cut;
-            let text = Line::styled(Style::Dim, &line[..end.unwrap_or(line.len())]);
-            self.page.hang(
-                " ".repeat(indent),
-                text.with(Style::Dim, if cut { " …" } else { "" }),
-            );
-        }
-    }
-
+impl Canvas<'_> {
     fn summary(&mut self) {
         let (report, mut rows) = (self.report, Vec::new());
         let mut row =
@@ -126,6 +78,9 @@ impl View<'_> {
             let percent = format!(" {:>3}%  ", done * 100 / total);
             Line::bar(report.state.style(), done, total, BAR).plain(percent)
         };
+        if let Some(gap) = &report.time_gap {
+            row("Warning", Line::styled(Style::Warn, gap.to_string()));
+        }
         if let Some(release) = &report.release {
             row("Release", self.release(release).into());
             if let Some(manifests) = release.manifests {
@@ -136,7 +91,7 @@ impl View<'_> {
                 );
             }
             if !release.applied && release.manifests.is_none() && !release.message.is_empty() {
-                row("", Line::styled(Style::Dim, gist(&release.message)));
+                row("", Line::styled(Style::Dim, excerpt(&release.message)));
             }
             let mut label = "Updates";
             for line in updates(release).into_iter().filter(|_| release.applied) {
@@ -145,10 +100,9 @@ impl View<'_> {
         }
         let mut label = "Operators";
         if of_release > 0
-            && report
-                .release
-                .as_ref()
-                .is_some_and(|r| !r.applied || operators.updated < of_release)
+            && report.release.as_ref().is_some_and(|r| {
+                !r.is_changing_image() && (!r.applied || operators.updated < of_release)
+            })
         {
             let (updated, updating, waiting) =
                 (operators.updated, operators.updating, operators.waiting);
@@ -182,8 +136,10 @@ impl View<'_> {
 
     fn release(&self, release: &Release) -> String {
         let mut text = match &release.from {
-            Some(from) if *from == release.version => format!("{from}, from another image of it"),
-            Some(from) => format!("{from} → {}", release.version),
+            Some(from) if *from == release.version && !release.to_multi_architecture => {
+                format!("{from} → another image of the same version")
+            }
+            Some(from) => format!("{from} → {}", release.target()),
             None => release.version.clone(),
         };
         let elapsed = release.elapsed_seconds.map(span);
@@ -196,14 +152,15 @@ impl View<'_> {
         }
         if let Some(estimate) = release.estimate {
             let expected = span(estimate.expected_seconds);
-            let basis = match estimate.from_history {
-                true => format!("the last update took {expected}"),
-                false => format!("if it takes the usual {expected}"),
+            let basis = match estimate.samples {
+                1 => format!("the last update took {expected}"),
+                samples => format!("the median of the last {samples} updates is {expected}"),
             };
             text += &match estimate.remaining_seconds {
                 Some(left @ ..60) => format!(", about {} left ({basis})", span(left.max(1))),
                 Some(left) => format!(", about {} left ({basis})", span(left / 60 * 60)),
-                None => format!(", no estimate (expected {expected})"),
+                None if estimate.slow => format!(", slower than expected ({basis})"),
+                None => format!(", time left unknown ({basis})"),
             };
         }
         text
@@ -240,6 +197,16 @@ impl View<'_> {
                 self.message(4, &wait.message);
             }
         }
+        let is_awaited = |name: &str| report.waiting_for.iter().any(|wait| wait.name == name);
+        let others =
+            (report.operators.items.iter()).filter(|o| o.progressing && !is_awaited(&o.name));
+        let others = Vec::from_iter(others.map(|operator| operator.name.as_str()));
+        if !others.is_empty() {
+            self.page.gap();
+            let label = Line::styled(Style::Dim, "Progressing, but not awaited: ");
+            self.page
+                .hang(label, Line::styled(Style::Dim, others.join(", ")));
+        }
     }
 
     fn problems(&mut self) {
@@ -275,11 +242,14 @@ impl View<'_> {
     fn footer(&mut self) {
         let report = self.report;
         let mut notes = Page::new();
-        // Where there are no pools, as on plain Kubernetes, their nodes are not missed.
-        let missed = |missing: &&Missing| {
+        // Nodes and their configurations are shown only as part of pools.
+        let is_relevant = |missing: &&Missing| {
             !(report.pools.is_empty() && matches!(missing.kind, Kind::MachineConfig | Kind::Node))
         };
-        notes.table(0, report.missing.iter().filter(missed).map(Missing::row));
+        notes.table(
+            0,
+            report.missing.iter().filter(is_relevant).map(Missing::row),
+        );
         if self.shortened {
             notes.line(Line::styled(
                 Style::Dim,

@@ -1,13 +1,15 @@
 //! What a cluster is waiting for, and since when.
 
-use std::collections::BTreeMap;
-
-use jiff::Timestamp;
 use plimsoll_api::{ClusterOperator, Condition};
-use serde::Deserialize;
+use plimsoll_clusterversion::waits::Waits;
+use plimsoll_source::{Kind, Lease, Snapshot};
 
-use super::{Operators, Pool, PoolState, Release, Report, Stage, Wait};
-use crate::source::{Kind, Lease, Snapshot};
+use super::{
+    operators::{Operators, Stage},
+    pools::{Pool, PoolState},
+    release::Release,
+    report::{Report, Wait},
+};
 
 pub(super) fn waits(
     snapshot: &Snapshot,
@@ -30,19 +32,23 @@ pub(super) fn waits(
     }
 
     let applying = release.is_some_and(|release| !release.applied);
+    let nodes_are_behind = pools.iter().any(|pool| pool.behind_release);
     let awaited = release.map(Release::awaited).unwrap_or_default();
     let operators_awaited = awaited.iter().filter(|(kind, _)| kind.is_none());
     let named: Vec<_> = operators_awaited.map(|(_, name)| *name).collect();
-    for item in &operators.items {
-        let at_work = if applying {
-            item.stage == Some(Stage::Updating)
-        } else {
-            item.progressing || item.is_starting()
+    for (item, operator) in operators.items.iter().zip(snapshot.operators.values()) {
+        let is_awaited = match release.filter(|_| applying) {
+            Some(_) if named.contains(&item.name.as_str()) => true,
+            // An operator also progresses for reasons of its own, such as a node that reboots.
+            Some(release) => {
+                item.stage == Some(Stage::Updating)
+                    && (awaited.is_empty() || is_moving_to(operator, &release.version))
+            }
+            // Once only nodes are left to update, no operator holds the update up.
+            None => !nodes_are_behind && (item.progressing || item.is_starting()),
         };
-        if let Some(operator) = snapshot.operators.get(&item.name)
-            && (at_work || named.contains(&item.name.as_str()))
-        {
-            waits.push(of_operator(operator, item.stage));
+        if is_awaited {
+            waits.extend(of_operator(operator, item.stage));
         }
     }
     for name in named
@@ -52,17 +58,19 @@ pub(super) fn waits(
         waits.push(Wait::new(Kind::ClusterOperator, name, "not seen", None));
     }
 
-    for (id, record) in recorded(snapshot).into_iter().flatten() {
-        let (kind, name) = id.split_once(' ').unwrap_or(("", &id));
+    let cluster = snapshot.cluster_version.as_ref();
+    let recorded = cluster.map(|cluster| Waits::read(cluster, &cluster.status.desired.image));
+    for (id, record) in recorded.iter().flat_map(Waits::iter) {
+        let (kind, name) = id.split_once(' ').unwrap_or(("", id));
         let kind = kind.split('.').next().unwrap_or_default();
         match waits
             .iter_mut()
             .find(|wait| wait.kind == kind && wait.name == name)
         {
-            Some(wait) => wait.since = record.since.or(wait.since),
+            Some(wait) => wait.since = Some(record.since()),
             None => waits.push(Wait {
-                since: record.since,
-                message: record.waiting_for,
+                since: Some(record.since()),
+                message: record.message().to_owned(),
                 ..Wait::new(kind, name, "awaited", None)
             }),
         }
@@ -95,8 +103,9 @@ pub(super) fn waits(
     waits
 }
 
-/// What the kubelet, the scheduler and a quota say of a pod that will not run by itself.
-const POD_TROUBLE: [&str; 8] = [
+/// The reasons that the kubelet, the scheduler and a quota give for a pod that cannot run. Operators
+/// pass them on only in their messages.
+const POD_FAILURES: [&str; 8] = [
     "CrashLoopBackOff",
     "ImagePullBackOff",
     "ErrImage",
@@ -109,37 +118,24 @@ const POD_TROUBLE: [&str; 8] = [
 
 /// Whether the release waits for something that may never finish, so that no time left is known.
 pub(super) fn is_stuck(report: &Report) -> bool {
-    let names_trouble = |text: &str| POD_TROUBLE.iter().any(|reason| text.contains(reason));
-    let is_unwell = |wait: &Wait| {
+    let names_pod_failure = |text: &str| POD_FAILURES.iter().any(|reason| text.contains(reason));
+    let is_unhealthy = |wait: &Wait| {
         let mut operators = report.operators.items.iter();
         operators.any(|o| o.name == wait.name && (o.degraded || o.is_unreported()))
     };
     (report.release.iter())
-        .any(|r| names_trouble(&r.message) || r.lease.as_ref().is_some_and(Lease::is_vacant))
-        || (report.waiting_for.iter()).any(|wait| names_trouble(&wait.message) || is_unwell(wait))
+        .any(|r| names_pod_failure(&r.message) || r.lease.as_ref().is_some_and(Lease::is_vacant))
+        || (report.waiting_for.iter())
+            .any(|wait| names_pod_failure(&wait.message) || is_unhealthy(wait))
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Record {
-    since: Option<Timestamp>,
-    waiting_for: String,
+fn is_moving_to(operator: &ClusterOperator, version: &str) -> bool {
+    let progressing = operator.status.condition("Progressing");
+    progressing.is_some_and(|c| c.message.contains(version))
 }
 
-/// The waits that Plimsoll's own cluster-version operator records, by the object awaited.
-fn recorded(snapshot: &Snapshot) -> Option<BTreeMap<String, Record>> {
-    #[derive(Deserialize)]
-    struct Annotation {
-        image: String,
-        waits: BTreeMap<String, Record>,
-    }
-    let cluster = snapshot.cluster_version.as_ref()?;
-    let annotation: Annotation =
-        serde_json::from_str(cluster.annotation("plimsoll.dev/waits")?).ok()?;
-    (annotation.image == cluster.status.desired.image).then_some(annotation.waits)
-}
-
-fn of_operator(operator: &ClusterOperator, stage: Option<Stage>) -> Wait {
+/// Returns `None` for an operator that has finished since the release last reported.
+fn of_operator(operator: &ClusterOperator, stage: Option<Stage>) -> Option<Wait> {
     let condition = |type_| operator.status.condition(type_);
     let progressing = condition("Progressing").filter(|c| c.is_true());
     let unavailable = condition("Available").filter(|c| !c.is_true());
@@ -149,7 +145,7 @@ fn of_operator(operator: &ClusterOperator, stage: Option<Stage>) -> Wait {
         _ if degraded.is_some() => ("degraded", degraded),
         _ if progressing.is_some() => ("progressing", progressing),
         _ if unavailable.is_some() => ("unavailable", unavailable),
-        Some(Stage::Updated) => ("just finished", None),
+        Some(Stage::Updated) => return None,
         _ => ("not started", None),
     };
     let mut wait = Wait::new(Kind::ClusterOperator, operator.name(), state, cause);
@@ -162,7 +158,7 @@ fn of_operator(operator: &ClusterOperator, stage: Option<Stage>) -> Wait {
     if let Some(awaited) = awaited.filter(|awaited| !wait.message.contains(awaited)) {
         wait.message = format!("{}\n{awaited}", wait.message).trim().to_owned();
     }
-    wait
+    Some(wait)
 }
 
 impl Wait {

@@ -2,37 +2,37 @@
 
 use std::time::Duration;
 
+use plimsoll_source::{
+    Feed, Interrupts,
+    answer::{Answer, Error, Format, json, print},
+};
+use plimsoll_term::{Page, Terminal, excerpt};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Args, KINDS, Phase, Report, pool_view};
-use crate::{
-    Answer, Error,
-    source::{Feed, Interrupts},
-    term::{Format, Page, Terminal, json, print},
-};
+use super::{args::Args, assess::KINDS, nodes::Phase, pool_view, report::Report};
 
-/// A burst of events, such as a large cluster's heartbeats, is judged once.
-const SETTLE: Duration = Duration::from_millis(100);
+/// A burst of events, such as a large cluster's heartbeats, causes one redraw.
+const DEBOUNCE: Duration = Duration::from_millis(100);
 
 /// Ages move on without any event. Redrawing for them costs no request.
-const TICK: Duration = Duration::from_secs(1);
+const REDRAW_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) async fn run(args: &Args) -> Result<Answer, Error> {
     let mut interrupts = Interrupts::catch()?;
     let mut feed = Feed::start(&args.source.client().await?, KINDS, &[]);
-    let (mut said, mut due) = (None::<Vec<String>>, Instant::now() + TICK);
+    let (mut printed, mut due) = (None::<Vec<String>>, Instant::now() + REDRAW_INTERVAL);
     loop {
         tokio::select! {
             () = interrupts.next() => return Ok(Answer::Yes),
-            _ = feed.next() => due = due.min(Instant::now() + SETTLE),
+            _ = feed.next() => due = due.min(Instant::now() + DEBOUNCE),
             () = sleep_until(due), if feed.is_synced() => {
-                due = Instant::now() + TICK;
+                due = Instant::now() + REDRAW_INTERVAL;
                 let report = Report::new(feed.snapshot());
                 let facts = report.facts();
-                if !print(&frame(args, &report, &facts, said.as_deref())?)? {
+                if !print(&frame(args, &report, &facts, printed.as_deref())?)? {
                     return Ok(Answer::Yes);
                 }
-                said = Some(facts);
+                printed = Some(facts);
             }
         }
     }
@@ -42,11 +42,11 @@ fn frame(
     args: &Args,
     report: &Report,
     facts: &[String],
-    said: Option<&[String]>,
+    printed: Option<&[String]>,
 ) -> Result<String, Error> {
     let terminal = Terminal::stdout();
-    Ok(match (args.output.format, said) {
-        (Format::Json, _) if said == Some(facts) => String::new(),
+    Ok(match (args.output.format, printed) {
+        (Format::Json, _) if printed == Some(facts) => String::new(),
         (Format::Json, _) => json(report, false)?,
         // What was on the screen is scrolled away, not wiped.
         (Format::Text, None) if terminal.is_screen() => {
@@ -56,10 +56,10 @@ fn frame(
             terminal.redraw(&report.page(args.details))
         }
         (Format::Text, None) => terminal.draw(&report.page(args.details)) + "\n",
-        (Format::Text, Some(said)) => {
-            let said: std::collections::HashSet<_> = said.iter().collect();
+        (Format::Text, Some(printed)) => {
+            let printed: std::collections::HashSet<_> = printed.iter().collect();
             let mut page = Page::new();
-            for fact in facts.iter().filter(|fact| !said.contains(fact)) {
+            for fact in facts.iter().filter(|fact| !printed.contains(fact)) {
                 page.hang(format!("{}  ", report.now), fact);
             }
             terminal.draw(&page)
@@ -70,9 +70,9 @@ fn frame(
 impl Report {
     /// The report as lines that hold no age, so that a new line means that something happened.
     fn facts(&self) -> Vec<String> {
-        let gist = |message: &str| match message {
+        let suffix = |message: &str| match message {
             "" => String::new(),
-            message => format!(": {}", crate::term::gist(message)),
+            message => format!(": {}", excerpt(message)),
         };
         let mut facts = vec![self.verdict.clone()];
         facts.extend(
@@ -86,12 +86,12 @@ impl Report {
             .iter()
             .filter(|wait| wait.kind != "MachineConfigPool");
         facts.extend(
-            waits.map(|wait| format!("waiting for {}{}", wait.label(), gist(&wait.message))),
+            waits.map(|wait| format!("waiting for {}{}", wait.label(), suffix(&wait.message))),
         );
         facts.extend(
             self.problems
                 .iter()
-                .map(|problem| format!("{}{}", problem.summary, gist(&problem.message))),
+                .map(|problem| format!("{}{}", problem.summary, suffix(&problem.message))),
         );
         for pool in &self.pools {
             facts.push(format!(
@@ -108,7 +108,7 @@ impl Report {
                     "node {} {}{}",
                     node.name,
                     node.phase.word(),
-                    gist(&node.message)
+                    suffix(&node.message)
                 )
             }));
         }

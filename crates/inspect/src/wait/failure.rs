@@ -4,12 +4,10 @@
 //! if it is about what is awaited, and not left over from what that replaces.
 
 use plimsoll_api::{ClusterOperator, ClusterVersion, Condition};
+use plimsoll_source::{Kind, Snapshot};
 
-use super::{Goal, Outstanding, outstanding::explained};
-use crate::{
-    source::{Kind, Snapshot},
-    status::{Operators, Release},
-};
+use super::outstanding::{Goal, Outstanding, explained};
+use crate::status::{Operators, Release};
 
 impl Goal {
     /// The awaited operators that are Degraded, and the release if it is Failing or refused.
@@ -94,12 +92,12 @@ fn concerns(degraded: &Condition, operator: &ClusterOperator, version: &str) -> 
             }
         }
     }
-    let on_the_way = operator.status.condition("Progressing").is_some_and(|c| {
+    let is_moving_to_it = operator.status.condition("Progressing").is_some_and(|c| {
         c.is_true()
             && mentions(&c.message, version)
             && c.last_transition_time <= degraded.last_transition_time
     });
-    on_the_way
+    is_moving_to_it
         || operator.status.version("operator") == Some(version)
         || mentions(&degraded.message, version)
 }

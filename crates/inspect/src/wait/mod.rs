@@ -6,24 +6,25 @@ mod outstanding;
 use std::{collections::BTreeSet, time::Duration};
 
 use plimsoll_runtime::{Client, parse_duration};
+use plimsoll_source::{
+    Feed, Interrupts, Kind, Scope, Snapshot, Source, SourceArgs,
+    answer::{Answer, Error, OutputArgs},
+    is_object_name,
+};
+use plimsoll_term::{Line, Page, Style, note, span};
 use serde::Serialize;
 use tokio::time::{Instant, sleep_until};
 
-pub use outstanding::{Goal, Outstanding, outstanding};
+use crate::status;
 
-use crate::{
-    Answer, Error,
-    source::{Feed, Interrupts, Kind, Scope, Snapshot, Source, SourceArgs, is_object_name},
-    status,
-    term::{Line, OutputArgs, Page, Style, note, span},
-};
+pub use outstanding::{Goal, Outstanding, outstanding};
 
 const EXAMPLES: &str = "\
 Examples:
   plimsoll wait shop --version 2 --fail-fast   Until one operator reports a version, or fails at it
   plimsoll wait --version 4.16.0 --timeout 2h  Until the control plane has the release
   plimsoll wait --version 4.16.0 --pools       Until every node has it too
-  plimsoll wait --stable 5m --timeout 30m      Until nothing has stirred for five minutes
+  plimsoll wait --stable 5m --timeout 30m      Until it has been settled for five minutes
 
 Progress goes to standard error. Exit code: 0 settled, 1 not settled, 2 bad usage or input.";
 
@@ -52,7 +53,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = zero_or_more)]
     pub stable: Option<Duration>,
 
-    /// Give up after this long; 0 looks once [default: never]
+    /// Give up after this long; 0 checks once [default: never]
     #[arg(long, value_name = "DURATION", value_parser = zero_or_more)]
     pub timeout: Option<Duration>,
 
@@ -106,10 +107,13 @@ pub async fn run(args: Args) -> Result<Answer, Error> {
         }
         source => {
             let snapshot = source.snapshot(kinds).await?;
-            args.judge(
+            if let Some(gap) = &snapshot.time_gap {
+                note(&format!("warning: {gap}"));
+            }
+            args.report(
                 &snapshot,
                 Duration::ZERO,
-                quiet_for(&snapshot, &args.goal()),
+                stable_for(&snapshot, &args.goal()),
             )
         }
     };
@@ -117,8 +121,8 @@ pub async fn run(args: Args) -> Result<Answer, Error> {
     Ok(report.settled.into())
 }
 
-/// With one look, only transition times can tell how long nothing has stirred.
-fn quiet_for(snapshot: &Snapshot, goal: &Goal) -> Duration {
+/// Without a watch, only transition times can tell how long nothing has changed.
+fn stable_for(snapshot: &Snapshot, goal: &Goal) -> Duration {
     let conditions = (snapshot
         .operators
         .values()
@@ -145,7 +149,7 @@ async fn follow(args: &Args, client: &Client, kinds: &[Kind]) -> Result<Report, 
     let mut interrupts = Interrupts::catch()?;
     let mut feed = Feed::start(client, kinds, &args.names);
     let (start, stable) = (Instant::now(), args.stable.unwrap_or_default());
-    let (mut quiet_since, mut said) = (None::<Instant>, String::new());
+    let (mut settled_since, mut printed) = (None::<Instant>, String::new());
     let mut answered = false;
     loop {
         let over = tokio::select! {
@@ -153,7 +157,7 @@ async fn follow(args: &Args, client: &Client, kinds: &[Kind]) -> Result<Report, 
             () = interrupts.next() => true,
             () = until(args.timeout.map(|timeout| start + timeout)) => true,
             _ = feed.next() => false,
-            () = until(quiet_since.map(|since| since + stable)) => false,
+            () = until(settled_since.map(|since| since + stable)) => false,
         };
         answered |= feed.is_synced();
         if !answered {
@@ -165,20 +169,22 @@ async fn follow(args: &Args, client: &Client, kinds: &[Kind]) -> Result<Report, 
             }
             continue;
         }
-        // Each event is judged, so that even a blip starts the stable period again.
-        let quiet = quiet_since.map(|since| since.elapsed()).unwrap_or_default();
-        let report = args.judge(feed.snapshot(), start.elapsed(), quiet);
-        quiet_since = report
+        // Each event is checked, so that even a brief change starts the stable period again.
+        let quiet = settled_since
+            .map(|since| since.elapsed())
+            .unwrap_or_default();
+        let report = args.report(feed.snapshot(), start.elapsed(), quiet);
+        settled_since = report
             .outstanding
             .is_empty()
-            .then(|| quiet_since.unwrap_or_else(Instant::now));
+            .then(|| settled_since.unwrap_or_else(Instant::now));
         if over || ((report.settled || !report.failures.is_empty()) && !feed.has_more()) {
             return Ok(report);
         }
         let progress = report.progress(stable);
-        if progress != said && feed.is_synced() && !feed.has_more() {
+        if progress != printed && feed.is_synced() && !feed.has_more() {
             note(&format!("[{}] {progress}", took(start.elapsed())));
-            said = progress;
+            printed = progress;
         }
     }
 }
@@ -195,7 +201,7 @@ fn took(time: Duration) -> String {
 }
 
 impl Args {
-    /// Refuses what could only be waited for in vain.
+    /// Refuses arguments with which the wait could never end.
     fn validate(&self) -> Result<(), String> {
         if self.version.as_ref().is_some_and(String::is_empty) {
             return Err("--version is empty".into());
@@ -223,10 +229,10 @@ impl Args {
         }
     }
 
-    fn judge(&self, snapshot: &Snapshot, waited: Duration, quiet: Duration) -> Report {
+    fn report(&self, snapshot: &Snapshot, waited: Duration, quiet: Duration) -> Report {
         let goal = self.goal();
         let outstanding = goal.outstanding(snapshot);
-        // Operators that have got there have not failed, whatever becomes of the release.
+        // Once the awaited operators have settled, a failure of the release does not count.
         let failures = match self.fail_fast && !outstanding.is_empty() {
             true => goal.failures(snapshot),
             false => Vec::new(),

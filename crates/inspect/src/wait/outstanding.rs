@@ -2,13 +2,11 @@
 
 use std::fmt;
 
+use plimsoll_source::{Cause, Kind, Missing, Snapshot, has_release_metadata};
+use plimsoll_term::excerpt;
 use serde::Serialize;
 
-use crate::{
-    source::{Cause, Kind, Missing, Snapshot},
-    status::{Level, PoolState, Report, Stage, is_left_behind},
-    term::gist,
-};
+use crate::status::{KINDS, Level, PoolState, Report, Stage, is_left_behind};
 
 /// One thing that has not settled.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -67,7 +65,7 @@ impl Goal {
     /// What has not settled; nothing if the goal is reached. What cannot be read has not.
     pub fn outstanding(&self, snapshot: &Snapshot) -> Vec<Outstanding> {
         let report = Report::new(snapshot);
-        let mut found = self.unread(snapshot, &report);
+        let mut found = self.unread(snapshot);
         if self.names.is_empty() {
             let messages = self.of_release(snapshot, &report).into_iter();
             found
@@ -100,12 +98,15 @@ impl Goal {
         }
     }
 
-    fn unread(&self, snapshot: &Snapshot, report: &Report) -> Vec<Outstanding> {
+    fn unread(&self, snapshot: &Snapshot) -> Vec<Outstanding> {
         let whole = self.names.is_empty();
         let matters = |missing: &&Missing| match (missing.kind, missing.cause) {
             (Kind::ClusterVersion, _) => whole && missing.is_unread(),
             // A release need not have operators, but files cannot show that it has none.
-            (Kind::ClusterOperator, Cause::Absent) => whole && report.release.is_none(),
+            (Kind::ClusterOperator, Cause::Absent) => match whole {
+                true => snapshot.cluster_version.is_none(),
+                false => snapshot.lacks_crd(Kind::ClusterOperator),
+            },
             (Kind::ClusterOperator, Cause::NotSaved | Cause::Undecodable) => whole,
             (Kind::ClusterOperator, _) => true,
             (Kind::MachineConfigPool, _) => self.pools,
@@ -114,7 +115,8 @@ impl Goal {
         };
         let leases = snapshot.missing_leases(&self.names);
         let leases = (leases.iter()).filter(|missing| missing.cause == Cause::Unreachable);
-        let mut found: Vec<_> = (report.missing.iter().filter(matters).chain(leases))
+        let missing = snapshot.missing(KINDS);
+        let mut found: Vec<_> = (missing.iter().filter(matters).chain(leases))
             .map(|missing| Outstanding::new(missing.kind, "", missing.message.clone()))
             .collect();
         if found.iter().all(|item| item.kind != Kind::ClusterOperator) {
@@ -146,7 +148,7 @@ impl Goal {
         }
         let progressing = cluster.status.condition("Progressing");
         if !release.applied || progressing.is_some_and(|c| c.is_true()) {
-            let state = format!("{} is being applied", release.version);
+            let state = format!("{} is being applied", release.target());
             found.push(explained(&state, &release.message));
         }
         let errors = (report.problems.iter())
@@ -164,8 +166,13 @@ impl Goal {
             let behind = match version {
                 Some(version) => operator.version.as_ref() != Some(version),
                 None => {
+                    // An add-on may have one of the release's versions by chance. It then does not
+                    // prolong the wait, since the release is outstanding too.
+                    let is_updating = self.names.is_empty()
+                        && report.release.as_ref().is_some_and(|r| !r.applied);
+                    let object = snapshot.operators.get(&operator.name);
                     operator.stage.is_some_and(|stage| stage != Stage::Updated)
-                        && is_marked(snapshot, &operator.name)
+                        && (is_updating || object.is_some_and(has_release_metadata))
                 }
             };
             let at_rest = operator.available && !operator.progressing && !operator.degraded;
@@ -207,16 +214,9 @@ fn absence(snapshot: &Snapshot, name: &str) -> String {
     }
 }
 
-fn is_marked(snapshot: &Snapshot, name: &str) -> bool {
-    snapshot
-        .operators
-        .get(name)
-        .is_some_and(crate::status::is_of_release)
-}
-
 pub(super) fn explained(state: &str, message: &str) -> String {
-    match gist(message).as_str() {
+    match excerpt(message).as_str() {
         "" => state.to_owned(),
-        gist => format!("{state} ({gist})"),
+        excerpt => format!("{state} ({excerpt})"),
     }
 }

@@ -1,4 +1,4 @@
-//! The rules that one look can judge, and the forms of the report.
+//! The rules that need no watch, and the forms of the report.
 
 use insta::assert_snapshot;
 use plimsoll_inspect::{
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::given::{Cluster, good_operator, text, time};
 
-fn look(mut checker: Checker, snapshot: &Snapshot) -> Report {
+fn check(mut checker: Checker, snapshot: &Snapshot) -> Report {
     checker.list(snapshot);
     checker.finish(snapshot, None)
 }
@@ -99,22 +99,22 @@ fn each_fault_breaks_its_own_rule() {
         ),
         (|s| s["versions"] = "1".into(), &[Present], false),
     ];
-    for (index, (spoil, broken, passed)) in cases.into_iter().enumerate() {
+    for (index, (damage, broken, passed)) in cases.into_iter().enumerate() {
         let mut operator = good_operator();
-        spoil(&mut operator["status"]);
+        damage(&mut operator["status"]);
         let snapshot = holding(&operator);
-        let report = look(Checker::default(), &snapshot);
+        let report = check(Checker::default(), &snapshot);
         assert_eq!(
             (&*rules(&report), report.passed),
             (broken, passed),
             "case {index}"
         );
         assert_eq!(
-            look(Checker::default().strict(true), &snapshot).passed,
+            check(Checker::default().strict(true), &snapshot).passed,
             broken.is_empty()
         );
         assert!(
-            look(
+            check(
                 Checker::default().strict(true).skipping(broken.to_vec()),
                 &snapshot
             )
@@ -124,32 +124,32 @@ fn each_fault_breaks_its_own_rule() {
 }
 
 #[test]
-fn an_operator_is_held_to_its_release() {
+fn an_operator_must_have_the_version_of_its_release() {
     let mut cluster = Cluster::at_rest();
     cluster.get("dns")["status"]["versions"][0]["version"] = "4.21.6".into();
     assert_eq!(
-        rules(&look(Checker::default(), &cluster.snapshot())),
+        rules(&check(Checker::default(), &cluster.snapshot())),
         [Rule::ReleaseVersion]
     );
 
     let mut snapshot = Cluster::updating().snapshot();
     assert_eq!(
-        rules(&look(Checker::new(["machine-config"]), &snapshot)),
+        rules(&check(Checker::new(["machine-config"]), &snapshot)),
         []
     );
     snapshot.now += jiff::SignedDuration::from_mins(80);
     assert_eq!(
-        rules(&look(Checker::new(["machine-config"]), &snapshot)),
+        rules(&check(Checker::new(["machine-config"]), &snapshot)),
         [Rule::UpdateTime]
     );
 }
 
 #[test]
 fn checking_nothing_does_not_pass() {
-    let empty = look(Checker::default(), &Snapshot::new(time(0)));
+    let empty = check(Checker::default(), &Snapshot::new(time(0)));
     assert!(!empty.passed);
     assert!(empty.junit().contains("failures=\"1\""));
-    let misspelt = look(Checker::new(["dsn"]), &holding(&good_operator()));
+    let misspelt = check(Checker::new(["dsn"]), &holding(&good_operator()));
     assert_eq!(
         (rules(&misspelt), misspelt.passed),
         (vec![Rule::Present], false)
@@ -161,8 +161,22 @@ fn a_report_in_each_form() {
     let mut operator = good_operator();
     operator["status"]["conditions"][2]["reason"] = "Get \"<a&b>\": \x1b[31mEOF".into();
     operator["status"]["conditions"][0]["message"] = "all is well".into();
-    let report = look(Checker::default(), &holding(&operator));
+    let report = check(Checker::default(), &holding(&operator));
     assert_snapshot!("text", text(&report.page()));
     assert_snapshot!("json", json(&report, true).unwrap());
     assert_snapshot!("junit", report.junit());
+}
+
+#[test]
+fn json_escapes_every_character_that_a_terminal_acts_on() {
+    let text = "a\x1b[2Jb\u{9b}c\x7f\r\n\u{202e}d";
+    let written = json(&text, false).unwrap();
+    assert!(
+        written
+            .trim_end()
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic()),
+        "{written}"
+    );
+    assert_eq!(serde_json::from_str::<String>(&written).unwrap(), text);
 }

@@ -81,7 +81,7 @@ impl Watched {
     }
 }
 
-/// The rules that a story breaks, less `healthy`, which any bad news does.
+/// The rules that a story breaks, less `healthy`, which any failure breaks.
 fn broken(story: impl FnOnce(&mut Watched) -> &mut Watched) -> Vec<Rule> {
     let mut watched = Watched::new(Snapshot::new(time(0)));
     story(&mut watched);
@@ -94,7 +94,7 @@ fn broken(story: impl FnOnce(&mut Watched) -> &mut Watched) -> Vec<Rule> {
 }
 
 #[test]
-fn an_update_with_an_honest_failure_passes() {
+fn an_update_with_a_reported_failure_passes() {
     let mut watched = Watched::new(Snapshot::new(time(0)));
     watched.turn("Progressing", true).write();
     watched
@@ -116,7 +116,7 @@ fn an_update_with_an_honest_failure_passes() {
 }
 
 #[test]
-fn the_third_outbreak_in_five_minutes_is_flapping() {
+fn the_third_failure_in_five_minutes_is_flapping() {
     for (changes, step, flaps) in [(4, 1, false), (5, 1, true), (5, 75, true), (20, 76, false)] {
         let found = broken(|w| {
             w.step = step;
@@ -262,7 +262,7 @@ fn an_install_may_start_empty_but_not_be_available_early() {
 }
 
 #[test]
-fn order_and_timestamps_are_not_substance() {
+fn order_and_timestamps_alone_make_an_empty_write() {
     for (first, second, empty) in [
         ("A is down\nB is down", "B is down\nA is down", true),
         (

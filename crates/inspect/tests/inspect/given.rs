@@ -19,7 +19,7 @@ pub(crate) fn read(dir: &Path) -> Snapshot {
     Dump::read(dir, Scope::Release).unwrap().snapshot().unwrap()
 }
 
-/// The example's objects, to be changed before they are judged.
+/// The example's objects, to be changed before a report is made.
 pub(crate) struct Cluster(pub(crate) Vec<Value>);
 
 #[cfg(test)]
@@ -29,7 +29,7 @@ impl Cluster {
         Self(dump.objects().map(|(_, object)| object.clone()).collect())
     }
 
-    /// Every manifest is applied and every operator is well; three nodes are still behind.
+    /// Every manifest is applied and every operator is healthy; three nodes are still behind.
     pub(crate) fn control_plane_done() -> Self {
         let mut cluster = Self::updating();
         let status = &mut cluster.get("version")["status"];
@@ -111,6 +111,18 @@ impl Cluster {
         }
         snapshot
     }
+}
+
+/// The example's operators as components on plain Kubernetes, with no release and no pools.
+pub(crate) fn plain_kubernetes() -> Cluster {
+    let mut cluster = Cluster::updating();
+    cluster.0.retain(|object| {
+        object["kind"] == "ClusterOperator" && object["metadata"]["name"] != "machine-config"
+    });
+    for operator in &mut cluster.0 {
+        operator["metadata"]["annotations"] = json!({});
+    }
+    cluster
 }
 
 pub(crate) fn text(page: &Page) -> String {

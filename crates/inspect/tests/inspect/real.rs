@@ -4,6 +4,7 @@ use plimsoll_inspect::{
     check::Checker,
     gates,
     status::{Report, State},
+    term::Terminal,
     wait::outstanding,
 };
 use plimsoll_sandbox::data_or_skip;
@@ -87,10 +88,39 @@ fn each_dump_gets_its_verdict_and_only_the_one_at_rest_is_settled() {
         let check = checker.finish(&snapshot, None);
         assert!(
             check.passed,
-            "{name}: OpenShift's own operators only earn warnings: {:#?}",
+            "{name}: OpenShift's own operators get only warnings: {:#?}",
             check.findings
         );
         assert!(check.operators.len() >= 33 && !check.findings.is_empty());
+    }
+}
+
+#[test]
+fn each_dump_reads_truthfully() {
+    let data = data_or_skip!();
+    for (name, shown, not_shown) in [
+        ("early-update", "1m29s elapsed", "slower"),
+        ("early-update", "are 78d1h newer than", "78d elapsed"),
+        ("degraded-operators", "1h58m elapsed", "usual"),
+        ("paused-worker-pool", "kube-scheduler: not started", " left"),
+        (
+            "drain-blocked",
+            "not awaited: network",
+            "network: progressing",
+        ),
+        ("workers-updating", "waiting on machine-config", " left"),
+        (
+            "drain-blocked",
+            "worker is not ready, retrying",
+            "Some objects",
+        ),
+    ] {
+        let report = Report::new(&read(&data.join("clusters").join(name)));
+        let page = Terminal::plain().draw(&report.page(false));
+        assert!(
+            page.contains(shown) && !page.contains(not_shown),
+            "{name}: {page}"
+        );
     }
 }
 

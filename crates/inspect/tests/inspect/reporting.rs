@@ -1,4 +1,4 @@
-//! Whether anybody stands behind a status.
+//! Whether a running operator keeps each status up to date.
 
 use std::{fs, path::Path};
 
@@ -49,7 +49,7 @@ fn the_three_commands_agree_on_each_state_of_a_lease() {
     let mut never_renewed = lease("dns/dns", "a", time(0));
     never_renewed["spec"]["renewTime"] = Value::Null;
     let unheld = lease("dns/dns", "", time(0));
-    for (index, (operator, lease, now, state, well)) in [
+    for (index, (operator, lease, now, state, is_healthy)) in [
         (&ours, lease("dns/dns", "a", time(0)), 136, Some(Held), true),
         (
             &ours,
@@ -74,7 +74,7 @@ fn the_three_commands_agree_on_each_state_of_a_lease() {
             Some(Unknown),
             true,
         ),
-        // A stranger lists a Lease, or has taken over and left the extension as it was.
+        // Another program lists a Lease, or has taken over and left the extension as it was.
         (
             &naming(good_operator(), false, true),
             unheld.clone(),
@@ -106,7 +106,7 @@ fn the_three_commands_agree_on_each_state_of_a_lease() {
             outstanding(&snapshot, None, false).is_empty(),
             checker.finish(&snapshot, None).passed,
         ];
-        assert_eq!((found, verdicts), (state, [well; 3]), "case {index}");
+        assert_eq!((found, verdicts), (state, [is_healthy; 3]), "case {index}");
     }
 }
 

@@ -8,7 +8,7 @@ use plimsoll_inspect::{
 };
 use serde_json::json;
 
-use crate::given::{Cluster, example_dir, read, text};
+use crate::given::{Cluster, example_dir, plain_kubernetes, read, text};
 
 fn report(cluster: &Cluster) -> Report {
     Report::new(&cluster.snapshot())
@@ -54,7 +54,7 @@ fn a_request_that_waits_for_its_window_is_named_and_is_no_rollout() {
 }
 
 #[test]
-fn nodes_that_fail_alike_are_told_of_once() {
+fn nodes_that_fail_alike_are_listed_together() {
     let mut cluster = Cluster::control_plane_done();
     for node in ["worker-2", "worker-3"] {
         cluster.annotate(node, "currentConfig", "rendered-worker-old");
@@ -71,25 +71,60 @@ fn nodes_that_fail_alike_are_told_of_once() {
 
 #[test]
 fn plain_kubernetes_has_only_operators() {
-    let cluster = Cluster::updating().without(&[
-        Kind::ClusterVersion,
-        Kind::MachineConfigPool,
-        Kind::MachineConfig,
-        Kind::Node,
-    ]);
-    assert_snapshot!("only_operators", text(&report(&cluster).page(false)));
+    let mut snapshot = plain_kubernetes().snapshot();
+    assert_snapshot!("only_operators", text(&Report::new(&snapshot).page(true)));
+    for saved in [false, true] {
+        snapshot.saved = saved;
+        assert_eq!(Report::new(&snapshot).missing, []);
+    }
 }
 
 #[test]
-fn the_verdict_is_never_better_than_the_truth() {
-    type Case = (fn() -> Cluster, fn(&mut Cluster), State, &'static str);
-    let cases: [Case; 14] = [
-        (
-            Cluster::at_rest,
-            |c| c.get("dns")["status"] = json!({}),
-            State::Progressing,
-            "Progressing at 4.22.0: waiting on dns",
-        ),
+fn a_release_on_plain_kubernetes_gets_no_openshift_advice() {
+    let mut cluster = plain_kubernetes();
+    cluster
+        .0
+        .retain(|object| object["metadata"]["name"] != "kube-apiserver");
+    cluster.0.push(Cluster::at_rest().get("version").take());
+    let page = text(&report(&cluster).page(true));
+    assert!(
+        page.contains("See: kubectl describe clusteroperator ingress"),
+        "{page}"
+    );
+    assert!(
+        !page.contains("Missing") && !page.contains("runbooks"),
+        "{page}"
+    );
+}
+
+#[test]
+fn pools_that_were_not_saved_from_openshift_are_missing() {
+    let mut snapshot = Cluster::at_rest()
+        .without(&[Kind::MachineConfigPool])
+        .snapshot();
+    snapshot.saved = true;
+    let page = text(&Report::new(&snapshot).page(false));
+    assert!(
+        page.contains("Missing  MachineConfigPool: none was saved"),
+        "{page}"
+    );
+}
+
+/// A state to start from, a change to it, and the verdict.
+type Case = (fn() -> Cluster, fn(&mut Cluster), State, &'static str);
+
+fn assert_verdicts(cases: &[Case]) {
+    for (start, change, state, verdict) in cases {
+        let mut cluster = start();
+        change(&mut cluster);
+        let report = report(&cluster);
+        assert_eq!((report.state, report.verdict.as_str()), (*state, *verdict));
+    }
+}
+
+#[test]
+fn the_verdict_during_an_update() {
+    assert_verdicts(&[
         (
             Cluster::control_plane_done,
             |_| {},
@@ -135,6 +170,18 @@ fn the_verdict_is_never_better_than_the_truth() {
             State::Installing,
             "Installing 4.22.0: 85% applied, waiting on machine-config, 2 problems",
         ),
+    ]);
+}
+
+#[test]
+fn the_verdict_between_updates() {
+    assert_verdicts(&[
+        (
+            Cluster::at_rest,
+            |c| c.get("dns")["status"] = json!({}),
+            State::Progressing,
+            "Progressing at 4.22.0: waiting on dns",
+        ),
         (
             Cluster::at_rest,
             |c| c.set("dns", "Available", "False", "No pods"),
@@ -179,6 +226,12 @@ fn the_verdict_is_never_better_than_the_truth() {
             State::Healthy,
             "Healthy at 4.22.0: nothing is updating",
         ),
+    ]);
+}
+
+#[test]
+fn the_verdict_when_too_little_can_be_read() {
+    assert_verdicts(&[
         (
             Cluster::at_rest,
             |c| c.get("dns")["status"]["conditions"] = 7.into(),
@@ -191,13 +244,7 @@ fn the_verdict_is_never_better_than_the_truth() {
             State::Unknown,
             "Unknown: no ClusterOperator reports",
         ),
-    ];
-    for (start, change, state, verdict) in cases {
-        let mut cluster = start();
-        change(&mut cluster);
-        let report = report(&cluster);
-        assert_eq!((report.state, report.verdict.as_str()), (state, verdict));
-    }
+    ]);
 }
 
 #[test]
@@ -253,6 +300,7 @@ fn each_wording_of_a_wait_names_its_operators() {
     ] {
         let mut cluster = Cluster::updating().without(&[Kind::MachineConfigPool]);
         cluster.set("version", "Progressing", "True", message);
+        cluster.set("dns", "Degraded", "True", "No pods");
         let names: Vec<_> = report(&cluster)
             .waiting_for
             .into_iter()
@@ -297,7 +345,7 @@ fn recorded_waits_count_only_for_their_own_release() {
 }
 
 #[test]
-fn no_time_left_is_given_while_what_is_awaited_is_in_trouble() {
+fn no_time_left_is_given_while_what_is_awaited_is_unhealthy() {
     let has_estimate = |cluster: &Cluster| {
         let estimate = Report::new(&cluster.snapshot()).release.unwrap().estimate;
         estimate.unwrap().remaining_seconds.is_some()

@@ -152,7 +152,7 @@ async fn a_good_update_passes_strictly_also_when_its_events_are_late() {
 }
 
 #[tokio::test]
-async fn one_look_finds_what_is_missing_or_not_served_and_a_watch_ends_by_itself() {
+async fn a_single_check_finds_what_is_missing_or_not_served_and_a_watch_ends_by_itself() {
     let mut played = Played::start().await;
     played
         .write(|s| {

@@ -173,7 +173,7 @@ async fn a_terminal_gets_colour_and_lines_that_fit() {
 }
 
 #[tokio::test]
-async fn wait_refuses_what_it_could_only_wait_for_in_vain() {
+async fn wait_refuses_arguments_with_which_it_could_never_end() {
     for (args, complaint) in [
         ("wait 4.22.0", "use --version 4.22.0"),
         ("wait co/dns", "cannot be a ClusterOperator's name"),

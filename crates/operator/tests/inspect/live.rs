@@ -1,9 +1,9 @@
-//! `status`, `gates` and `wait` on a real API server. They share one, as their names are fixed.
+//! `status`, `gates` and `wait` on a real API server. Most share one, as their names are fixed.
 #![cfg(test)]
 
-use std::time::Instant;
+use std::{path::PathBuf, time::Instant};
 
-use plimsoll_sandbox::{Cluster, Process, Sandbox, Signal};
+use plimsoll_sandbox::{Cluster, Process, Sandbox, Signal, workspace_root};
 use serde_json::{Value, json};
 
 use crate::run::{conditions, end, example, from_dir, on, restore, saved, serve_kinds};
@@ -11,26 +11,88 @@ use crate::run::{conditions, end, example, from_dir, on, restore, saved, serve_k
 const THEN: &str = "2026-03-12T15:00:00Z";
 
 #[tokio::test]
+async fn without_crds_each_command_names_the_server_and_says_what_to_do() {
+    let sandbox = Sandbox::start().await.unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let release = folder.path().join("release-manifests");
+    std::fs::create_dir(&release).unwrap();
+    let include = json!({"include.release.openshift.io/self-managed-high-availability": "true"});
+    for (file, content) in [
+        (
+            "release-metadata",
+            json!({"kind": "cincinnati-metadata-v0", "version": "1.0.0"}),
+        ),
+        (
+            "image-references",
+            json!({"apiVersion": "image.openshift.io/v1", "kind": "ImageStream", "metadata": {"name": "1.0.0"}}),
+        ),
+        (
+            "0000_10_a_1.yaml",
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a", "annotations": include}}),
+        ),
+    ] {
+        std::fs::write(release.join(file), content.to_string()).unwrap();
+    }
+    let plan_release = format!("plan {}", folder.path().display());
+    let plan_component = format!(
+        "plan {} --release-version 1",
+        workspace_root().join("examples/guestbook").display()
+    );
+    for (args, code, kind) in [
+        ("status", 1, "ClusterOperator"),
+        ("check", 1, "ClusterOperator"),
+        ("check dns --watch 100ms", 1, "ClusterOperator"),
+        ("wait --timeout 0", 1, "ClusterOperator"),
+        ("wait dns --timeout 0", 1, "ClusterOperator"),
+        ("gates --version 1.0", 0, "FeatureGate"),
+        (&plan_release, 0, "ClusterVersion"),
+        (&plan_component, 0, "ClusterOperator"),
+    ] {
+        let ended = end(on(&sandbox.kubeconfig(), args)).await;
+        let output = format!("{}{}", ended.out, ended.err);
+        let words = [
+            "https://127.0.0.1:",
+            "(context ",
+            &format!("does not serve {kind}. Check that"),
+        ];
+        assert!(
+            ended.code == Some(code) && words.iter().all(|word| output.contains(word)),
+            "{args}: {ended:?}"
+        );
+    }
+    plain_kubernetes_is_healthy_for_a_user_who_may_read_only_its_kinds(&sandbox).await;
+}
+
+async fn plain_kubernetes_is_healthy_for_a_user_who_may_read_only_its_kinds(cluster: &Cluster) {
+    cluster
+        .install_crds(workspace_root().join("deploy/crds"))
+        .await;
+    let status = json!({"versions": [{"name": "operator", "version": "1"}], "conditions": conditions([true, false, false], THEN)});
+    let operator = json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterOperator", "metadata": {"name": "shop"}, "spec": {}, "status": status});
+    restore(cluster, operator).await;
+    let user = allowed_to_read(cluster, "clusterversions,clusteroperators").await;
+    let status = plimsoll_sandbox::eventually("the role takes effect", || async {
+        Some(end(on(&user, "status")).await).filter(|ended| ended.out.starts_with("Healthy"))
+    })
+    .await;
+    assert!(!status.out.contains("Missing"), "{status:?}");
+}
+
+/// The kubeconfig of a user who may read only `resources`.
+async fn allowed_to_read(cluster: &Cluster, resources: &str) -> PathBuf {
+    for args in [
+        format!("create clusterrole limited --verb=get,list,watch --resource={resources}"),
+        "create clusterrolebinding limited --clusterrole=limited --user=limited".to_owned(),
+    ] {
+        cluster.kubectl(&Vec::from_iter(args.split(' '))).await;
+    }
+    cluster.kubeconfig_for_unprivileged("limited")
+}
+
+#[tokio::test]
 async fn a_cluster_is_followed_from_nothing_through_an_update() {
     let sandbox = Sandbox::start().await.unwrap();
     let reader = sandbox.kubeconfig_for("reader");
-
-    let empty = end(on(&reader, "status")).await;
-    assert!(
-        empty.code == Some(1)
-            && empty
-                .out
-                .contains("ClusterVersion: the cluster does not serve this kind"),
-        "{empty:?}"
-    );
-    let gates = end(on(&reader, "gates --version 1.0")).await;
-    assert!(
-        gates.code == Some(0)
-            && gates
-                .out
-                .starts_with("UnknownVersion for 1.0: there is no FeatureGate"),
-        "{gates:?}"
-    );
 
     let watch = Process::spawn(&on(&reader, "status --watch"));
     watch
@@ -93,26 +155,8 @@ async fn live_and_saved_agree(cluster: &Cluster) {
 }
 
 async fn the_forbidden_is_named_and_the_rest_is_shown(cluster: &Cluster) {
-    let user = cluster.kubeconfig_for_unprivileged("limited");
-    cluster
-        .kubectl(&[
-            "create",
-            "clusterrole",
-            "limited",
-            "--verb=get,list,watch",
-            "--resource=clusterversions,machineconfigpools",
-        ])
-        .await;
-    cluster
-        .kubectl(&[
-            "create",
-            "clusterrolebinding",
-            "limited",
-            "--clusterrole=limited",
-            "--user=limited",
-        ])
-        .await;
-    let status = plimsoll_sandbox::eventually("the grant holds", || async {
+    let user = allowed_to_read(cluster, "clusterversions,machineconfigpools").await;
+    let status = plimsoll_sandbox::eventually("the role takes effect", || async {
         Some(end(on(&user, "status")).await)
             .filter(|ended| ended.out.contains("of 4 updated") && ended.out.contains("574 of 668"))
     })
@@ -216,7 +260,7 @@ async fn wait_ends_when_the_update_does(cluster: &Cluster) {
         "{pools:?}"
     );
 
-    // A blip, however short, starts the stable period again.
+    // A failure, however short, starts the stable period again.
     let long = Process::spawn(&on(&reader, "wait --stable 1h -o json"));
     long.wait_for_log("it must stay so for 1h").await;
     assert!(
@@ -225,7 +269,7 @@ async fn wait_ends_when_the_update_does(cluster: &Cluster) {
             .out
             .starts_with("Settled at 4.22.0 after")
     );
-    let blip = Instant::now();
+    let failed_at = Instant::now();
     set("dns", [true, false, true]).await;
     long.wait_for_log("Waiting for ClusterOperator dns").await;
     set("dns", [true, false, false]).await;
@@ -233,7 +277,7 @@ async fn wait_ends_when_the_update_does(cluster: &Cluster) {
     assert_eq!(long.terminate().await.code(), Some(1));
     let report: Value = serde_json::from_str(&long.stdout()).unwrap();
     assert!(
-        report["stableSeconds"].as_u64().unwrap() <= blip.elapsed().as_secs(),
+        report["stableSeconds"].as_u64().unwrap() <= failed_at.elapsed().as_secs(),
         "{report}"
     );
     assert!(report["waitedSeconds"].as_u64().unwrap() >= 2, "{report}");

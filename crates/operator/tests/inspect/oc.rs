@@ -96,7 +96,7 @@ async fn load(cluster: &Cluster, objects: Vec<Value>) {
     cluster.apply(&deployment).await;
 }
 
-/// Holds our output to one line of oc's, and says whether that line stated a fact. A line of a
+/// Compares our output with one line of oc's, and returns whether that line stated a fact. A line of a
 /// shape that is not known here fails, so that nothing that oc tells goes uncompared.
 fn compare(line: &str, text: &str, report: &Value) -> bool {
     let says = |words: &str| {
@@ -129,8 +129,12 @@ fn compare(line: &str, text: &str, report: &Value) -> bool {
     match words.as_slice() {
         ["The", "cluster", "is", "not", "updating."] => says("nothing is updating"),
         ["Assessment:", "Progressing"] => says("Updating to"),
+        // In a cluster's first update, oc assumes an hour, and we give only the time elapsed.
         ["Assessment:", ..] => assert!(
-            report["state"] == "Stalled" || release["estimate"]["slow"] == true,
+            report["state"] == "Stalled"
+                || release["estimate"]["slow"] == true
+                || (release["estimate"].is_null()
+                    && release["elapsedSeconds"].as_u64() > Some(3600)),
             "{line}"
         ),
         ["Target", "Version:", to, "from", incomplete @ .., from] => {
@@ -155,9 +159,7 @@ fn compare(line: &str, text: &str, report: &Value) -> bool {
                 "{updated} updated, {updating} updating, {waiting} waiting"
             ));
         }
-        ["Duration:", ..] => {
-            assert!(text.contains(" elapsed, ") && release["estimate"].is_object())
-        }
+        ["Duration:", ..] => says(" elapsed"),
         ["Operator", "Health:", ..] => {
             let counts = ["Healthy", "Unavailable", "Available"].map(number_before);
             assert_eq!(

@@ -36,7 +36,7 @@ fn write_component(folder: &Path, name: &str) {
 }
 
 #[tokio::test]
-async fn a_folder_is_held_against_the_cluster_and_its_inventory() {
+async fn a_folder_is_compared_with_the_cluster_and_its_inventory() {
     let cluster = Sandbox::shared().await.unwrap();
     (cluster.install_crds(workspace_root().join("deploy/crds"))).await;
     let (folder, name) = (

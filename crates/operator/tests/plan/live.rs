@@ -155,7 +155,7 @@ async fn the_operator_does_what_the_plan_said_and_the_plan_changes_nothing() {
 }
 
 #[tokio::test]
-async fn what_would_stop_an_update_or_hide_it_from_us_is_said() {
+async fn overrides_refuse_the_update_and_the_running_release_decides_capabilities() {
     let (registry, old) = (Registry::start().await, unattended(first()));
     let image = registry.push_release("shop:1.0.0", old.path()).await;
     let unmanaged = json!({"group": "apps", "kind": "Deployment", "namespace": "shop", "name": "worker", "unmanaged": true});
@@ -178,7 +178,19 @@ async fn what_would_stop_an_update_or_hide_it_from_us_is_said() {
     )
     .await;
     assert_eq!(attached.item("ConfigMap", "theme")["action"], "create");
+}
 
+/// A cluster with no release, and only the shop's namespace.
+async fn empty_shop() -> Sandbox {
+    let cluster = Sandbox::start().await.unwrap();
+    cluster.apply_yaml(&namespace("shop")).await;
+    cluster
+}
+
+#[tokio::test]
+async fn a_manifest_fails_if_and_only_if_the_server_would_refuse_it() {
+    let cluster = empty_shop().await;
+    let admin = cluster.kubeconfig();
     let elsewhere = |name| config_map(name, "", "1").replace("shop", name);
     let tls = "type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: hunter2}";
     let faulty = Release::new("1.0.1")
@@ -233,7 +245,12 @@ async fn what_would_stop_an_update_or_hide_it_from_us_is_said() {
         .await
         .item(kind, "a");
     assert_eq!(item["action"], "create", "{item}");
+}
 
+#[tokio::test]
+async fn a_user_who_may_only_read_gets_a_partial_plan() {
+    let cluster = empty_shop().await;
+    cluster.apply_yaml(&config_map("settings", "", "old")).await;
     let reader = cluster.kubeconfig_for_unprivileged("reader");
     let role = [
         "create",

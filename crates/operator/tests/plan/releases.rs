@@ -129,7 +129,7 @@ async fn offline_selects_by_feature_set_and_capabilities() {
 }
 
 #[tokio::test]
-async fn a_capability_that_an_update_attaches_is_enabled_and_said_to_be() {
+async fn a_capability_that_an_update_attaches_is_enabled_and_noted() {
     let console = "capability.openshift.io/name: Console";
     let (old, new) = (
         first(),

@@ -1,11 +1,11 @@
-//! Against files saved from a cluster. `live` holds their answers to a real server's.
+//! Against files saved from a cluster. `live` compares their answers with a real server's.
 
 use plimsoll_sandbox::workspace_root;
 
 use crate::given::{Release, config_map, object, plan, second};
 
 #[tokio::test]
-async fn preconditions_are_judged_and_what_was_not_saved_is_not_guessed() {
+async fn preconditions_are_checked_and_what_was_not_saved_is_not_guessed() {
     let example = workspace_root().join("examples/saved-cluster");
     for (version, code, text) in [
         ("4.22.1", 0, "4.22.0 → 4.22.1: 1 unknown"),
