@@ -47,7 +47,7 @@ pub(crate) async fn run<K: Operand>(context: &Arc<Context>, status: ControllerSt
         )
         .for_each(async |result| match result {
             Ok(_) => tracing::info!("reconciled the {}", K::kind(&())),
-            Err(error) => tracing::warn!("will retry: {:#}", anyhow::Error::from(error)),
+            Err(error) => tracing::warn!("will retry: {error}"),
         })
         .await;
 }

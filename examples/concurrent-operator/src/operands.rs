@@ -79,6 +79,7 @@ impl Operand for Deployment {}
 async fn apply<K: Operand>(context: &Context, mut object: Value) -> kube::Result<K> {
     object["apiVersion"] = K::api_version(&()).into();
     object["kind"] = K::kind(&()).into();
+    object["metadata"] = json!({"name": NAME});
     let params = PatchParams::apply("notary-operator").force();
     context
         .api()

@@ -58,6 +58,10 @@ async fn the_server_refuses_what_the_schema_does_not_allow() {
 async fn concurrent_writers_lose_nothing() {
     let site = Site::new().await;
     let writers = [(); 8].map(|()| site.writer());
+    // Each has read the object before any writes, so all but one meet a conflict.
+    for writer in &writers {
+        assert!(!writer.remove(&["Absent"]).await.unwrap());
+    }
     let update =
         |index| [Update::new(format!("C{index}Degraded"), true).with_reason(reason!("Why"))];
     let writes = writers
