@@ -5,6 +5,7 @@ use k8s_openapi::api::{
     core::v1::ConfigMap,
 };
 use plimsoll_clusteroperator::Workload;
+use plimsoll_sandbox::node_or_skip;
 use serde_json::{Value, json};
 
 fn object<K: serde::de::DeserializeOwned>(status: Value) -> K {
@@ -84,4 +85,45 @@ fn another_kind_is_never_healthy() {
     let workload = Workload::of("Web", &ConfigMap::default());
     assert!(!workload.is_rolled_out());
     assert_eq!(reasons(workload), ["NotAWorkload"; 3]);
+}
+
+#[tokio::test]
+async fn a_real_deployment_goes_through_the_same_reasons() {
+    const FINE: &str = "AsExpected";
+    let node = node_or_skip!(shared);
+    let namespace = node.namespace("workload").await;
+    let (good, missing) = (
+        node.push_workload("conditions:1", plimsoll_sandbox::Workload::Serve)
+            .await,
+        node.pull_spec("conditions:missing"),
+    );
+    for (image, deadline, expected) in [
+        (&missing, 600, ["NoPod", "PodsUpdating", FINE]),
+        (&good, 600, [FINE; 3]),
+        (&missing, 600, [FINE, "PodsUpdating", FINE]),
+        (
+            &missing,
+            1,
+            [FINE, "PodsUpdating", "ProgressDeadlineExceeded"],
+        ),
+    ] {
+        let (labels, metadata) = (
+            json!({"app": "web"}),
+            json!({"name": "web", "namespace": namespace}),
+        );
+        let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "web", "image": image}]}});
+        let spec = json!({"progressDeadlineSeconds": deadline, "selector": {"matchLabels": labels}, "template": template});
+        node.apply(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec})).await;
+        let has_reasons = |live: &Value| {
+            let deployment: Deployment = serde_json::from_value(live.clone()).unwrap();
+            reasons(Workload::of("Web", &deployment)) == expected
+        };
+        node.wait_for(
+            "Deployment",
+            &format!("{namespace}/web"),
+            &expected.join(", "),
+            has_reasons,
+        )
+        .await;
+    }
 }
