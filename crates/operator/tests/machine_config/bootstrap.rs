@@ -23,12 +23,8 @@ async fn bootstrap(dir: &Path, more: &[&str]) -> (Option<i32>, String) {
     (process.wait().await.code(), process.logs())
 }
 
-/// The masters degrade unless the cluster's first render equals the installer's.
-#[tokio::test]
-async fn bootstrap_gives_the_controller_config_that_the_operator_goes_on_with() {
-    let (site, _pools) = Site::with_nodes().await;
-    let (folder, release) = (tempfile::tempdir().unwrap(), Release::new("1"));
-    let dir = folder.path();
+/// Makes the cluster an Azure one, and saves its settings as an installer on Windows would.
+async fn write_inputs(site: &Site, dir: &Path, release: &Release) {
     let save = |name: &str, object: &Value| {
         fs::write(
             dir.join(name),
@@ -87,15 +83,23 @@ async fn bootstrap_gives_the_controller_config_that_the_operator_goes_on_with() 
     );
     fs::write(dir.join("pull"), "the pull secret").unwrap();
     fs::copy(site.dir().join("ca.crt"), dir.join("ca.crt")).unwrap();
+}
 
+/// The masters degrade unless the cluster's first render equals the installer's.
+#[tokio::test]
+async fn bootstrap_gives_the_controller_config_that_the_operator_goes_on_with() {
+    let (site, _pools) = Site::with_nodes().await;
+    let (folder, release) = (tempfile::tempdir().unwrap(), Release::new("1"));
+    let dir = folder.path();
+    write_inputs(&site, dir, &release).await;
     let cloud = "--cloud-config-file=cloud";
-    for (more, complaint) in [
+    for (more, message) in [
         (&[cloud][..], "give --controller-version"),
         (&["--controller-version=v1"], "give --cloud-config-file"),
     ] {
         let (code, logs) = bootstrap(dir, more).await;
         assert!(
-            code == Some(2) && logs.contains(complaint) && !dir.join("out").exists(),
+            code == Some(2) && logs.contains(message) && !dir.join("out").exists(),
             "{logs}"
         );
     }
@@ -139,11 +143,20 @@ async fn bootstrap_gives_the_controller_config_that_the_operator_goes_on_with() 
     later["releaseImage"] = "release".into();
     later.as_object_mut().unwrap().remove("pullSecret");
     assert_eq!(first["spec"], later);
+}
 
-    let mut infrastructure = site.get("Infrastructure", "cluster").await;
-    infrastructure["status"]["platformStatus"]["type"] = "BareMetal".into();
-    save("Infrastructure", &infrastructure);
-    let (code, logs) = bootstrap(dir, &[cloud]).await;
+#[tokio::test]
+async fn a_platform_that_needs_static_pods_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let status = json!({"platformStatus": {"type": "BareMetal"}});
+    let infrastructure = json!({"apiVersion": "config.openshift.io/v1", "kind": "Infrastructure", "metadata": {"name": "cluster"}, "status": status});
+    fs::write(
+        folder.path().join("Infrastructure"),
+        infrastructure.to_string(),
+    )
+    .unwrap();
+
+    let (code, logs) = bootstrap(folder.path(), &[]).await;
     assert!(
         code == Some(2) && logs.contains("this BareMetal cluster needs CoreDNS or keepalived"),
         "{logs}"

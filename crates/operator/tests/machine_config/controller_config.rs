@@ -33,7 +33,7 @@ async fn spec_has(site: &Site, fields: Value) -> Value {
 }
 
 #[tokio::test]
-async fn the_controller_config_follows_every_source() {
+async fn the_controller_config_has_the_required_sources_and_renewed_credentials() {
     let (site, _pools, operator) = Site::installed().await;
     let ca = bytes(&fs::read_to_string(site.dir().join("ca.crt")).unwrap());
     let least = json!({
@@ -63,7 +63,7 @@ async fn the_controller_config_follows_every_source() {
         config["metadata"]["annotations"][BUILD_VERSION] == version
     })
     .await;
-    site.says("master", "all 3 nodes").await;
+    site.reports("master", "all 3 nodes").await;
 
     // Renewed credentials are passed on without any show of Progressing.
     let history = site.record_status().await;
@@ -100,6 +100,131 @@ async fn the_controller_config_follows_every_source() {
     .await;
     assert_eq!(history.changes(flags).await, ["True False False"]);
 
+    assert!(!operator.logs().contains("s3cret"));
+    site.assert_permissions_suffice().await;
+}
+
+#[tokio::test]
+async fn the_controller_config_follows_the_optional_sources() {
+    let (site, _pools, _operator) = Site::installed().await;
+    let has_version = |config: &Value| config["metadata"]["annotations"][BUILD_VERSION].is_string();
+    let config = site
+        .wait_for(CONFIG.0, CONFIG.1, "a build version", has_version)
+        .await;
+    let version = config["metadata"]["annotations"][BUILD_VERSION].clone();
+    let history = site.record_status().await;
+    add_proxy_and_trust(&site).await;
+
+    let mtu = json!({"machine": {"to": 9000}});
+    site.patch(
+        "Network.config.openshift.io",
+        "cluster",
+        json!({"status": {"networkType": "Running", "migration": {"mtu": mtu}}}),
+    )
+    .await;
+    site.patch_status(
+        "Infrastructure",
+        "cluster",
+        json!({"etcdDiscoveryDomain": "etcd.example", "platformStatus": {"type": "AWS"}}),
+    )
+    .await;
+    let most = json!({
+        "proxy": {"httpsProxy": "http://me:pa$$@proxy.example:3128"},
+        "additionalTrustBundle": bytes(&(pem("user") + &pem("proxy"))),
+        "imageRegistryBundleData": [{"file": "internal", "data": bytes("i")}],
+        "imageRegistryBundleUserData": [{"file": "a.example..5000", "data": bytes("a")}, {"file": "b.example", "data": bytes("b")}],
+        "cloudProviderConfig": "[Global]", "cloudProviderCAData": bytes("cloud"), "rootCAData": bytes("server"),
+        "networkType": "Running", "network": {"mtuMigration": mtu}, "platform": "aws", "etcdDiscoveryDomain": "etcd.example",
+    });
+    spec_has(&site, most).await;
+    history
+        .wait_for("the change shows", |operator| {
+            flags(operator) == "True True False"
+        })
+        .await;
+    let environment =
+        &site.workload("controller").await["spec"]["template"]["spec"]["containers"][0]["env"];
+    assert_eq!(
+        *environment,
+        json!([{"name": "HTTPS_PROXY", "value": "http://me:pa$$$$@proxy.example:3128"}])
+    );
+
+    site.delete("Proxy", "cluster").await;
+    let config = spec_has(
+        &site,
+        json!({"proxy": null, "additionalTrustBundle": bytes(&pem("user"))}),
+    )
+    .await;
+    assert_eq!(config["metadata"]["annotations"][BUILD_VERSION], version);
+    site.at(&Release::new("1")).await;
+
+    site.assert_permissions_suffice().await;
+}
+
+#[tokio::test]
+async fn changed_settings_are_progressing_until_the_masters_have_them_and_missing_ones_reach_no_node()
+ {
+    let (site, pools, _operator) = Site::installed().await;
+    let (one, cloud) = (
+        Release::new("1"),
+        "openshift-config-managed/kube-cloud-config",
+    );
+    let (old, history) = (site.target("master").await, site.record_status().await);
+    pools.set_render_delay(Duration::from_secs(2));
+    pools.hold("master");
+    site.apply_config_map(cloud, json!({"cloud.conf": "{}"}))
+        .await;
+    site.patch_status(
+        "Infrastructure",
+        "cluster",
+        json!({"platformStatus": {"type": "Azure"}}),
+    )
+    .await;
+    site.reports("lastSyncError", "has yet to render").await;
+    site.reports("master", "0 (ready 0) out of 3").await;
+    assert_eq!(
+        history.changes(flags).await,
+        ["True False False", "True True False"]
+    );
+    pools.release("master");
+    let new = site.target("master").await;
+    assert!(new != old && extension(&site.at(&one).await, "master").ends_with(&new));
+
+    site.delete("ConfigMap", cloud).await;
+    site.fails(
+        "RenderConfigFailed",
+        &format!("ConfigMap {cloud} is missing, and nodes on Azure need it"),
+    )
+    .await;
+    spec_has(&site, json!({"cloudProviderConfig": "{}"})).await;
+    site.apply_config_map(cloud, json!({"cloud.conf": "{}"}))
+        .await;
+    site.at(&one).await;
+
+    // While the daemons cannot roll out, certificates are passed on and nothing else is.
+    site.kubelet.hold("machine-config-daemon");
+    site.delete(
+        "DaemonSet",
+        &format!("{MCO_NAMESPACE}/machine-config-daemon"),
+    )
+    .await;
+    site.reports("lastSyncError", "machine-config-daemon").await;
+    site.apply_config_map(cloud, json!({"cloud.conf": "{ }"}))
+        .await;
+    site.apply_config_map(
+        "openshift-config-managed/kube-apiserver-client-ca",
+        json!({"ca-bundle.crt": pem("new")}),
+    )
+    .await;
+    spec_has(
+        &site,
+        json!({"kubeAPIServerServingCAData": bytes(&pem("new")), "cloudProviderConfig": "{}"}),
+    )
+    .await;
+    assert_eq!(site.target("master").await, new);
+}
+
+async fn add_proxy_and_trust(site: &Site) {
     site.install_openshift_crds(&["proxies", "images"]).await;
     for (name, data) in [
         (
@@ -144,111 +269,4 @@ spec: {additionalTrustedCA: {name: registries}}
 ",
     )
     .await;
-    let mtu = json!({"machine": {"to": 9000}});
-    site.patch(
-        "Network.config.openshift.io",
-        "cluster",
-        json!({"status": {"networkType": "Running", "migration": {"mtu": mtu}}}),
-    )
-    .await;
-    site.patch_status(
-        "Infrastructure",
-        "cluster",
-        json!({"etcdDiscoveryDomain": "etcd.example", "platformStatus": {"type": "AWS"}}),
-    )
-    .await;
-    let most = json!({
-        "proxy": {"httpsProxy": "http://me:pa$$@proxy.example:3128"},
-        "additionalTrustBundle": bytes(&(pem("user") + &pem("proxy"))),
-        "imageRegistryBundleData": [{"file": "internal", "data": bytes("i")}],
-        "imageRegistryBundleUserData": [{"file": "a.example..5000", "data": bytes("a")}, {"file": "b.example", "data": bytes("b")}],
-        "cloudProviderConfig": "[Global]", "cloudProviderCAData": bytes("cloud"), "rootCAData": bytes("server"),
-        "networkType": "Running", "network": {"mtuMigration": mtu}, "platform": "aws", "etcdDiscoveryDomain": "etcd.example",
-    });
-    spec_has(&site, most).await;
-    history
-        .wait_for("the change shows", |operator| {
-            flags(operator) == "True True False"
-        })
-        .await;
-    let environment =
-        &site.workload("controller").await["spec"]["template"]["spec"]["containers"][0]["env"];
-    assert_eq!(
-        *environment,
-        json!([{"name": "HTTPS_PROXY", "value": "http://me:pa$$$$@proxy.example:3128"}])
-    );
-
-    site.delete("Proxy", "cluster").await;
-    let config = spec_has(
-        &site,
-        json!({"proxy": null, "additionalTrustBundle": bytes(&pem("user"))}),
-    )
-    .await;
-    assert_eq!(config["metadata"]["annotations"][BUILD_VERSION], version);
-    site.at(&Release::new("1")).await;
-    assert!(!operator.logs().contains("s3cret"));
-    site.assert_kept_to_its_rights().await;
-}
-
-#[tokio::test]
-async fn changed_settings_are_progressing_until_the_masters_have_them_and_missing_ones_reach_no_node()
- {
-    let (site, pools, _operator) = Site::installed().await;
-    let (one, cloud) = (
-        Release::new("1"),
-        "openshift-config-managed/kube-cloud-config",
-    );
-    let (old, history) = (site.target("master").await, site.record_status().await);
-    pools.set_render_delay(Duration::from_secs(2));
-    pools.hold("master");
-    site.apply_config_map(cloud, json!({"cloud.conf": "{}"}))
-        .await;
-    site.patch_status(
-        "Infrastructure",
-        "cluster",
-        json!({"platformStatus": {"type": "Azure"}}),
-    )
-    .await;
-    site.says("lastSyncError", "has yet to render").await;
-    site.says("master", "0 (ready 0) out of 3").await;
-    assert_eq!(
-        history.changes(flags).await,
-        ["True False False", "True True False"]
-    );
-    pools.release("master");
-    let new = site.target("master").await;
-    assert!(new != old && extension(&site.at(&one).await, "master").ends_with(&new));
-
-    site.delete("ConfigMap", cloud).await;
-    site.fails(
-        "RenderConfigFailed",
-        &format!("ConfigMap {cloud} is missing, and nodes on Azure need it"),
-    )
-    .await;
-    spec_has(&site, json!({"cloudProviderConfig": "{}"})).await;
-    site.apply_config_map(cloud, json!({"cloud.conf": "{}"}))
-        .await;
-    site.at(&one).await;
-
-    // While the daemons cannot roll out, certificates are passed on and nothing else is.
-    site.kubelet.hold("machine-config-daemon");
-    site.delete(
-        "DaemonSet",
-        &format!("{MCO_NAMESPACE}/machine-config-daemon"),
-    )
-    .await;
-    site.says("lastSyncError", "machine-config-daemon").await;
-    site.apply_config_map(cloud, json!({"cloud.conf": "{ }"}))
-        .await;
-    site.apply_config_map(
-        "openshift-config-managed/kube-apiserver-client-ca",
-        json!({"ca-bundle.crt": pem("new")}),
-    )
-    .await;
-    spec_has(
-        &site,
-        json!({"kubeAPIServerServingCAData": bytes(&pem("new")), "cloudProviderConfig": "{}"}),
-    )
-    .await;
-    assert_eq!(site.target("master").await, new);
 }

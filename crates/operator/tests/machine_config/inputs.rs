@@ -14,7 +14,7 @@ async fn bad_usage_is_refused_before_any_request() {
         dir.path().join("images.json"),
         dir.path().join("no-kubeconfig"),
     );
-    for (version, content, complaint) in [
+    for (version, content, message) in [
         ("1", None, "images.json: "),
         (
             "1",
@@ -33,12 +33,12 @@ async fn bad_usage_is_refused_before_any_request() {
         let operator =
             Process::spawn(&Release::new(version).command(BINARY.as_ref(), &nowhere, &images));
         assert_eq!(operator.wait().await.code(), Some(2));
-        assert!(operator.logs().contains(complaint), "{complaint}");
+        assert!(operator.logs().contains(message), "{message}");
     }
 }
 
 /// Puts in place the inputs of a release 4.22.0 that has every optional image, and gives its
-/// `images.json`. They are the real release's where the real data is used.
+/// `images.json`. They are OpenShift's own where the real data is used.
 async fn stage_every_image(site: &Site) -> String {
     let Some(data) = real_inputs() else {
         let keys = "keepalivedImage corednsImage haproxyImage baremetalRuntimeCfgImage oauthProxy dockerRegistryImage";
@@ -82,7 +82,7 @@ async fn it_waits_for_the_crds_and_names_what_else_is_missing() {
             .env("RELEASE_VERSION", "4.22.0"),
     );
     let status = site
-        .says(
+        .reports(
             "lastSyncError",
             "machineconfigpools.machineconfiguration.openshift.io",
         )
@@ -136,13 +136,20 @@ async fn it_waits_for_the_crds_and_names_what_else_is_missing() {
         assert_eq!(*image, given[source], "{key}");
     }
 
-    // The file goes bad, and is then saved from a Windows shell.
+    site.assert_permissions_suffice().await;
+}
+
+#[tokio::test]
+async fn a_bad_images_file_fails_until_it_is_fixed_even_from_a_windows_shell() {
+    let (site, _pools, _operator) = Site::installed().await;
+    let images = format!("{:#}", Release::new("1").images());
+
     let daemon = site.workload("daemon").await;
-    fs::write(site.images_json(), images.replace("4.22.0", "4.21.0")).unwrap();
+    Release::new("0").write_images(&site.images_json());
     let status = site
         .fails(
             "RenderConfigFailed",
-            r#"refusing to read images.json version "4.21.0", operator version "4.22.0""#,
+            r#"refusing to read images.json version "0", operator version "1""#,
         )
         .await;
     assert_eq!(flags(&status), "True False True");
@@ -161,11 +168,10 @@ async fn it_waits_for_the_crds_and_names_what_else_is_missing() {
             .collect::<Vec<_>>(),
     )
     .unwrap();
-    site.status_until("mended", |operator| flags(operator) == "True False False")
+    site.status_until("fixed", |operator| flags(operator) == "True False False")
         .await;
     assert_eq!(
         site.workload("daemon").await["metadata"]["generation"],
         daemon["metadata"]["generation"]
     );
-    site.assert_kept_to_its_rights().await;
 }

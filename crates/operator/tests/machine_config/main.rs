@@ -1,6 +1,6 @@
 //! `plimsoll machine-config start`, under its own ServiceAccount.
 //!
-//! Its objects have fixed names, so each test has a server of its own and tells a longer story.
+//! Its objects have fixed names, so each test has a server of its own.
 #![expect(
     clippy::unwrap_used,
     reason = "a helper of a test fails it by panicking"

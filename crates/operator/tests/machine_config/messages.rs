@@ -1,4 +1,4 @@
-//! The exact words in which pools are reported.
+//! The exact messages about pools.
 
 use plimsoll_sandbox::MachineConfigRelease as Release;
 use serde_json::{Value, json};
@@ -25,7 +25,7 @@ async fn is_invalid(site: &Site, error: &str) {
 }
 
 #[tokio::test]
-async fn each_pool_message_and_validity_error_appears_as_upstream_words_it() {
+async fn each_pool_message_is_upstreams() {
     let (site, pools, _operator) = Site::installed().await;
     let worker = site.target("worker").await;
     reads(
@@ -58,11 +58,18 @@ async fn each_pool_message_and_validity_error_appears_as_upstream_words_it() {
     )
     .await;
 
-    // From here on the test plays a controller that goes wrong.
     drop(pools);
     site.patch_status(POOL, "worker", json!({"conditions": []}))
         .await;
     reads(&site, "worker", "<unknown>").await;
+}
+
+#[tokio::test]
+async fn each_error_about_an_invalid_configuration_is_upstreams() {
+    let (site, pools, _operator) = Site::installed().await;
+    site.wait_for_workers(2).await;
+    // From here on the test acts as a controller that goes wrong.
+    drop(pools);
 
     let name = |name: Value| json!({"configuration": {"name": name}});
     let sources = |names: &[&str]| json!({"configuration": {"source": names.iter().map(|name| json!({"name": name})).collect::<Value>()}});

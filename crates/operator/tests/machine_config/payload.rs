@@ -1,4 +1,4 @@
-//! The operator in the place of upstream's, in a real release.
+//! The operator in the place of upstream's, with OpenShift's own manifests.
 
 use std::{fs, os::unix::fs::symlink, path::Path, process::Command};
 
@@ -153,17 +153,10 @@ async fn it_installs_and_updates_as_the_releases_deployment_starts_it() {
     )
     .await;
 
-    // Events that change nothing cost no request. The last one matters, and shows that the others were seen.
-    site.says(
-        "worker",
-        &format!(
-            "all 1 nodes are at latest configuration {}",
-            site.target("worker").await
-        ),
-    )
-    .await;
+    // Events that change nothing cost no request.
+    site.wait_for_workers(1).await;
     drop(pools);
-    let mut audit = site.audit(USER).await;
+    let audit = site.audit(USER).await;
     let touch = json!({"metadata": {"annotations": {"touched": "yes"}}});
     for (kind, name) in [
         ("Node", "worker-0"),
@@ -174,17 +167,6 @@ async fn it_installs_and_updates_as_the_releases_deployment_starts_it() {
     }
     site.apply_config_map(&format!("{MCO_NAMESPACE}/unrelated"), json!({}))
         .await;
-    site.patch_status("MachineConfigPool", "worker", json!({"machineCount": 7}))
-        .await;
-    site.says("worker", "all 7 nodes").await;
-    let work = audit
-        .take()
-        .await
-        .into_iter()
-        .filter(|request| request.is_work() && request.resource != "events");
-    assert_eq!(
-        Vec::from_iter(work.map(|request| request.resource)),
-        ["clusteroperators"]
-    );
-    site.assert_kept_to_its_rights().await;
+    site.assert_idle_since(audit).await;
+    site.assert_permissions_suffice().await;
 }

@@ -18,11 +18,11 @@ async fn a_new_node_moves_no_condition_and_degraded_pools_are_all_named() {
         site.kubelet.set_nodes(count + 2);
         site.kubelet.set_default(Rollout::ShortOfOne);
         pools.add_nodes(pool, 1).await;
-        site.says(pool, &format!("out of {count} nodes are updating"))
+        site.reports(pool, &format!("out of {count} nodes are updating"))
             .await;
         site.kubelet.set_default(Rollout::Complete);
         pools.release(pool);
-        site.says(pool, &format!("all {count} nodes")).await;
+        site.reports(pool, &format!("all {count} nodes")).await;
     }
     assert_eq!(history.changes(flags).await, ["True False False"]);
     assert_eq!(
@@ -35,11 +35,11 @@ async fn a_new_node_moves_no_condition_and_degraded_pools_are_all_named() {
 
     pools.add_pool("infra").await;
     pools.add_nodes("infra", 1).await;
-    site.says("infra", "all 1 nodes").await;
+    site.reports("infra", "all 1 nodes").await;
     pools.degrade("infra-0", "disk is full");
     pools.degrade("master-1", "unexpected on-disk state");
-    site.says("infra", "disk is full").await;
-    let status = site.says("master", "unexpected on-disk state").await;
+    site.reports("infra", "disk is full").await;
+    let status = site.reports("master", "unexpected on-disk state").await;
     let upgradeable = condition(&status, "Upgradeable");
     assert_eq!(
         [&upgradeable["status"], &upgradeable["reason"]],
@@ -49,7 +49,7 @@ async fn a_new_node_moves_no_condition_and_degraded_pools_are_all_named() {
         upgradeable["message"],
         "One or more machine config pools are degraded, please see `oc get mcp` for further details and resolve before upgrading: infra, master"
     );
-    site.says(
+    site.reports(
         "lastSyncError",
         r#"; pool infra is degraded: "Node infra-0 is reporting: \"disk is full\""; pool master is degraded: "Node master-1"#,
     )
@@ -79,7 +79,7 @@ async fn an_update_waits_for_stale_paused_and_slow_masters_but_not_for_workers()
     pools.hold("worker");
     let operator = site.replace(operator, &two).await;
     let status = site
-        .says(
+        .reports(
             "lastSyncError",
             "pool master has not progressed to latest configuration",
         )
@@ -95,21 +95,21 @@ async fn an_update_waits_for_stale_paused_and_slow_masters_but_not_for_workers()
 
     pools.pause("master", true).await;
     pools.freeze(false);
-    site.says("master", "pool is paused").await;
+    site.reports("master", "pool is paused").await;
     let held = format!(
         "required pool master is paused, and holds back configuration {} from 3 of 3 nodes",
         site.target("master").await
     );
-    site.says("lastSyncError", &held).await;
+    site.reports("lastSyncError", &held).await;
 
     // The wait holds nothing else up: earlier tasks still repair what is theirs.
     pools.allow("master", 1);
     pools.pause("master", false).await;
-    site.says("master", "1 (ready 1) out of 3").await;
+    site.reports("master", "1 (ready 1) out of 3").await;
     let daemon = format!("{MCO_NAMESPACE}/machine-config-daemon");
     site.kubelet.hold("machine-config-daemon");
     site.delete("DaemonSet", &daemon).await;
-    site.says("lastSyncError", "machine-config-daemon").await;
+    site.reports("lastSyncError", "machine-config-daemon").await;
     site.kubelet.release("machine-config-daemon");
     site.wait_for("DaemonSet", &daemon, "it is back", |daemon| {
         daemon["status"]["numberReady"] == 3
@@ -128,7 +128,7 @@ async fn an_update_waits_for_stale_paused_and_slow_masters_but_not_for_workers()
         |config| config["spec"]["releaseImage"] == "",
     )
     .await;
-    site.says("lastSyncError", "pool master has not progressed")
+    site.reports("lastSyncError", "pool master has not progressed")
         .await;
 
     // A worker never comes back, and takes its daemon's pod with it. The operator's node reboots too.
@@ -143,7 +143,7 @@ async fn an_update_waits_for_stale_paused_and_slow_masters_but_not_for_workers()
     let status = site.at(&two).await;
     assert!(extension(&status, "worker").starts_with("0 (ready 0) out of 2 nodes are updating"));
     assert_smooth(&history, &[&one, &two]).await;
-    site.assert_kept_to_its_rights().await;
+    site.assert_permissions_suffice().await;
 }
 
 #[tokio::test]
@@ -152,8 +152,8 @@ async fn the_wait_for_pools_ends_half_an_hour_after_a_node_last_finished() {
     let two = Release::new("2");
     pools.hold("master");
     let operator = site.replace(operator, &two).await;
-    site.says("master", "0 (ready 0) out of 3").await;
-    site.says("lastSyncError", "pool master has not progressed")
+    site.reports("master", "0 (ready 0) out of 3").await;
+    site.reports("lastSyncError", "pool master has not progressed")
         .await;
 
     let operator = idle_for(&site, operator, &two, 29).await;
@@ -162,7 +162,8 @@ async fn the_wait_for_pools_ends_half_an_hour_after_a_node_last_finished() {
     let before = clock(&site.get("ClusterOperator", "machine-config").await);
     let history = site.record_status().await;
     pools.degrade("worker-0", "seen by the new process");
-    site.says("lastSyncError", "seen by the new process").await;
+    site.reports("lastSyncError", "seen by the new process")
+        .await;
     assert_eq!(
         clock(&site.get("ClusterOperator", "machine-config").await)["since"],
         before["since"]

@@ -3,8 +3,8 @@
 use std::{ops::Deref, path::PathBuf, process::Command};
 
 use plimsoll_sandbox::{
-    Kubelet, MCO_NAMESPACE, MachineConfigRelease as Release, Pools, Process, Recorder, Sandbox,
-    condition, eventually,
+    Audit, Kubelet, MCO_NAMESPACE, MachineConfigRelease as Release, Pools, Process, Recorder,
+    Sandbox, condition, eventually,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -111,7 +111,7 @@ impl Site {
     }
 
     /// Waits until a key of the extension holds `text`.
-    pub(crate) async fn says(&self, key: &str, text: &str) -> Value {
+    pub(crate) async fn reports(&self, key: &str, text: &str) -> Value {
         self.status_until(&format!("{key} holds {text}"), |operator| {
             extension(operator, key).contains(text)
         })
@@ -163,8 +163,29 @@ impl Site {
         .await;
     }
 
-    /// The operator's rights are enough, and it writes no Node and no CRD.
-    pub(crate) async fn assert_kept_to_its_rights(&self) {
+    /// Waits until the status reports that this many workers are at the pool's target.
+    pub(crate) async fn wait_for_workers(&self, count: usize) {
+        let target = self.target("worker").await;
+        let message = format!("all {count} nodes are at latest configuration {target}");
+        self.reports("worker", &message).await;
+    }
+
+    /// Asserts that the events since `audit` began caused no request. A change that does need a
+    /// status write follows them, and shows that the operator has seen them.
+    pub(crate) async fn assert_idle_since(&self, mut audit: Audit) {
+        self.patch_status("MachineConfigPool", "worker", json!({"machineCount": 7}))
+            .await;
+        self.reports("worker", "all 7 nodes").await;
+        let requests = audit.take().await.into_iter();
+        let work = requests.filter(|request| request.is_work() && request.resource != "events");
+        assert_eq!(
+            Vec::from_iter(work.map(|request| request.resource)),
+            ["clusteroperators"]
+        );
+    }
+
+    /// The operator's permissions are enough, and it writes no Node and no CRD.
+    pub(crate) async fn assert_permissions_suffice(&self) {
         let requests = self.requests(USER).await;
         assert!(!requests.is_empty());
         for request in requests {
@@ -177,7 +198,7 @@ impl Site {
     }
 }
 
-/// A ServiceAccount with the rights that the operator asks for, and no others.
+/// A ServiceAccount with the permissions that the operator asks for, and no others.
 async fn service_account(sandbox: &Sandbox) -> PathBuf {
     sandbox.apply(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": MCO_NAMESPACE, "name": ACCOUNT}})).await;
     for object in

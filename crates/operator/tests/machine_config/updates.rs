@@ -57,42 +57,13 @@ async fn a_controller_from_another_commit_installs_and_updates() {
     );
     assert_eq!(extension(&status, "lastSyncError"), "");
     assert_eq!(condition(&status, "Upgradeable")["reason"], "AsExpected");
-    let row = site
-        .kubectl(&["get", "clusteroperators", "--no-headers"])
-        .await;
-    assert_eq!(
-        row.split_whitespace().take(5).collect::<Vec<_>>(),
-        ["machine-config", "2", "True", "False", "False"]
-    );
-
-    let related = status["status"]["relatedObjects"].as_array().unwrap();
-    for (resource, name) in [
-        ("namespaces", "openshift-machine-config-operator"),
-        ("machineconfigpools", "master"),
-        ("machineconfigpools", "worker"),
-        ("controllerconfigs", "machine-config-controller"),
-    ] {
-        assert!(
-            related
-                .iter()
-                .any(|object| object["resource"] == resource && object["name"] == name),
-            "{resource}/{name}"
-        );
-    }
-
+    the_status_leads_to_its_objects(&site, &status).await;
     check.passes().await;
 
-    // An event that matters follows the others on the same watch, and shows that they were seen.
-    site.says(
-        "worker",
-        &format!(
-            "all 2 nodes are at latest configuration {}",
-            site.target("worker").await
-        ),
-    )
-    .await;
+    // Events that change nothing cost no request.
+    site.wait_for_workers(2).await;
     drop(pools);
-    let mut audit = site.audit(USER).await;
+    let audit = site.audit(USER).await;
     for round in 0..30 {
         site.patch(
             "MachineConfigPool",
@@ -107,19 +78,8 @@ async fn a_controller_from_another_commit_installs_and_updates() {
         )
         .await;
     }
-    site.patch_status("MachineConfigPool", "worker", json!({"machineCount": 7}))
-        .await;
-    site.says("worker", "all 7 nodes").await;
-    let work = audit
-        .take()
-        .await
-        .into_iter()
-        .filter(|request| request.is_work() && request.resource != "events");
-    assert_eq!(
-        work.map(|request| request.resource).collect::<Vec<_>>(),
-        ["clusteroperators"]
-    );
-    site.assert_kept_to_its_rights().await;
+    site.assert_idle_since(audit).await;
+    site.assert_permissions_suffice().await;
 }
 
 #[tokio::test]
@@ -144,7 +104,7 @@ async fn the_operator_updates_itself() {
     )
     .await;
     site.stage(&two).await;
-    site.says(
+    site.reports(
         "lastSyncError",
         "release 2 is about to replace this operator",
     )
@@ -153,11 +113,11 @@ async fn the_operator_updates_itself() {
 
     pools.allow("master", 1);
     let operator = site.replace(operator, &two).await;
-    site.says("master", "1 (ready 1) out of 3 nodes are updating")
+    site.reports("master", "1 (ready 1) out of 3 nodes are updating")
         .await;
     let operator = site.replace(operator, &three).await;
     let status = site
-        .says("lastSyncError", &format!("expected: {}", three.os_image()))
+        .reports("lastSyncError", &format!("expected: {}", three.os_image()))
         .await;
     assert_eq!(
         (flags(&status).as_str(), versions(&status)),
@@ -166,47 +126,9 @@ async fn the_operator_updates_itself() {
     pools.release("master");
     site.at(&three).await;
 
-    // Only a digest changes: first the controller's, which the pools follow, then the server's.
-    pools.stamp_pull_spec(true);
-    pools.hold("master");
-    let rebuilt = three
-        .clone()
-        .with_build("machineConfigController", "rebuilt");
-    let stamped = |config: &Value| {
-        !config["metadata"]["annotations"]["machineconfiguration.openshift.io/generated-by-controller-image"].is_null()
-    };
-    site.wait_for(
-        "MachineConfig",
-        &site.target("master").await,
-        "a stamp",
-        stamped,
-    )
-    .await;
-    let operator = site.replace(operator, &rebuilt).await;
-    let status = site
-        .says("lastSyncError", "controller image mismatch for master")
-        .await;
-    assert_eq!(
-        (flags(&status).as_str(), versions(&status)),
-        ("True True False", versions_of(&three))
-    );
-    pools.release("master");
-    site.at(&rebuilt).await;
-
-    site.kubelet.hold("machine-config-server");
-    let reread = rebuilt.clone().with_build("machineConfigServer", "rebuilt");
-    reread.write_images(&site.images_json());
-    let status = site.says("lastSyncError", "machine-config-server").await;
-    assert_eq!(
-        (flags(&status).as_str(), versions(&status)),
-        ("True True False", versions_of(&rebuilt))
-    );
-    site.kubelet.release("machine-config-server");
-    site.at(&reread).await;
-
-    assert_smooth(&history, &[&one, &three, &rebuilt, &reread]).await;
+    assert_smooth(&history, &[&one, &three]).await;
     assert!(operator.terminate().await.success());
-    site.assert_kept_to_its_rights().await;
+    site.assert_permissions_suffice().await;
 }
 
 #[tokio::test]
@@ -233,7 +155,7 @@ async fn degraded_clears_as_soon_as_the_os_config_map_catches_up() {
     site.wait_for_condition("ClusterOperator", "machine-config", "Degraded", "False")
         .await;
     site.kubelet.release("machine-config-daemon");
-    site.says("master", "0 (ready 0) out of 3 nodes are updating")
+    site.reports("master", "0 (ready 0) out of 3 nodes are updating")
         .await;
     assert_eq!(
         history.changes(flags).await,
@@ -273,4 +195,73 @@ async fn degraded_clears_as_soon_as_the_os_config_map_catches_up() {
     );
     site.kubelet.release("machine-config-controller");
     site.at(&two).await;
+}
+
+async fn the_status_leads_to_its_objects(site: &Site, status: &Value) {
+    let row = site
+        .kubectl(&["get", "clusteroperators", "--no-headers"])
+        .await;
+    assert_eq!(
+        row.split_whitespace().take(5).collect::<Vec<_>>(),
+        ["machine-config", "2", "True", "False", "False"]
+    );
+
+    let related = status["status"]["relatedObjects"].as_array().unwrap();
+    for (resource, name) in [
+        ("namespaces", "openshift-machine-config-operator"),
+        ("machineconfigpools", "master"),
+        ("machineconfigpools", "worker"),
+        ("controllerconfigs", "machine-config-controller"),
+    ] {
+        assert!(
+            related
+                .iter()
+                .any(|object| object["resource"] == resource && object["name"] == name),
+            "{resource}/{name}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_new_digest_at_the_same_version_is_an_update() {
+    let (site, pools, operator) = Site::installed().await;
+    let (one, history) = (Release::new("1"), site.record_status().await);
+
+    // First the controller's, which the pools follow, and then the server's.
+    pools.stamp_pull_spec(true);
+    pools.hold("master");
+    let rebuilt = one.clone().with_build("machineConfigController", "rebuilt");
+    let stamped = |config: &Value| {
+        !config["metadata"]["annotations"]["machineconfiguration.openshift.io/generated-by-controller-image"].is_null()
+    };
+    site.wait_for(
+        "MachineConfig",
+        &site.target("master").await,
+        "a stamp",
+        stamped,
+    )
+    .await;
+    let _operator = site.replace(operator, &rebuilt).await;
+    let status = site
+        .reports("lastSyncError", "controller image mismatch for master")
+        .await;
+    assert_eq!(
+        (flags(&status).as_str(), versions(&status)),
+        ("True True False", versions_of(&one))
+    );
+    pools.release("master");
+    site.at(&rebuilt).await;
+
+    site.kubelet.hold("machine-config-server");
+    let reread = rebuilt.clone().with_build("machineConfigServer", "rebuilt");
+    reread.write_images(&site.images_json());
+    let status = site.reports("lastSyncError", "machine-config-server").await;
+    assert_eq!(
+        (flags(&status).as_str(), versions(&status)),
+        ("True True False", versions_of(&rebuilt))
+    );
+    site.kubelet.release("machine-config-server");
+    site.at(&reread).await;
+
+    assert_smooth(&history, &[&one, &rebuilt, &reread]).await;
 }

@@ -2,7 +2,7 @@
 
 use k8s_openapi::ByteString;
 use plimsoll_sandbox::{
-    MCO_NAMESPACE, MachineConfigRelease as Release, condition, eventually, real_inputs,
+    MCO_NAMESPACE, MachineConfigRelease as Release, Pools, condition, eventually, real_inputs,
 };
 use serde_json::{Value, json};
 
@@ -10,7 +10,7 @@ use crate::site::{Site, flags};
 
 const MACHINES: &str = "machineconfiguration.openshift.io";
 const CONFIG: (&str, &str) = ("ControllerConfig", "machine-config-controller");
-const KNOBS: (&str, &str) = ("MachineConfiguration", "cluster");
+const CONFIGURATION: (&str, &str) = ("MachineConfiguration", "cluster");
 
 /// Kinds of which the sandbox has no CRD of its own.
 async fn serve(site: &Site, group: &str, kinds: &[&str]) {
@@ -56,8 +56,8 @@ fn own(name: &str) -> String {
     format!("{MCO_NAMESPACE}/{name}")
 }
 
-#[tokio::test]
-async fn upkeep_goes_on_while_the_daemons_roll_out() {
+/// An AWS cluster with an arbiter, which serves the optional kinds.
+async fn with_optional_kinds() -> (Site, Pools) {
     let (site, pools) = Site::with_nodes().await;
     serve(&site, "operator.openshift.io", &["MachineConfiguration"]).await;
     serve(&site, MACHINES, &["MachineConfigNode", "KubeletConfig"]).await;
@@ -73,43 +73,19 @@ status: {featureGates: [{version: '1', enabled: [{name: BootImageSkewEnforcement
     let infrastructure = json!({"platformStatus": {"type": "AWS"}, "controlPlaneTopology": "HighlyAvailableArbiter"});
     site.patch_status("Infrastructure", "cluster", infrastructure)
         .await;
+    (site, pools)
+}
+
+#[tokio::test]
+async fn upkeep_goes_on_while_the_daemons_roll_out() {
+    let (site, pools) = with_optional_kinds().await;
     site.kubelet.hold("machine-config-daemon");
     let one = Release::new("1");
     let _operator = site.deploy(&one).await;
 
-    let knobs = has(
-        &site,
-        KNOBS,
-        "/status/bootImageSkewEnforcementStatus/mode",
-        json!("Automatic"),
-    )
-    .await;
-    assert!(
-        knobs["metadata"]["annotations"][format!("{MACHINES}/boot-image-updates-opted-in-at")]
-            .is_string()
-    );
-    let file = json!({"path": "/etc/containers/policy.json", "actions": [{"type": "Reboot"}]});
-    let edited = site
-        .patch(
-            KNOBS.0,
-            KNOBS.1,
-            json!({"spec": {"nodeDisruptionPolicy": {"files": [file]}}}),
-        )
-        .await;
-    let knobs = has(
-        &site,
-        KNOBS,
-        "/status/observedGeneration",
-        edited["metadata"]["generation"].clone(),
-    )
-    .await;
-    let files = knobs["status"]["nodeDisruptionPolicyStatus"]["clusterPolicies"]["files"]
-        .as_array()
-        .unwrap();
-    assert!(files.len() == 13 && files.contains(&file), "{files:?}");
-
-    let tracker = ("MachineConfigNode", "worker-1");
-    let created = has(&site, tracker, "/spec/pool/name", json!("worker")).await;
+    the_machine_configuration_is_published(&site).await;
+    let config_node = ("MachineConfigNode", "worker-1");
+    let created = has(&site, config_node, "/spec/pool/name", json!("worker")).await;
     assert_eq!(created["spec"]["configVersion"]["desired"], "not-yet-set");
     assert_eq!(
         created["metadata"]["ownerReferences"][0]["uid"],
@@ -122,7 +98,7 @@ status: {featureGates: [{version: '1', enabled: [{name: BootImageSkewEnforcement
         json!({"metadata": {"labels": {"node-role.kubernetes.io/infra": ""}}}),
     )
     .await;
-    has(&site, tracker, "/spec/pool/name", json!("infra")).await;
+    has(&site, config_node, "/spec/pool/name", json!("infra")).await;
     site.delete("Node", "worker-0").await;
     is_gone(&site, "MachineConfigNode", "worker-0").await;
 
@@ -163,25 +139,69 @@ status: {featureGates: [{version: '1', enabled: [{name: BootImageSkewEnforcement
 
     site.kubelet.release("machine-config-daemon");
     site.at(&one).await;
-    site.says("arbiter", "all 0 nodes").await;
+    site.reports("arbiter", "all 0 nodes").await;
     has(
         &site,
-        tracker,
+        config_node,
         "/spec/configVersion/desired",
         site.target("infra").await.into(),
     )
     .await;
+    site.assert_permissions_suffice().await;
+}
+
+#[tokio::test]
+async fn upkeep_goes_on_after_an_install() {
+    let (site, pools) = with_optional_kinds().await;
+    let _operator = site.deploy(&Release::new("1")).await;
+    site.at(&Release::new("1")).await;
+    pools.add_pool("infra").await;
+
     the_operands_follow_the_tls_profile_and_log_level(&site).await;
     a_new_ca_is_announced_and_then_no_longer(&site).await;
     mistakes_are_denied(&site).await;
     the_status_names_what_blocks_an_upgrade(&site).await;
-    site.assert_kept_to_its_rights().await;
+    site.assert_permissions_suffice().await;
+}
+
+async fn the_machine_configuration_is_published(site: &Site) {
+    let configuration = has(
+        site,
+        CONFIGURATION,
+        "/status/bootImageSkewEnforcementStatus/mode",
+        json!("Automatic"),
+    )
+    .await;
+    assert!(
+        configuration["metadata"]["annotations"]
+            [format!("{MACHINES}/boot-image-updates-opted-in-at")]
+        .is_string()
+    );
+    let file = json!({"path": "/etc/containers/policy.json", "actions": [{"type": "Reboot"}]});
+    let edited = site
+        .patch(
+            CONFIGURATION.0,
+            CONFIGURATION.1,
+            json!({"spec": {"nodeDisruptionPolicy": {"files": [file]}}}),
+        )
+        .await;
+    let configuration = has(
+        site,
+        CONFIGURATION,
+        "/status/observedGeneration",
+        edited["metadata"]["generation"].clone(),
+    )
+    .await;
+    let files = configuration["status"]["nodeDisruptionPolicyStatus"]["clusterPolicies"]["files"]
+        .as_array()
+        .unwrap();
+    assert!(files.len() == 13 && files.contains(&file), "{files:?}");
 }
 
 async fn the_operands_follow_the_tls_profile_and_log_level(site: &Site) {
     site.patch(
-        KNOBS.0,
-        KNOBS.1,
+        CONFIGURATION.0,
+        CONFIGURATION.1,
         json!({"spec": {"operatorLogLevel": "Trace"}}),
     )
     .await;
@@ -266,7 +286,7 @@ async fn mistakes_are_denied(site: &Site) {
         "of the role worker",
     )
     .await;
-    let other = json!({"apiVersion": "operator.openshift.io/v1", "kind": KNOBS.0, "metadata": {"name": "other"}, "spec": {}});
+    let other = json!({"apiVersion": "operator.openshift.io/v1", "kind": CONFIGURATION.0, "metadata": {"name": "other"}, "spec": {}});
     site.denies(
         "POST",
         "/apis/operator.openshift.io/v1/machineconfigurations",
@@ -324,18 +344,22 @@ async fn the_status_names_what_blocks_an_upgrade(site: &Site) {
         "type": "BootImageUpdateDegraded", "status": "True", "reason": "Failed", "message": "no such image",
         "lastTransitionTime": "2020-01-01T00:00:00Z",
     });
-    site.patch_status(KNOBS.0, KNOBS.1, json!({"conditions": [failure]}))
-        .await;
+    site.patch_status(
+        CONFIGURATION.0,
+        CONFIGURATION.1,
+        json!({"conditions": [failure]}),
+    )
+    .await;
     site.fails(
         "MachineConfigurationFailed",
         "boot images cannot be updated: no such image",
     )
     .await;
     gives_reason(site, "Upgradeable", "ClusterBootImageSkewError").await;
-    site.patch_status(KNOBS.0, KNOBS.1, json!({"conditions": []}))
+    site.patch_status(CONFIGURATION.0, CONFIGURATION.1, json!({"conditions": []}))
         .await;
     gives_reason(site, "Upgradeable", "AsExpected").await;
-    site.status_until("mended", |operator| flags(operator) == "True False False")
+    site.status_until("fixed", |operator| flags(operator) == "True False False")
         .await;
 }
 
@@ -343,13 +367,7 @@ async fn the_status_names_what_blocks_an_upgrade(site: &Site) {
 async fn the_builder_runs_while_a_pool_is_layered() {
     let (site, pools, _operator) = Site::installed().await;
     serve(&site, MACHINES, &["MachineOSConfig"]).await;
-    let secret = |namespace, name| {
-        let content = json!({"auths": {"registry.example.com": {"auth": "YTpi"}}}).to_string();
-        json!({
-            "apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": namespace, "name": name},
-            "type": "kubernetes.io/dockerconfigjson", "stringData": {".dockerconfigjson": content},
-        })
-    };
+
     site.apply(&secret("openshift-config", "pull-secret")).await;
     site.apply(&secret("openshift-config-managed", "etc-pki-entitlement"))
         .await;
@@ -359,18 +377,7 @@ async fn the_builder_runs_while_a_pool_is_layered() {
         json!({"nodeInfo": {"osImage": "Debian"}}),
     )
     .await;
-    site.create(&json!({
-        "apiVersion": format!("{MACHINES}/v1"),
-        "kind": "MachineOSConfig",
-        "metadata": {"name": "worker", "annotations": {format!("{MACHINES}/pre-built-image"): "registry.example.com/built"}},
-        "spec": {
-            "machineConfigPool": {"name": "worker"},
-            "imageBuilder": {"imageBuilderType": "Job"},
-            "renderedImagePushSecret": {"name": "push"},
-            "renderedImagePushSpec": "registry.example.com/os/worker:latest",
-        },
-    }))
-    .await;
+    layer_the_workers(&site).await;
     let problems = format!(
         "node worker-1 of the layered pool worker runs \"Debian\", not CoreOS; \
          renderedImagePushSecret of MachineOSConfig worker: Secret {} is missing",
@@ -415,11 +422,8 @@ async fn the_builder_runs_while_a_pool_is_layered() {
         has(&site, (kind, name), pointer, value.clone()).await;
     }
     site.at(&Release::new("1")).await;
-    assert!(
-        site.get("Secret", &own("etc-pki-entitlement-master"))
-            .await
-            .is_null()
-    );
+    let unlayered = site.get("Secret", &own("etc-pki-entitlement-master")).await;
+    assert_eq!(unlayered, Value::Null);
     site.delete("MachineOSConfig", "worker").await;
     for (kind, name, ..) in &made {
         is_gone(&site, kind, name).await;
@@ -435,5 +439,28 @@ async fn the_builder_runs_while_a_pool_is_layered() {
     )
     .await;
     gives_reason(&site, "Upgradeable", "InterruptedBuild").await;
-    site.assert_kept_to_its_rights().await;
+    site.assert_permissions_suffice().await;
+}
+
+fn secret(namespace: &str, name: &str) -> Value {
+    let content = json!({"auths": {"registry.example.com": {"auth": "YTpi"}}}).to_string();
+    json!({
+        "apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": namespace, "name": name},
+        "type": "kubernetes.io/dockerconfigjson", "stringData": {".dockerconfigjson": content},
+    })
+}
+
+async fn layer_the_workers(site: &Site) {
+    site.create(&json!({
+        "apiVersion": format!("{MACHINES}/v1"),
+        "kind": "MachineOSConfig",
+        "metadata": {"name": "worker", "annotations": {format!("{MACHINES}/pre-built-image"): "registry.example.com/built"}},
+        "spec": {
+            "machineConfigPool": {"name": "worker"},
+            "imageBuilder": {"imageBuilderType": "Job"},
+            "renderedImagePushSecret": {"name": "push"},
+            "renderedImagePushSpec": "registry.example.com/os/worker:latest",
+        },
+    }))
+    .await;
 }
