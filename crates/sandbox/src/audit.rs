@@ -1,15 +1,29 @@
 //! The API server's audit log, as a list of requests.
 
 use std::{
+    collections::BTreeSet,
     fmt,
     fs::File,
-    io::{BufRead, BufReader, Seek, SeekFrom},
-    path::PathBuf,
+    io::{BufRead, BufReader, Seek, SeekFrom, Write},
+    path::{Path, PathBuf},
 };
 
 use serde_json::Value;
 
 use crate::{Cluster, Error, cluster::text, error::must, eventually};
+
+/// A write is logged on arrival too, because a watch can show it before its answer is logged.
+pub(crate) const POLICY: &str = "\
+apiVersion: audit.k8s.io/v1
+kind: Policy
+rules:
+  - {level: None, users: ['system:apiserver', 'system:kube-scheduler', 'system:kubelet']}
+  - {level: Metadata, verbs: [create, update, patch, delete, deletecollection]}
+  - {level: Metadata, omitStages: [RequestReceived]}
+";
+const LOG: &str = "audit.log";
+/// The line that the sandbox adds to the log before it starts an API server.
+const SERVER_START: &str = r#"{"kind":"ServerStart"}"#;
 
 /// A request that the API server answered.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -90,19 +104,14 @@ pub struct Audit {
     offset: u64,
     /// A write can reach a watch before it reaches the log, so the offset alone is no barrier.
     since: jiff::Timestamp,
+    /// The audit ids of the writes whose arrival has been read, and whose answer has not.
+    unanswered: BTreeSet<String>,
 }
 
 impl Cluster {
     /// Every request of a user so far. A ServiceAccount is `system:serviceaccount:NAMESPACE:NAME`.
     pub async fn requests(&self, user: &str) -> Vec<Request> {
-        Audit {
-            cluster: self.clone(),
-            user: user.to_owned(),
-            offset: 0,
-            since: jiff::Timestamp::MIN,
-        }
-        .take()
-        .await
+        Audit::new(self, user, 0, jiff::Timestamp::MIN).take().await
     }
 
     /// Starts reading the requests that the server receives from a user from now on.
@@ -110,41 +119,51 @@ impl Cluster {
     /// One that it is still answering is left out.
     pub async fn audit(&self, user: &str) -> Audit {
         let offset = must(self.audit_log().metadata()).len();
-        let mut audit = Audit {
-            cluster: self.clone(),
-            user: user.to_owned(),
-            offset,
-            since: jiff::Timestamp::now(),
-        };
+        let mut audit = Audit::new(self, user, offset, jiff::Timestamp::now());
         audit.take().await;
         audit
     }
 
     fn audit_log(&self) -> PathBuf {
-        self.dir().join("audit.log")
+        self.dir().join(LOG)
     }
 }
 
 impl Audit {
+    fn new(cluster: &Cluster, user: &str, offset: u64, since: jiff::Timestamp) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            user: user.to_owned(),
+            offset,
+            since,
+            unanswered: BTreeSet::new(),
+        }
+    }
+
     /// The requests answered since the last call, in the order in which they were received.
+    ///
+    /// It waits for each write that the server has received and is still answering, so a write
+    /// whose effect has been seen is never missing.
     pub async fn take(&mut self) -> Vec<Request> {
         // The log trails the replies a little, so read up to a request of our own.
         let marker = format!("/version?mark={}", fastrand::u64(..));
         let reachable = self.cluster.request("GET", &marker, None).await.is_ok();
-        let mut requests = Vec::new();
+        let (mut requests, mut awaited) = (Vec::new(), None);
         eventually("the audit log has caught up", || {
-            let marked = must(
-                self.read(&marker, &mut requests)
-                    .map_err(Error::file(self.cluster.audit_log())),
-            );
-            std::future::ready((marked || !reachable).then_some(()))
+            let read = self.read(&marker, &mut requests);
+            if must(read.map_err(Error::file(self.cluster.audit_log()))) {
+                awaited = Some(self.unanswered.clone());
+            }
+            let answered = |ids: &BTreeSet<_>| ids.is_disjoint(&self.unanswered);
+            let done = !reachable || awaited.as_ref().is_some_and(answered);
+            std::future::ready(done.then_some(()))
         })
         .await;
-        requests.retain(|request| request.received >= self.since);
         requests.sort_by_key(|request| request.received);
         requests
     }
 
+    /// Reads the new lines, and returns whether the request `marker` is among them.
     fn read(&mut self, marker: &str, requests: &mut Vec<Request>) -> std::io::Result<bool> {
         let mut log = BufReader::new(File::open(self.cluster.audit_log())?);
         log.seek(SeekFrom::Start(self.offset))?;
@@ -154,16 +173,35 @@ impl Audit {
             self.offset += line.len() as u64;
             if line.contains("/version?mark=") {
                 marked |= line.contains(marker);
-            } else if line.contains(&needle) {
-                requests.extend(
-                    serde_json::from_str(&line)
-                        .ok()
-                        .as_ref()
-                        .and_then(Request::from_event),
-                );
+            } else if line.trim_end() == SERVER_START {
+                self.unanswered.clear();
+            } else if line.contains(&needle)
+                && let Ok(event) = line.parse::<Value>()
+            {
+                requests.extend(self.note(&event));
             }
             line.clear();
         }
         Ok(marked)
     }
+
+    /// Returns the request, if this event is its answer.
+    fn note(&mut self, event: &Value) -> Option<Request> {
+        let request = Request::from_event(event).filter(|found| found.received >= self.since)?;
+        let id = text(&event["auditID"]);
+        if event["stage"] == "RequestReceived" {
+            self.unanswered.insert(id.to_owned());
+            return None;
+        }
+        self.unanswered.remove(id);
+        Some(request)
+    }
+}
+
+/// Marks in the log of the sandbox in `dir` that what an earlier server left unanswered stays so.
+pub(crate) fn note_server_start(dir: &Path) -> Result<(), Error> {
+    let path = dir.join(LOG);
+    let log = File::options().create(true).append(true).open(&path);
+    // A server that was killed may have left half a line.
+    (log.and_then(|mut log| writeln!(log, "\n{SERVER_START}"))).map_err(Error::file(&path))
 }

@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::sync::OnceCell;
 
 use crate::{
-    Cluster, Error, Program,
+    Cluster, Error, Program, audit,
     cleanup::{OwnedChild, Scratch},
     identity::Authority,
     node::{ADDRESS, Namespaces},
@@ -24,15 +24,6 @@ use crate::{
 pub const SHARED_SANDBOX: &str = "PLIMSOLL_SANDBOX";
 
 pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(180);
-
-const AUDIT_POLICY: &str = "\
-apiVersion: audit.k8s.io/v1
-kind: Policy
-omitStages: [RequestReceived]
-rules:
-  - {level: None, users: ['system:apiserver', 'system:kube-scheduler', 'system:kubelet']}
-  - {level: Metadata}
-";
 
 /// The folder of a copy of etcd's data.
 const BACKUP: &str = "etcd-backup";
@@ -194,7 +185,7 @@ impl Servers {
         ]);
         let etcd = spawn(&command, &path.join("etcd.log"))?;
 
-        fs::write(path.join("audit.yaml"), AUDIT_POLICY).map_err(Error::file(path))?;
+        fs::write(path.join("audit.yaml"), audit::POLICY).map_err(Error::file(path))?;
 
         // Collecting garbage less often saves much of the start's CPU.
         api_command.current_dir(path).env("GOGC", "400").args([
@@ -226,6 +217,7 @@ impl Servers {
 
     async fn start_api(&mut self) -> Result<(), Error> {
         let dir = self.dir.path();
+        audit::note_server_start(dir)?;
         let mut api = spawn(&self.api_command, &dir.join("kube-apiserver.log"))?;
         let cluster = Cluster::attach(dir).await?;
         let deadline = Instant::now() + START_TIMEOUT;

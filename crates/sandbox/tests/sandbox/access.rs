@@ -1,3 +1,4 @@
+use plimsoll_sandbox::{Cluster, Sandbox};
 use serde_json::{Value, json};
 
 use crate::{config_map, shared};
@@ -93,29 +94,79 @@ async fn the_audit_log_gives_each_request_of_one_user_once() {
     assert_eq!(audit.take().await, []);
 }
 
-#[tokio::test]
-async fn a_request_that_is_under_way_when_an_audit_begins_is_not_in_it() {
-    let (cluster, ns) = shared().await;
-    let user = cluster.through(&cluster.kubeconfig_for(&ns)).await;
+/// Runs `meanwhile` once a slow write of the user `ns` has had its first effect.
+async fn during_a_write<T>(cluster: &Cluster, ns: &str, meanwhile: impl Future<Output = T>) -> T {
+    let user = cluster.through(&cluster.kubeconfig_for(ns)).await;
     // The server deletes them one by one, in the order of their names.
     for number in 100..200 {
-        let mut object = config_map(&ns, "1");
+        let mut object = config_map(ns, "1");
         object["metadata"]["name"] = format!("a{number}").into();
         cluster.apply(&object).await;
     }
-    let (all, first) = (
-        format!("/api/v1/namespaces/{ns}/configmaps"),
-        format!("{ns}/a100"),
-    );
+    let first = cluster.record("ConfigMap", &format!("{ns}/a100")).await;
     let under_way = async {
-        cluster
-            .wait_for("ConfigMap", &first, "the first deletion", Value::is_null)
-            .await;
-        cluster.audit(&ns).await
+        first.wait_for("the first deletion", Value::is_null).await;
+        meanwhile.await
     };
-    let (mut audit, deleted) = tokio::join!(under_way, user.request("DELETE", &all, None));
+    let all = format!("/api/v1/namespaces/{ns}/configmaps");
+    let (result, deleted) = tokio::join!(under_way, user.request("DELETE", &all, None));
     deleted.unwrap();
+    result
+}
+
+#[tokio::test]
+async fn a_request_that_is_under_way_when_an_audit_begins_is_not_in_it() {
+    let (cluster, ns) = shared().await;
+    let mut audit = during_a_write(&cluster, &ns, cluster.audit(&ns)).await;
     assert_eq!(audit.take().await, []);
+}
+
+#[tokio::test]
+async fn a_write_that_a_watch_has_shown_is_in_the_audit_once() {
+    let (cluster, ns) = shared().await;
+    let mut audit = cluster.audit(&ns).await;
+    let requests = during_a_write(&cluster, &ns, audit.take()).await;
+    let writes = requests.iter().filter(|request| request.is_write());
+    let writes = Vec::from_iter(writes.map(|request| (request.verb.as_str(), request.code)));
+    assert_eq!(writes, [("deletecollection", 200)]);
+    assert_eq!(audit.take().await, []);
+}
+
+#[tokio::test]
+async fn an_audit_does_not_wait_for_a_write_that_a_killed_server_left_unanswered() {
+    let mut cluster = Sandbox::start().await.unwrap();
+    // It accepts the server's call and never answers.
+    let webhook = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("https://{}", webhook.local_addr().unwrap());
+    cluster
+        .apply_yaml(&format!(
+            "
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {{name: silent}}
+webhooks:
+  - name: silent.example.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig: {{url: '{url}'}}
+    rules: [{{apiGroups: [''], apiVersions: [v1], resources: [secrets], operations: ['*']}}]
+"
+        ))
+        .await;
+    let user = cluster.through(&cluster.kubeconfig_for("writer")).await;
+    let secret = json!({"metadata": {"generateName": "a"}});
+    // The first writes may pass before the server has read the webhook's configuration.
+    let writes = async {
+        let path = "/api/v1/namespaces/default/secrets";
+        while user.request("POST", path, Some(&secret)).await.is_ok() {}
+    };
+    let restart = async {
+        let _call = webhook.accept().await.unwrap();
+        cluster.restart_api_server().await.unwrap();
+    };
+    tokio::join!(writes, restart);
+    let requests = cluster.requests("writer").await;
+    assert!(requests.iter().all(|request| request.code == 201));
 }
 
 #[tokio::test]

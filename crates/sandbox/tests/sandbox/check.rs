@@ -35,7 +35,7 @@ async fn a_watch_finds_a_violation_that_is_over_when_it_ends() {
     let report = check.end().await;
     assert_eq!(report["writes"], 2);
     assert_eq!(report["passed"], false, "{report:#}");
-    assert!(!findings(&report, "violation").is_empty());
+    assert!(!findings(&report, "Violation").is_empty());
     assert_eq!(cluster.check_operators(&[&name]).await["passed"], true);
 }
 
@@ -45,7 +45,7 @@ async fn a_warning_fails_only_a_strict_check_that_does_not_skip_its_rule() {
     let status = json!({"relatedObjects": [{"group": "absent.example.com", "resource": "things", "name": "a"}]});
     cluster.patch_status("ClusterOperator", &name, status).await;
     let lenient = cluster.watch_operators(&[&name]).await.passes().await;
-    let warnings = findings(&lenient, "warning");
+    let warnings = findings(&lenient, "Warning");
     assert!(warnings.contains(&"related-objects"), "{lenient:#}");
     let strict = cluster.check_operators(&[&name, "--strict"]).await;
     assert_eq!(strict["passed"], false);
