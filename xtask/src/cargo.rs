@@ -2,7 +2,7 @@
 
 use std::{
     env,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
@@ -39,6 +39,40 @@ pub(crate) fn run(command: &mut Command) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The standard output of a command, which must succeed.
+pub(crate) fn output(command: &mut Command) -> anyhow::Result<String> {
+    let words = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args());
+    let words = Vec::from_iter(words.map(|word| word.to_string_lossy())).join(" ");
+    let output = command
+        .stderr(Stdio::inherit())
+        .output()
+        .with_context(|| format!("cannot run `{words}`"))?;
+    ensure!(
+        output.status.success(),
+        "`{words}` ended with {}",
+        output.status
+    );
+    Ok(String::from_utf8(output.stdout)?.trim_end().to_owned())
+}
+
+/// What `cargo metadata` says of the members of the workspace at `root`.
+pub(crate) fn metadata(root: &Path) -> anyhow::Result<Value> {
+    let mut command = command(&["metadata", "--no-deps", "--format-version=1"]);
+    Ok(output(command.current_dir(root))?.parse()?)
+}
+
+/// The packages of the workspace at `root` that are published.
+pub(crate) fn published(root: &Path) -> anyhow::Result<Vec<String>> {
+    let metadata = metadata(root)?;
+    let packages = metadata["packages"].as_array().into_iter().flatten();
+    let published = packages.filter(|package| package["publish"].is_null());
+    Ok(published
+        .filter_map(|package| Some(package["name"].as_str()?.to_owned()))
+        .collect())
+}
+
 /// The Kubernetes version that the binary chooses, for `K8S_OPENAPI_ENABLED_VERSION`: no library chooses one.
 pub(crate) fn kubernetes_version() -> anyhow::Result<String> {
     let args = [
@@ -48,9 +82,8 @@ pub(crate) fn kubernetes_version() -> anyhow::Result<String> {
         "--depth=0",
         "--format={f}",
     ];
-    let features = String::from_utf8(command(&args).stderr(Stdio::inherit()).output()?.stdout)?;
+    let features = output(&mut command(&args))?;
     let minor = features
-        .trim()
         .split(',')
         .find_map(|feature| feature.strip_prefix("v1_"));
     Ok(format!(

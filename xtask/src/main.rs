@@ -32,9 +32,9 @@ enum Command {
     Release(release::Args),
     /// Run a real etcd and kube-apiserver until interrupted, and print their KUBECONFIG
     Sandbox(sandbox::Args),
-    /// Compare the libraries' public API with an earlier commit's
+    /// Check that the libraries still have every public item of the released commit
     Semver(semver::Args),
-    /// Run the operators through crashes, a bad network and outages, and judge all that they write
+    /// Run the operators through crashes, a bad network and outages, and check all that they write
     Soak(soak::Args),
     /// Run every test, doc tests included
     Test(test::Args),

@@ -108,7 +108,7 @@ fn run_with(args: Args, plimsoll: Option<&Path>) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Returns the files that differ from `files`, and with `write` makes them not.
+/// Returns the files that differ from `files`, and with `write` brings them up to date.
 fn refresh(
     root: &Path,
     files: &Files,
@@ -161,7 +161,7 @@ mod tests {
         fs::write(root.path().join("out/b"), "edited").unwrap();
         fs::write(root.path().join("out/old"), "").unwrap();
         assert_eq!(stale(false), ["out/b", "out/old"].map(PathBuf::from));
-        assert_eq!(stale(true).len(), 2, "checking mended nothing");
+        assert_eq!(stale(true).len(), 2, "checking changed nothing");
         assert_eq!(stale(false), [] as [PathBuf; 0]);
     }
 }

@@ -82,7 +82,7 @@ pub(crate) async fn run() -> anyhow::Result<()> {
         .follow(update.wait_for("the new version", |status| version(status) == new.version()))
         .await;
 
-    announce("The worker is mended, and its pool catches up");
+    announce("The worker is fixed, and its pool catches up");
     pools.mend("worker-1");
     pools.release("worker");
     table.follow(machines.finished(&new, PATIENCE)).await;

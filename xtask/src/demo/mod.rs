@@ -14,13 +14,13 @@ use crate::cargo::{self, Profile};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// One story; without it `pods`, or where no node can run `component` and `release`
+    /// One demo; without it `pods`, or where no node can run `component` and `release`
     #[command(subcommand)]
-    story: Option<Story>,
+    demo: Option<Demo>,
 }
 
 #[derive(Debug, clap::Subcommand)]
-enum Story {
+enum Demo {
     /// A release is shipped in real pods, broken in three ways, and recovered
     Pods,
     /// A component is installed, updated, broken and fixed, with simulated pods
@@ -33,11 +33,11 @@ enum Story {
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let plimsoll = || cargo::plimsoll(Profile::Dev);
-    match args.story {
-        Some(Story::MachineConfig) => machine_config::run().await,
-        Some(Story::Component) => component::run(&plimsoll()?).await,
-        Some(Story::Release) => release::run(&plimsoll()?).await,
-        Some(Story::Pods) => in_pods(&plimsoll()?, true).await,
+    match args.demo {
+        Some(Demo::MachineConfig) => machine_config::run().await,
+        Some(Demo::Component) => component::run(&plimsoll()?).await,
+        Some(Demo::Release) => release::run(&plimsoll()?).await,
+        Some(Demo::Pods) => in_pods(&plimsoll()?, true).await,
         None => in_pods(&plimsoll()?, Need::Node.is_required()).await,
     }
 }
@@ -55,7 +55,7 @@ async fn in_pods(plimsoll: &Path, required: bool) -> anyhow::Result<()> {
     }
 }
 
-/// Runs `plimsoll status`, and prints what it says.
+/// Runs `plimsoll status`, and prints its output.
 async fn show_status(cluster: &Cluster, plimsoll: &Path) -> anyhow::Result<()> {
     let output = cluster.run(Command::new(plimsoll).arg("status")).await;
     let text = String::from_utf8_lossy(&output.stdout);

@@ -1,4 +1,4 @@
-//! The main story: a release is shipped in real pods, broken in three ways, and recovered.
+//! The main demo: a release is shipped in real pods, broken in three ways, and recovered.
 //!
 //! A heading says what the demo does, and a line with a prompt is a command that it runs. Every other line is read
 //! from the cluster.
@@ -30,7 +30,7 @@ pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
     // The witness must be able to watch the reports before there are any.
     node.install_crds(workspace_root().join("deploy/crds"))
         .await;
-    let mut story = Story {
+    let mut demo = Demo {
         node,
         plimsoll,
         shop: Shop::new(node, plimsoll),
@@ -41,67 +41,62 @@ pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
     };
 
     println!("\nInstalling 1.0.0: the cluster-version operator, a database and a storefront.");
-    let first = story.publish("1.0.0", &[], &[]).await?;
-    story.command(&["install", &first]).await?;
-    // This spares packing the program again.
+    let first = demo.publish("1.0.0", &[], &[]).await?;
+    demo.command(&["install", &first]).await?;
+    // This avoids packing the program again.
     let on_first = ["--base", &first];
-    story.until_completed("1.0.0").await?;
-    story.show_pods();
+    demo.until_completed("1.0.0").await?;
+    demo.show_pods();
     let check = node.check(plimsoll, &[]).await;
 
     println!(
         "\nUpdating to 1.1.0, whose web server exits at start, without having pushed the migration's image."
     );
-    story
-        .ship(
-            "1.1.0",
-            &[Flaw::MissingImage("migrate"), Flaw::Exits("web", 3)],
-            &on_first,
-        )
+    demo.ship(
+        "1.1.0",
+        &[Flaw::MissingImage("migrate"), Flaw::Exits("web", 3)],
+        &on_first,
+    )
+    .await?;
+    demo.until_reported("database", &["ErrImagePull", "ImagePullBackOff"])
         .await?;
-    story
-        .until_says("database", &["ErrImagePull", "ImagePullBackOff"])
-        .await?;
-    story.show_pods();
-    story.expect_versions(["1.0.0", "1.0.0", "1.0.0"])?;
+    demo.show_pods();
+    demo.expect_versions(["1.0.0", "1.0.0", "1.0.0"])?;
 
     println!("\nPushing that image. The kubelet will try again.");
-    story
-        .shop
+    demo.shop
         .push_operand("migrate", "1.1.0", Workload::Exit(0))
         .await;
-    story
-        .until_says("storefront", &["CrashLoopBackOff"])
+    demo.until_reported("storefront", &["CrashLoopBackOff"])
         .await?;
-    story.show_status().await?;
-    story.expect_versions(["1.0.0", "1.1.0", "1.0.0"])?;
+    demo.show_status().await?;
+    demo.expect_versions(["1.0.0", "1.1.0", "1.0.0"])?;
 
     println!("\nUpdating to 1.1.1, which fixes the web server.");
-    story.ship("1.1.1", &[], &on_first).await?;
-    story.until_completed("1.1.1").await?;
+    demo.ship("1.1.1", &[], &on_first).await?;
+    demo.until_completed("1.1.1").await?;
 
     println!("\nUpdating to 1.1.2, which is built on an image whose program is damaged.");
     let damaged = Image::new().layer(Layer::new().executable("usr/bin/plimsoll", "damaged"));
     node.push("damaged:1", &damaged.entrypoint(&["/usr/bin/plimsoll"]))
         .await;
-    story
-        .ship("1.1.2", &[], &["--base", &node.pull_spec("damaged:1")])
+    demo.ship("1.1.2", &[], &["--base", &node.pull_spec("damaged:1")])
         .await?;
-    story.until_says(RELEASE, &["CrashLoopBackOff"]).await?;
-    story.expect_versions(["1.1.1", "1.1.1", "1.1.1"])?;
+    demo.until_reported(RELEASE, &["CrashLoopBackOff"]).await?;
+    demo.expect_versions(["1.1.1", "1.1.1", "1.1.1"])?;
 
     println!("\nGoing back to 1.1.1.");
-    story.command(&["update", "--rollback"]).await?;
-    story.until_completed("1.1.1").await?;
-    story.show_pods();
-    story.show_status().await?;
+    demo.command(&["update", "--rollback"]).await?;
+    demo.until_completed("1.1.1").await?;
+    demo.show_pods();
+    demo.show_status().await?;
 
     let report = check.end().await;
     ensure!(
         report["passed"] == true,
         "plimsoll check failed: {report:#}"
     );
-    story.catch_up().await?;
+    demo.catch_up().await?;
     let history = node.get("ClusterVersion", RELEASE).await["status"]["history"].take();
     // The rollback needed no signature, since it was to the release that the operator came in.
     let verified = (items(&history).iter().rev()).filter(|entry| entry["verified"] == true);
@@ -114,13 +109,13 @@ pub(crate) async fn run(node: &Node, plimsoll: &Path) -> anyhow::Result<()> {
     println!(
         "The reports named a new version {} times, each time after its pods had run it.\n\
          `plimsoll check --watch` followed every update, and found no violation.",
-        story.witness.versions_reported()
+        demo.witness.versions_reported()
     );
     Ok(())
 }
 
-/// Prints what the reports say, in the order in which they said it.
-struct Story<'a> {
+/// Prints the changes to the ClusterVersion and the ClusterOperators, in order.
+struct Demo<'a> {
     node: &'a Node,
     plimsoll: &'a Path,
     shop: Shop<'a>,
@@ -131,7 +126,7 @@ struct Story<'a> {
     start: Instant,
 }
 
-impl Story<'_> {
+impl Demo<'_> {
     /// Runs `plimsoll`, and returns its standard output.
     async fn command(&self, args: &[&str]) -> anyhow::Result<String> {
         println!("  $ plimsoll {}", args.join(" "));
@@ -142,8 +137,8 @@ impl Story<'_> {
             .current_dir(dir)
             .env("DOCKER_CONFIG", dir);
         let output = self.node.run(&mut command).await;
-        let said = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "{said}");
+        let errors = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "{errors}");
         Ok(String::from_utf8(output.stdout)?.trim_end().to_owned())
     }
 
@@ -185,21 +180,25 @@ impl Story<'_> {
     async fn catch_up(&mut self) -> anyhow::Result<()> {
         for entry in self.witness.judge().await? {
             let (kind, name) = entry.key;
-            let line = says(&entry.object);
-            let gist = gist(&line);
+            let line = summary(&entry.object);
+            let key_parts = key_parts(&line);
             if kind == "Pod"
                 || line.is_empty()
                 || self
                     .shown
                     .get(&name)
-                    .is_some_and(|old| self::gist(old) == gist)
+                    .is_some_and(|old| self::key_parts(old) == key_parts)
             {
                 continue;
             }
             let seconds = self.start.elapsed().as_secs();
-            let who = if name == RELEASE { "release" } else { &name };
+            let reporter = if name == RELEASE { "release" } else { &name };
             let text = wrapped(&line).join(&format!("\n{:20}", ""));
-            println!("  {}:{:02}  {who:12}{text}", seconds / 60, seconds % 60);
+            println!(
+                "  {}:{:02}  {reporter:12}{text}",
+                seconds / 60,
+                seconds % 60
+            );
             self.shown.insert(name, line);
         }
         Ok(())
@@ -214,21 +213,21 @@ impl Story<'_> {
             }
             if Instant::now() > deadline {
                 self.show_pods();
-                bail!("waited {STEP_LIMIT:?} in vain until {what}");
+                bail!("timed out after {STEP_LIMIT:?} while waiting until {what}");
             }
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
     }
 
     async fn until_completed(&mut self, version: &str) -> anyhow::Result<()> {
-        let done = |story: &Self| story.witness.completed() == Some(version);
+        let done = |demo: &Self| demo.witness.completed() == Some(version);
         self.until(&format!("{version} is completed"), done).await
     }
 
-    async fn until_says(&mut self, name: &str, any: &[&str]) -> anyhow::Result<()> {
+    async fn until_reported(&mut self, name: &str, any: &[&str]) -> anyhow::Result<()> {
         let has_any = |line: &String| any.iter().any(|text| line.contains(text));
-        let done = |story: &Self| story.shown.get(name).is_some_and(has_any);
-        self.until(&format!("{name} says one of {any:?}"), done)
+        let done = |demo: &Self| demo.shown.get(name).is_some_and(has_any);
+        self.until(&format!("{name} reports one of {any:?}"), done)
             .await
     }
 
@@ -293,7 +292,7 @@ impl Story<'_> {
 }
 
 /// A report's failure, or else its progress and what it waits for.
-fn says(report: &Value) -> String {
+fn summary(report: &Value) -> String {
     let [accepted, progressing] =
         ["ReleaseAccepted", "Progressing"].map(|kind| condition(report, kind));
     let mut line = text(&progressing["message"]).to_owned();
@@ -313,8 +312,8 @@ fn says(report: &Value) -> String {
     line
 }
 
-/// What must change for a line to be worth printing: its version, whom it waits for, and a cause.
-fn gist(line: &str) -> Vec<&str> {
+/// What must change for a line to be worth printing: its version, what it waits for, and a cause.
+fn key_parts(line: &str) -> Vec<&str> {
     let headline = line.split([':', '\n']).next();
     let awaited = line
         .lines()

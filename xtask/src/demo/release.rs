@@ -27,14 +27,18 @@ pub(crate) async fn run(plimsoll: &Path) -> anyhow::Result<()> {
         .await;
     let pod = |name| run_operator(&sandbox, plimsoll, name);
     tokio::select! {
-        told = tell(&sandbox, &registry, plimsoll) => told,
+        told = install_and_update(&sandbox, &registry, plimsoll) => told,
         ended = async { tokio::try_join!(pod("database"), pod("catalog"), pod("storefront")) } => {
             ended.map(drop)
         }
     }
 }
 
-async fn tell(cluster: &Cluster, registry: &Registry, plimsoll: &Path) -> anyhow::Result<()> {
+async fn install_and_update(
+    cluster: &Cluster,
+    registry: &Registry,
+    plimsoll: &Path,
+) -> anyhow::Result<()> {
     let old = workspace_root().join("examples/release");
     let new = tempfile::tempdir()?;
     fs::create_dir(new.path().join("release-manifests"))?;
@@ -47,7 +51,7 @@ async fn tell(cluster: &Cluster, registry: &Registry, plimsoll: &Path) -> anyhow
         .push_release("shop/release:1.1.0", new.path())
         .await;
     let kubelet = cluster.kubelet("shop");
-    let mut story = Story {
+    let mut progress = Progress {
         cluster,
         revisions: cluster.record(VERSION.0, VERSION.1).await,
         shown: 0,
@@ -67,7 +71,7 @@ async fn tell(cluster: &Cluster, registry: &Registry, plimsoll: &Path) -> anyhow
         .env("PAYLOAD_OVERRIDE", &old)
         .env("KUBECONFIG", cluster.kubeconfig());
     let _operator = Process::spawn(&start);
-    story.until("Cluster version is 1.0.0").await;
+    progress.until("Cluster version is 1.0.0").await;
 
     println!("\nAsking for 1.1.0. Its signature cannot be checked, so it is refused.");
     let request = async |force: bool| {
@@ -81,14 +85,14 @@ async fn tell(cluster: &Cluster, registry: &Registry, plimsoll: &Path) -> anyhow
             .await
     };
     request(false).await;
-    story.until("ImageVerificationFailed").await;
+    progress.until("ImageVerificationFailed").await;
 
     println!(
         "\nForcing it. The catalog's new pods are slow, and the storefront must wait for them."
     );
     kubelet.hold("catalog");
     request(true).await;
-    story.until("waiting on catalog").await;
+    progress.until("waiting on catalog").await;
     cluster
         .wait_for_condition("ClusterOperator", "catalog", "Progressing", "True")
         .await;
@@ -108,11 +112,11 @@ async fn tell(cluster: &Cluster, registry: &Registry, plimsoll: &Path) -> anyhow
 
     println!("\nThe catalog's pods are ready.");
     kubelet.release("catalog");
-    story.until("Cluster version is 1.1.0").await;
+    progress.until("Cluster version is 1.1.0").await;
     show_status().await?;
     let end = versions().await;
     ensure!(end == "1.1.0 1.1.0 1.1.0", "the operators report {end}");
-    let failed = story
+    let failed = progress
         .revisions
         .changes(|v| condition(v, "Failing")["status"] == "True")
         .await;
@@ -120,14 +124,14 @@ async fn tell(cluster: &Cluster, registry: &Registry, plimsoll: &Path) -> anyhow
     Ok(())
 }
 
-/// Prints what the ClusterVersion says, at each change.
-struct Story<'a> {
+/// Prints the ClusterVersion's status at each change.
+struct Progress<'a> {
     cluster: &'a Cluster,
     revisions: Recorder,
     shown: usize,
 }
 
-impl Story<'_> {
+impl Progress<'_> {
     async fn until(&mut self, wanted: &str) {
         (self
             .cluster
@@ -179,7 +183,7 @@ async fn run_operator(cluster: &Cluster, plimsoll: &Path, name: &str) -> anyhow:
         for (file, content) in files["data"].as_object().into_iter().flatten() {
             fs::write(folder.join(file), text(content))?;
         }
-        // An install applies run levels at once, so the account and its rights may come later.
+        // An install applies run levels at once, so the account and its permissions may come later.
         let binding = ("ClusterRoleBinding", "shop-operator");
         (cluster.wait_for(binding.0, binding.1, "the rights", |found| !found.is_null())).await;
         let mut command = Command::new(plimsoll);

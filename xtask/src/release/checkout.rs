@@ -8,11 +8,10 @@ use std::{
 
 use anyhow::{Context, ensure};
 use semver::Version;
-use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{output, repository, version};
-use crate::cargo;
+use crate::cargo::{self, metadata, published};
 
 pub(super) struct Checkout {
     repository: PathBuf,
@@ -195,18 +194,4 @@ impl Checkout {
         }
         Ok(())
     }
-}
-
-fn metadata(root: &Path) -> anyhow::Result<Value> {
-    let mut command = cargo::command(&["metadata", "--no-deps", "--format-version=1"]);
-    Ok(serde_json::from_str(&output(command.current_dir(root))?)?)
-}
-
-fn published(root: &Path) -> anyhow::Result<Vec<String>> {
-    let metadata = metadata(root)?;
-    let packages = metadata["packages"].as_array().into_iter().flatten();
-    let published = packages.filter(|package| package["publish"].is_null());
-    Ok(published
-        .filter_map(|package| Some(package["name"].as_str()?.to_owned()))
-        .collect())
 }

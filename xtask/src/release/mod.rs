@@ -9,7 +9,7 @@ mod version;
 use std::{
     env, fs,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
 };
 
 use anyhow::{Context, ensure};
@@ -19,7 +19,10 @@ use semver::Version;
 use sha2::{Digest, Sha256};
 
 use self::checkout::Checkout;
-use crate::{cargo, codegen};
+use crate::{
+    cargo::{self, output},
+    codegen,
+};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -51,7 +54,7 @@ pub(crate) struct Args {
     publish: bool,
 }
 
-/// What every artifact says of itself.
+/// The metadata that every artifact carries.
 struct Release {
     version: String,
     target: String,
@@ -235,24 +238,6 @@ fn sha256(bytes: &[u8]) -> String {
         .iter()
         .map(|byte| format!("{byte:02x}"))
         .collect()
-}
-
-/// What a command prints, which must succeed.
-fn output(command: &mut Command) -> anyhow::Result<String> {
-    let words = [command.get_program()]
-        .into_iter()
-        .chain(command.get_args());
-    let words = Vec::from_iter(words.map(|word| word.to_string_lossy())).join(" ");
-    let output = command
-        .stderr(Stdio::inherit())
-        .output()
-        .with_context(|| format!("cannot run `{words}`"))?;
-    ensure!(
-        output.status.success(),
-        "`{words}` ended with {}",
-        output.status
-    );
-    Ok(String::from_utf8(output.stdout)?.trim_end().to_owned())
 }
 
 /// The root of the repository that the command was run in.

@@ -132,7 +132,7 @@ async fn pull(archive: &Path, root: &Path) -> anyhow::Result<(String, Value)> {
     Ok((crane(&["digest", &image])?, config["config"].clone()))
 }
 
-/// A command that sees only `root`. Without root's rights, a user namespace stands in for the image's user.
+/// A command that sees only `root`. For a user other than root, a user namespace stands in for the image's user.
 fn confined(root: &Path, config: &Value, program: &str) -> anyhow::Result<Command> {
     let user = config["User"]
         .as_str()
