@@ -27,7 +27,7 @@ pub(crate) async fn run(plimsoll: &Path) -> anyhow::Result<()> {
         .await;
     let pod = |name| run_operator(&sandbox, plimsoll, name);
     tokio::select! {
-        told = install_and_update(&sandbox, &registry, plimsoll) => told,
+        outcome = install_and_update(&sandbox, &registry, plimsoll) => outcome,
         ended = async { tokio::try_join!(pod("database"), pod("catalog"), pod("storefront")) } => {
             ended.map(drop)
         }
@@ -185,7 +185,10 @@ async fn run_operator(cluster: &Cluster, plimsoll: &Path, name: &str) -> anyhow:
         }
         // An install applies run levels at once, so the account and its permissions may come later.
         let binding = ("ClusterRoleBinding", "shop-operator");
-        (cluster.wait_for(binding.0, binding.1, "the rights", |found| !found.is_null())).await;
+        (cluster.wait_for(binding.0, binding.1, "the permissions", |found| {
+            !found.is_null()
+        }))
+        .await;
         let mut command = Command::new(plimsoll);
         command
             .args(["component", "start"])

@@ -48,7 +48,7 @@ pub(super) async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> O
     ] {
         head.headers.remove(name);
     }
-    // A task of its own, so that a request that was sent lands even if a hook kills its sender.
+    // A task of its own, so that a request that was sent reaches the server even if a hook kills its sender.
     let exchange = tokio::spawn(async move {
         let latency = *shared.latency.lock();
         for hook in before {

@@ -161,7 +161,7 @@ impl Action {
         self
     }
 
-    /// Runs `hook` when the server has answered a forwarded request, before the client hears of it.
+    /// Runs `hook` when the server has answered a forwarded request, before the client gets the reply.
     pub fn after(mut self, hook: impl Future<Output = ()> + Send + 'static) -> Self {
         self.after.push(Box::pin(hook));
         self

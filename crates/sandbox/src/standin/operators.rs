@@ -18,14 +18,14 @@ use crate::{
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Health {
-    /// Available, at the versions that it was told.
+    /// Available, at the versions that the test set.
     #[default]
     Healthy,
     /// Progressing, at the versions that it had. It is Available only if it had any.
     Hold,
-    /// Available and Degraded, at the versions that it was told.
+    /// Available and Degraded, at the versions that the test set.
     Degraded,
-    /// Not Available, at the versions that it was told.
+    /// Not Available, at the versions that the test set.
     Unavailable,
     /// It writes nothing.
     Silent,
@@ -115,10 +115,10 @@ impl Script for Plan {
     }
 
     fn status(&self, _: &str, object: &Value) -> Value {
-        let (health, told) = self.of(object);
+        let (health, wanted) = self.of(object);
         let versions: Vec<_> = match health {
             Health::Hold => items(&object["status"]["versions"]).to_vec(),
-            _ => told
+            _ => wanted
                 .into_iter()
                 .flatten()
                 .map(|(name, version)| json!({"name": name, "version": version}))

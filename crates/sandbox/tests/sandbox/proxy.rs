@@ -5,7 +5,7 @@ use plimsoll_sandbox::{Action, eventually};
 use crate::{config_map, shared};
 
 #[tokio::test]
-async fn a_write_lands_only_if_it_was_forwarded() {
+async fn a_write_is_stored_only_if_it_was_forwarded() {
     let (cluster, ns) = shared().await;
     let proxy = cluster.proxy(&cluster.kubeconfig()).await;
     let client = cluster.through(proxy.kubeconfig()).await;
@@ -18,16 +18,16 @@ async fn a_write_lands_only_if_it_was_forwarded() {
         ("lost", Action::lose_reply, Err(None), true),
         ("pass", Action::pass, Ok(()), true),
     ];
-    for (name, action, heard, lands) in cases {
+    for (name, action, expected, is_stored) in cases {
         proxy.set_rule(move |_| action());
         let reply = client.try_apply(&config_map(&ns, name)).await;
         assert_eq!(
             reply.map(drop).map_err(|error| error.code()),
-            heard,
+            expected,
             "{name}"
         );
         let stored = cluster.get("ConfigMap", &format!("{ns}/a")).await;
-        assert_eq!(stored["data"]["key"] == name, lands, "{name}");
+        assert_eq!(stored["data"]["key"] == name, is_stored, "{name}");
     }
     let calls = proxy.take_calls();
     assert_eq!(calls.len(), 5);

@@ -1,4 +1,4 @@
-//! Plays the machine-config controller and daemon on real Node objects.
+//! Simulates the machine-config controller and daemon on real Node objects.
 
 mod installer;
 mod nodes;
@@ -36,7 +36,7 @@ fn key(name: &str) -> String {
 
 /// Renders each pool's configuration and moves its nodes to it, until this is dropped.
 ///
-/// The controller that it plays is the one whose Deployment last rolled out, so it needs a
+/// It simulates the controller whose Deployment last rolled out, so it needs a
 /// [`Kubelet`](crate::Kubelet) beside it.
 #[derive(Debug)]
 pub struct Pools {
@@ -46,7 +46,7 @@ pub struct Pools {
     _task: Task,
 }
 
-/// What the simulator has been told.
+/// The settings that the test has given the simulator.
 #[derive(Debug, Default)]
 struct Script {
     stamps_pull_spec: bool,
