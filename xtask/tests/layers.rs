@@ -13,7 +13,14 @@ use serde_json::Value;
 
 /// A crate may depend only on earlier rows.
 const LAYERS: &[&[&str]] = &[
-    &["text", "versionstore", "conditions", "featuregates", "tasks", "proxy"],
+    &[
+        "text",
+        "versionstore",
+        "conditions",
+        "featuregates",
+        "tasks",
+        "proxy",
+    ],
     &["api", "health", "manifest", "term", "verify"],
     &["payload", "updates"],
     &["runtime", "registry"],
@@ -128,7 +135,14 @@ fn only_programs_choose_a_kubernetes_version() {
             dependency["name"] == "k8s-openapi" && dependency["features"] != serde_json::json!([])
         });
         assert!(
-            !chooses || ["plimsoll", "xtask", "sibling-operator", "concurrent-operator"].contains(&name.as_str()),
+            !chooses
+                || [
+                    "plimsoll",
+                    "xtask",
+                    "sibling-operator",
+                    "concurrent-operator"
+                ]
+                .contains(&name.as_str()),
             "{name}"
         );
     }

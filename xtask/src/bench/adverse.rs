@@ -1,4 +1,4 @@
-//! Installs in a worse cluster: a crowded one, a distant one and an overloaded one.
+//! Installs under adverse conditions: many unrelated objects, latency and throttling.
 
 use std::{
     collections::HashMap,
@@ -6,131 +6,100 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::{StreamExt, stream};
+use anyhow::{Context, ensure};
 use plimsoll_sandbox::{Action, Request};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
+    curl::Batch,
     generated,
-    scenarios::{INSTALL, PEAK, repair, until_silent},
-    stage::{Contender, Release, Stage, USER, peak_mib},
-    table::Table,
+    operator::{Operator, until_idle},
+    release::Release,
+    stage::{Stage, USER},
+    table::{PLIMSOLL, Table},
 };
 
-const STRANGERS: usize = 50_000;
-const PODS: usize = 10_000;
+pub(super) const LATENCY_TIME: &str = "Latency: install, s";
+pub(super) const CROWDED_PEAK: &str = "Crowded: peak memory in an install, MiB";
+/// How many unrelated objects one `curl` creates.
+const BATCH: usize = 5000;
 
-pub(super) async fn distant(
-    table: &mut Table,
-    contender: &Contender,
-    release: &Release,
-    runs: usize,
-) -> anyhow::Result<()> {
-    let row = "Install behind 20 ms, s";
-    for _ in 0..runs {
-        let mut stage = Stage::new(release).await?;
-        let proxy = stage.sandbox.proxy(&stage.kubeconfig).await;
-        proxy.set_latency(Duration::from_millis(20));
-        stage.kubeconfig = proxy.kubeconfig().to_owned();
-        table.add(
-            row,
-            contender.name,
-            stage.roll_out(contender, release, &[]).await.1,
-        );
-    }
-    table.add_ratio(
-        "Behind 20 ms / nearby",
-        contender.name,
-        row,
-        table.median(INSTALL, contender.name),
-    );
-    Ok(())
-}
-
-pub(super) async fn crowded(
-    table: &mut Table,
-    contender: &Contender,
+pub(super) async fn latency(
+    table: &Table,
+    operator: &Operator,
     release: &Release,
 ) -> anyhow::Result<()> {
     let mut stage = Stage::new(release).await?;
-    let create = async |index: usize| {
-        let kind = ["ConfigMap", "Secret"][index % 2];
-        let stranger = generated::object(
-            "v1",
-            kind,
-            "default",
-            &format!("stranger-{index}"),
-            json!({"data": {"key": "dmFsdWUh".repeat(32)}}),
-        );
-        stage.sandbox.create(&stranger).await;
-    };
-    stream::iter(0..STRANGERS)
-        .for_each_concurrent(32, create)
-        .await;
-    let (operator, seconds) = stage.roll_out(contender, release, &[]).await;
-    // By now the watch has listed them all.
-    repair(&stage, 0).await;
-    let row = "Peak among 50,000 strangers, MiB";
-    table.add("Install among 50,000 strangers, s", contender.name, seconds);
-    table.add(row, contender.name, peak_mib(&operator)?);
-    table.add_ratio(
-        "Among strangers / alone",
-        contender.name,
-        row,
-        table.median(PEAK, contender.name),
-    );
+    let proxy = stage.sandbox.proxy(&stage.kubeconfig).await;
+    proxy.set_latency(Duration::from_millis(20));
+    stage.kubeconfig = proxy.kubeconfig().to_owned();
+    let running = operator.roll_out(&mut stage, release, &[]).await?;
+    release.check_stored(&stage.sandbox).await?;
+    table.add(LATENCY_TIME, PLIMSOLL, running.seconds);
     Ok(())
 }
 
-/// The pods lie in the namespace of a Deployment that is short of its own, which the operator then watches.
-pub(super) async fn among_pods(
-    table: &mut Table,
-    contender: &Contender,
+/// The pods are in the namespace of a Deployment that then loses its own, which makes the operator watch pods there.
+pub(super) async fn crowded(
+    table: &Table,
+    operator: &Operator,
     release: &Release,
+    unrelated: usize,
 ) -> anyhow::Result<()> {
     let (mut stage, name) = (Stage::new(release).await?, generated::name(0));
-    let (operator, _) = stage.roll_out(contender, release, &[]).await;
+    let data = json!({"data": {"key": "dmFsdWUh".repeat(32)}});
+    for kind in ["ConfigMap", "Secret"] {
+        create(&stage, kind, "default", &data, unrelated / 2).await?;
+    }
     let mut audit = stage.sandbox.audit(USER).await;
-    until_silent(&mut audit).await;
-    table.add(
-        "Peak before 10,000 pods, MiB",
-        contender.name,
-        peak_mib(&operator)?,
-    );
-    let create = async |index: usize| {
-        let containers = json!([{"name": "main", "image": "registry.example.com/stranger:1"}]);
-        let spec = json!({"spec": {"serviceAccountName": name, "containers": containers}});
-        let pod = generated::object("v1", "Pod", &name, &format!("stranger-{index}"), spec);
-        stage.sandbox.create(&pod).await;
-    };
-    stream::iter(0..PODS).for_each_concurrent(32, create).await;
+    let running = operator.roll_out(&mut stage, release, &[]).await?;
+    until_idle(&mut audit).await;
+    table.add(CROWDED_PEAK, PLIMSOLL, running.cost()?.peak_mib);
+
+    let containers = json!([{"name": "main", "image": "registry.example.com/unrelated:1"}]);
+    let spec = json!({"spec": {"serviceAccountName": name, "containers": containers}});
+    create(&stage, "Pod", &name, &spec, unrelated / 5).await?;
     let work = audit.take().await.into_iter().filter(Request::is_work);
-    table.add(
-        "Requests while they are created",
-        contender.name,
-        work.count() as f64,
-    );
+    let row = "Crowded: requests while the pods are created";
+    table.add(row, PLIMSOLL, work.count() as f64);
 
     stage.lose_pods(&name);
     tokio::time::sleep(Duration::from_secs(3)).await;
-    let requests = until_silent(&mut audit).await;
-    let lists = requests.iter().filter(|request| request.resource == "pods");
-    table.add(
-        "Requests for pods once a Deployment is short",
-        contender.name,
-        lists.count() as f64,
-    );
-    table.add(
-        "Peak among 10,000 pods, MiB",
-        contender.name,
-        peak_mib(&operator)?,
-    );
+    let requests = until_idle(&mut audit).await;
+    let for_pods = requests.iter().filter(|request| request.resource == "pods");
+    let row = "Crowded: requests for pods once a Deployment is unavailable";
+    table.add(row, PLIMSOLL, for_pods.count() as f64);
+    let row = "Crowded: peak memory after that, MiB";
+    table.add(row, PLIMSOLL, running.cost()?.peak_mib);
+    Ok(())
+}
+
+/// Creates `count` objects of a core kind, as another user.
+async fn create(
+    stage: &Stage,
+    kind: &str,
+    namespace: &str,
+    content: &Value,
+    count: usize,
+) -> anyhow::Result<()> {
+    let path = format!("/api/v1/namespaces/{namespace}/{}s", kind.to_lowercase());
+    let template = generated::object("v1", kind, namespace, "NAME", content.clone()).to_string();
+    for first in (0..count).step_by(BATCH) {
+        let mut batch = Batch::new(stage, "unrelated")?;
+        for index in first..count.min(first + BATCH) {
+            batch.create(
+                &path,
+                &template.replace("NAME", &format!("unrelated-{index}")),
+            )?;
+        }
+        batch.send().await?;
+    }
     Ok(())
 }
 
 pub(super) async fn throttled(
-    table: &mut Table,
-    contender: &Contender,
+    table: &Table,
+    operator: &Operator,
     release: &Release,
 ) -> anyhow::Result<()> {
     let mut stage = Stage::new(release).await?;
@@ -152,29 +121,26 @@ pub(super) async fn throttled(
         }
         Action::pass()
     });
-    let (_operator, seconds) = stage
-        .roll_out(contender, release, &["--leader-elect-retry-period=1s"])
-        .await;
-    let renewals: Vec<_> = renewals.try_iter().collect();
-    let longest = renewals
-        .windows(2)
-        .map(|pair| pair[1] - pair[0])
-        .max()
-        .unwrap_or_default();
-    table.add(
-        "Install with every tenth apply answered 429, s",
-        contender.name,
-        seconds,
-    );
-    table.add(
-        "Soonest retry after Retry-After: 1, s",
-        contender.name,
-        retries.try_iter().min().unwrap_or_default().as_secs_f64(),
-    );
-    table.add(
-        "Longest gap between renewals due each second, s",
-        contender.name,
-        longest.as_secs_f64(),
+    let flags = ["--leader-elect-retry-period=1s"];
+    let running = operator.roll_out(&mut stage, release, &flags).await?;
+    release.check_stored(&stage.sandbox).await?;
+    let renewals = Vec::from_iter(renewals.try_iter());
+    let gaps = renewals.windows(2).map(|pair| pair[1] - pair[0]);
+    let longest = gaps.max().context("the lease was never renewed")?;
+    let soonest = retries.try_iter().min().context("no apply was retried")?;
+    for (row, seconds) in [
+        ("Throttled: install, s", running.seconds),
+        ("Throttled: soonest retry, s", soonest.as_secs_f64()),
+        (
+            "Throttled: longest gap between lease renewals, s",
+            longest.as_secs_f64(),
+        ),
+    ] {
+        table.add(row, PLIMSOLL, seconds);
+    }
+    ensure!(
+        soonest >= Duration::from_secs(1),
+        "Retry-After was not obeyed"
     );
     Ok(())
 }

@@ -5,9 +5,11 @@ use std::{fs, path::Path};
 use serde_json::{Value, json};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
+/// The annotation that names the release in which a manifest last changed.
+pub(super) const STAMP: &str = "bench.example.com/release";
 pub(super) const CONFIG_MAPS: usize = 18;
 
-/// Write the payload. Each component's Deployment and ClusterOperator hold `version`, and every manifest `base`.
+/// Writes the payload. Each component's Deployment and ClusterOperator hold `version`, and the other manifests `base`.
 pub(super) fn write(
     root: &Path,
     [base, version]: [&str; 2],
@@ -22,9 +24,13 @@ pub(super) fn write(
     fs::write(folder.join("image-references"), images.to_string())?;
 
     let save = |name: String, mut object: Value| {
+        let changes = matches!(
+            object["kind"].as_str(),
+            Some("Deployment" | "ClusterOperator")
+        );
         object["metadata"]["annotations"] = json!({
             "include.release.openshift.io/self-managed-high-availability": "true",
-            "bench.example.com/release": base,
+            STAMP: if changes { version } else { base },
         });
         anyhow::Ok(fs::write(
             folder.join(name),
@@ -44,7 +50,7 @@ pub(super) fn write(
     Ok(())
 }
 
-/// Of a component, its namespace and its ClusterOperator.
+/// The name of a component, of its namespace and of its ClusterOperator.
 pub(super) fn name(number: usize) -> String {
     format!("bench-{number:03}")
 }

@@ -1,281 +1,256 @@
-//! What is measured of a cluster-version operator.
+//! What is measured, in which order and how often.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::path::PathBuf;
 
-use anyhow::ensure;
-use plimsoll_sandbox::{Audit, Process, Request, test_data};
-use serde_json::json;
+use anyhow::Context;
+use plimsoll_sandbox::data_folder;
+use tempfile::TempDir;
 
 use super::{
-    adverse::{among_pods, crowded, distant, throttled},
-    changes::{self, SMALL_UPDATE},
-    floor, generated,
-    stage::{Contender, Release, Stage, USER, cpu_seconds, peak_mib},
+    Args, adverse, commands,
+    contender::{Contender, Rollouts, Step},
+    generated,
+    idle::Idle,
+    nodes,
+    operator::Operator,
+    release::Release,
+    report::Report,
     table::Table,
 };
 
-pub(super) const INSTALL: &str = "Install, s";
-const UPDATE: &str = "Update, s";
-const STORED: &str = "Until those are sent again and stored, s";
-pub(super) const PEAK: &str = "Peak resident memory, MiB";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Scenario {
-    /// Install, repair, idle and update of the generated payload
+    /// An install and two updates of the generated payload, beside the floor and the peers
     Generated,
-    /// Its install among 50,000 ConfigMaps and Secrets that are not ours, once
+    /// An install of the OpenShift payload, beside the floor and the peers
+    #[value(alias = "real")]
+    Openshift,
+    /// An install and a small update of a generated payload ten times as large, beside the floor
+    Large,
+    /// Repairs, a restart and the requests of an idle operator
+    Idle,
+    /// An install and a wait among many unrelated objects
+    #[value(alias = "pods")]
     Crowded,
-    /// A wait for one of its Deployments among 10,000 pods that are not ours, once
-    Pods,
-    /// Its install behind 20 ms of round-trip time
-    Distant,
-    /// Its install while every tenth write is answered 429, once
+    /// An install behind 20 ms of round-trip time
+    #[value(alias = "distant")]
+    Latency,
+    /// An install while every tenth apply is answered 429
     Throttled,
-    /// The install of the real payload
-    Real,
+    /// The machine-config operator's memory, with few nodes and with many
+    Nodes,
+    /// The commands that need no cluster
+    #[value(alias = "build")]
+    Commands,
 }
 
-pub(super) struct Bench {
-    pub(super) contenders: Vec<Contender>,
-    pub(super) components: usize,
-    pub(super) runs: usize,
-    pub(super) idle: Duration,
-    pub(super) only: Vec<Scenario>,
+pub(super) struct Bench<'a> {
+    args: &'a Args,
+    report: &'a Report,
+    plimsoll: Operator,
+    peer: Option<Operator>,
+    /// Holds the generated releases.
+    folder: TempDir,
+    /// The real data, if it is there.
+    data: Option<PathBuf>,
 }
 
-impl Bench {
-    pub(super) async fn run(&self) -> anyhow::Result<()> {
-        let wanted = |scenario| self.only.is_empty() || self.only.contains(&scenario);
-        let folder = tempfile::tempdir()?;
-        let make = |base: &str, version: &str| {
-            generated::write(
-                &folder.path().join(version),
-                [base, version],
-                self.components,
-            )?;
-            Release::read(&folder.path().join(version))
-        };
-        let (old, mut table) = (make("1.0.0", "1.0.0")?, Table::default());
-        let (new, patched) = (make("1.0.1", "1.0.1")?, make("1.0.1", "1.0.2")?);
-        if wanted(Scenario::Generated) {
-            self.compare(&mut table, &old, Some([&new, &patched]))
-                .await?;
-        }
-        for contender in &self.contenders {
-            if wanted(Scenario::Crowded) {
-                crowded(&mut table, contender, &old).await?;
-            }
-            if wanted(Scenario::Pods) {
-                among_pods(&mut table, contender, &old).await?;
-            }
-            if wanted(Scenario::Distant) {
-                distant(&mut table, contender, &old, self.runs).await?;
-            }
-            table.add(
-                "Binary, MB",
-                contender.name,
-                contender.program.metadata()?.len() as f64 / 1e6,
+/// A payload on which the contenders take turns.
+struct Comparison<'a> {
+    scenario: Scenario,
+    table: &'a Table,
+    rollouts: Rollouts,
+}
+
+impl<'a> Bench<'a> {
+    pub(super) fn new(
+        args: &'a Args,
+        plimsoll: PathBuf,
+        report: &'a Report,
+    ) -> anyhow::Result<Self> {
+        let peer = args.peer.as_ref().map(|path| {
+            (path.canonicalize()).with_context(|| format!("--peer {}", path.display()))
+        });
+        let data = data_folder().canonicalize().ok();
+        if data.is_none() {
+            let folder = data_folder();
+            eprintln!(
+                "What needs the real data is left out: {} is missing",
+                folder.display()
             );
         }
-        if let Some(ours) = self
-            .contenders
-            .first()
-            .filter(|_| wanted(Scenario::Throttled))
-        {
-            throttled(&mut table, ours, &old).await?;
-        }
-        table.print(&format!("{} generated manifests", old.manifests.len()));
-
-        if let Some(data) = wanted(Scenario::Real).then(test_data).flatten() {
-            let (real, mut table) = (Release::read(&data.join("payload"))?, Table::default());
-            self.compare(&mut table, &real, None).await?;
-            table.print(&format!(
-                "The real payload, {} manifests to apply",
-                real.manifests.len()
-            ));
-        }
-        Ok(())
+        Ok(Self {
+            args,
+            report,
+            plimsoll: Operator::plimsoll(plimsoll),
+            peer: peer.transpose()?.map(Operator::peer),
+            folder: tempfile::tempdir()?,
+            data,
+        })
     }
 
-    /// The floor and the contenders take turns, so that a machine's slow spell falls on all.
-    async fn compare(
-        &self,
-        table: &mut Table,
-        release: &Release,
-        next: Option<[&Release; 2]>,
-    ) -> anyhow::Result<()> {
-        for run in 0..self.runs {
-            let stage = Stage::new(release).await?;
-            for (row, release) in [(INSTALL, Some(release)), (UPDATE, next.map(|[new, _]| new))] {
-                let Some(release) = release else { continue };
-                let floor = floor::measure(&stage.sandbox, &release.manifests).await?;
-                table.add(row, "floor", floor.seconds);
-                if floor.refused > 0 {
-                    table.add("Manifests refused", "floor", floor.refused as f64);
-                    table.add(STORED, "floor", floor.seconds_until_stored);
+    pub(super) async fn run(&self) {
+        let (args, report) = (self.args, self.report);
+        if self.wants(Scenario::Commands) {
+            let (table, plimsoll) = (&report.commands, self.plimsoll.program());
+            if let Some(data) = &self.data {
+                let inspect = async { commands::inspect(table, plimsoll, data) };
+                report.attempt("commands: status and plan", inspect).await;
+            }
+            let build = async { commands::build(table, plimsoll, args.megabytes) };
+            report.attempt("commands: release build", build).await;
+        }
+        let generate = async { self.generate(args.components.into(), true) };
+        let Some(generated) = report.attempt("generating the payload", generate).await else {
+            return;
+        };
+        let comparisons = self.comparisons(&generated).await;
+        for comparison in &comparisons {
+            self.compare(comparison).await;
+        }
+        self.idle_and_peer(&generated.install, &comparisons).await;
+        for _ in 0..args.slow_runs {
+            self.slow_scenarios(&generated.install).await;
+        }
+    }
+
+    fn wants(&self, scenario: Scenario) -> bool {
+        let named = [&*self.args.scenarios, &*self.args.only].concat();
+        named.is_empty() || named.contains(&scenario)
+    }
+
+    fn generate(&self, components: usize, full_update: bool) -> anyhow::Result<Rollouts> {
+        let release = |base: &str, version: &str| {
+            let folder = self.folder.path().join(format!("{components}-{version}"));
+            generated::write(&folder, [base, version], components)?;
+            Release::read(&folder)
+        };
+        Ok(Rollouts {
+            install: release("1.0.0", "1.0.0")?,
+            updates: match full_update {
+                true => vec![
+                    (Step::FullUpdate, release("1.0.1", "1.0.1")?),
+                    (Step::SmallUpdate, release("1.0.1", "1.0.2")?),
+                ],
+                false => vec![(Step::SmallUpdate, release("1.0.0", "1.0.1")?)],
+            },
+        })
+    }
+
+    async fn comparisons(&self, generated: &Rollouts) -> Vec<Comparison<'a>> {
+        let mut comparisons = Vec::new();
+        if self.wants(Scenario::Generated) {
+            comparisons.push(Comparison {
+                scenario: Scenario::Generated,
+                table: &self.report.generated,
+                rollouts: generated.clone(),
+            });
+        }
+        if let Some(data) = (self.data.as_ref()).filter(|_| self.wants(Scenario::Openshift)) {
+            let read = async { Release::read(&data.join("payload")) };
+            let release = (self.report.attempt("reading the OpenShift payload", read)).await;
+            comparisons.extend(release.map(|install| Comparison {
+                scenario: Scenario::Openshift,
+                table: &self.report.openshift,
+                rollouts: Rollouts {
+                    install,
+                    updates: Vec::new(),
+                },
+            }));
+        }
+        comparisons
+    }
+
+    /// The contenders alternate, so that a slow period of the machine affects them all.
+    async fn compare(&self, comparison: &Comparison<'_>) {
+        let Args {
+            runs, peer_runs, ..
+        } = *self.args;
+        // Helm stores a release in one Secret, for which the OpenShift payload is too large.
+        let helm_runs = match comparison.scenario {
+            Scenario::Openshift => 0,
+            _ => peer_runs,
+        };
+        for run in 0..runs.max(peer_runs) {
+            for (contender, runs) in [
+                (Contender::Floor, runs),
+                (Contender::Operator(&self.plimsoll), runs),
+                (Contender::Kubectl, peer_runs),
+                (Contender::Helm, helm_runs),
+            ] {
+                if run < runs {
+                    self.turn(contender, comparison).await;
                 }
             }
-            drop(stage);
-            for contender in &self.contenders {
-                self.lifetime(table, contender, release, next, run == 0)
-                    .await?;
-            }
-        }
-        for contender in &self.contenders {
-            let floor = table.median(INSTALL, "floor");
-            table.add_ratio("Install / floor", contender.name, INSTALL, floor);
-            let stored = table.median(STORED, "floor");
-            table.add_ratio(
-                "Install / floor until stored",
-                contender.name,
-                INSTALL,
-                stored,
-            );
-            let whole = table.median(UPDATE, contender.name);
-            table.add_ratio("Small update / floor", contender.name, SMALL_UPDATE, floor);
-            table.add_ratio(
-                "Small update / whole update",
-                contender.name,
-                SMALL_UPDATE,
-                whole,
-            );
-            table.add_ratio("Update / floor", contender.name, UPDATE, floor);
-            table.add_ratio(
-                "Update / floor of the update",
-                contender.name,
-                UPDATE,
-                table.median(UPDATE, "floor"),
-            );
-        }
-        Ok(())
-    }
-
-    async fn lifetime(
-        &self,
-        table: &mut Table,
-        contender: &Contender,
-        release: &Release,
-        next: Option<[&Release; 2]>,
-        first: bool,
-    ) -> anyhow::Result<()> {
-        let (mut stage, column) = (Stage::new(release).await?, contender.name);
-        let mut audit = stage.sandbox.audit(USER).await;
-        let (operator, seconds) = stage.roll_out(contender, release, &[]).await;
-        table.add(INSTALL, column, seconds);
-        let requests = until_silent(&mut audit).await;
-        table.add("CPU for an install, s", column, cpu_seconds(&operator)?);
-        table.add("Requests for an install", column, requests.len() as f64);
-        table.add(
-            "Requests a manifest",
-            column,
-            requests.len() as f64 / release.manifests.len() as f64,
-        );
-        if first {
-            eprintln!("  {column}: {:?}", by_verb(&requests));
-        }
-        let mut peak = peak_mib(&operator)?;
-        if let Some([next, patched]) = next {
-            if first {
-                tokio::time::sleep(self.idle).await;
-                let work = audit
-                    .take()
-                    .await
-                    .into_iter()
-                    .filter(Request::is_work)
-                    .count();
-                table.add(
-                    &format!(
-                        "Requests in {} idle seconds, leases and watches aside",
-                        self.idle.as_secs()
-                    ),
-                    column,
-                    work as f64,
-                );
-            }
-            // The Go operator takes minutes over each.
-            for index in 0..if column == "peer" {
-                1
-            } else {
-                generated::CONFIG_MAPS
-            } {
-                table.add(
-                    "From an edit to its repair, ms",
-                    column,
-                    repair(&stage, index).await,
-                );
-            }
-            peak = peak_mib(&operator)?;
-            stop(operator).await?;
-            let (operator, seconds) = stage.roll_out(contender, next, &[]).await;
-            table.add(UPDATE, column, seconds);
-            table.add(
-                "Peak resident memory in the update, MiB",
-                column,
-                peak_mib(&operator)?,
-            );
-            stop(operator).await?;
-            changes::measure(table, contender, &mut stage, [next, patched]).await?;
-        }
-        table.add(PEAK, column, peak);
-        Ok(())
-    }
-}
-
-/// An install's cost includes the checks that follow it. An operator that never rests gets ten seconds.
-pub(super) async fn until_silent(audit: &mut Audit) -> Vec<Request> {
-    let mut requests = audit.take().await;
-    for _ in 0..10 {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        let more = audit.take().await;
-        let silent = !more.iter().any(Request::is_work);
-        requests.extend(more);
-        if silent {
-            break;
         }
     }
-    requests
-}
 
-fn by_verb(requests: &[Request]) -> BTreeMap<&str, usize> {
-    let mut counts = BTreeMap::new();
-    requests
-        .iter()
-        .for_each(|request| *counts.entry(request.verb.as_str()).or_default() += 1);
-    counts
-}
+    async fn turn(&self, contender: Contender<'_>, comparison: &Comparison<'_>) {
+        let scenario = format!("{:?}", comparison.scenario).to_lowercase();
+        let name = format!("{scenario}: {}", contender.name());
+        let turn = async {
+            (contender.take_turn(comparison.table, &comparison.rollouts)).await?;
+            match comparison.scenario == Scenario::Generated {
+                true => contender.add_binary_size(comparison.table).await,
+                false => Ok(()),
+            }
+        };
+        self.report.attempt(&name, turn).await;
+    }
 
-pub(super) async fn stop(operator: Process) -> anyhow::Result<()> {
-    ensure!(
-        operator.terminate().await.success(),
-        "the operator did not stop cleanly"
-    );
-    Ok(())
-}
+    /// The peer spends minutes waiting for its own rate limit, and leaves the cores almost idle. So
+    /// its turns on both payloads and Plimsoll's idle period run at the same time.
+    async fn idle_and_peer(&self, release: &Release, comparisons: &[Comparison<'_>]) {
+        let (report, table) = (self.report, &self.report.idle);
+        let mut idle = None;
+        if self.wants(Scenario::Idle) {
+            let start = Idle::start(table, &self.plimsoll, release);
+            idle = report.attempt("idle: repairs and a restart", start).await;
+        }
+        if let Some(peer) = &self.peer {
+            for _ in 0..self.args.peer_runs {
+                let turn = |comparison| self.turn(Contender::Operator(peer), comparison);
+                futures::future::join_all(comparisons.iter().map(turn)).await;
+            }
+        }
+        if let Some(idle) = idle {
+            let count = idle.count_requests(table, self.args.idle);
+            report.attempt("idle: requests", count).await;
+        }
+    }
 
-/// From before the edit is sent until the repair is seen.
-pub(super) async fn repair(stage: &Stage, index: usize) -> f64 {
-    let id = format!("{}/config-{index}", generated::name(0));
-    // The edit and the watch each take a connection, and a new one would add 40 ms of Nagle's delay.
-    let connect = || stage.sandbox.get("ConfigMap", &id);
-    tokio::join!(connect(), connect(), connect());
-    let started = Instant::now();
-    stage
-        .sandbox
-        .patch("ConfigMap", &id, json!({"data": {"version": "edited"}}))
-        .await;
-    let repaired = |map: &serde_json::Value| map["data"]["version"] != "edited";
-    stage
-        .sandbox
-        .wait_for_within(
-            Duration::from_secs(900),
-            "ConfigMap",
-            &id,
-            "the repair",
-            repaired,
-        )
-        .await;
-    started.elapsed().as_secs_f64() * 1000.0
+    async fn slow_scenarios(&self, release: &Release) {
+        let (args, report, plimsoll) = (self.args, self.report, &self.plimsoll);
+        if self.wants(Scenario::Large) {
+            let generate = async { self.generate(usize::from(args.components) * 10, false) };
+            if let Some(rollouts) = (report.attempt("generating the large payload", generate)).await
+            {
+                let large = Comparison {
+                    scenario: Scenario::Large,
+                    table: &report.large,
+                    rollouts,
+                };
+                self.turn(Contender::Floor, &large).await;
+                self.turn(Contender::Operator(plimsoll), &large).await;
+            }
+        }
+        if self.wants(Scenario::Latency) {
+            let latency = adverse::latency(&report.adverse, plimsoll, release);
+            report.attempt("latency", latency).await;
+        }
+        if self.wants(Scenario::Throttled) {
+            let throttled = adverse::throttled(&report.adverse, plimsoll, release);
+            report.attempt("throttled", throttled).await;
+        }
+        if self.wants(Scenario::Crowded) {
+            let crowded = adverse::crowded(&report.adverse, plimsoll, release, args.unrelated);
+            report.attempt("crowded", crowded).await;
+        }
+        if self.wants(Scenario::Nodes) {
+            for count in [nodes::FEW, args.nodes] {
+                let update = nodes::update(&report.nodes, plimsoll.program(), count, args.profile);
+                report.attempt(&format!("nodes: {count}"), update).await;
+            }
+        }
+    }
 }

@@ -1,24 +1,24 @@
-//! A fresh cluster as an installer leaves it, a release, and an operator to time on them.
+//! A fresh cluster as an installer leaves it.
 
 use std::{
+    env, fs,
     path::{Path, PathBuf},
-    process::Command,
-    time::{Duration, Instant},
+    process::{Command, Output},
+    time::Instant,
 };
 
-use anyhow::Context;
-use plimsoll_clusterversion::prepare::{Settings, prepare};
-use plimsoll_manifest::Manifest;
-use plimsoll_payload::{DEFAULT_PROFILE, Payload, Selector, Source};
-use plimsoll_sandbox::{Kubelet, Operators, Process, Rollout, Sandbox, test_data, workspace_root};
-use serde_json::{Value, json};
+use anyhow::bail;
+use plimsoll_sandbox::{Kubelet, Operators, Rollout, Sandbox, data_folder, workspace_root};
+use serde_json::json;
 
-use super::generated::{custom_resource, object};
+use super::{
+    generated::{custom_resource, object},
+    release::Release,
+};
 
-/// As whom the operator appears in the audit log.
-pub(super) const USER: &str = "operator";
-const LIMIT: Duration = Duration::from_secs(3600);
-/// What the real payload needs and does not bring.
+/// The user as whom a contender appears in the audit log.
+pub(super) const USER: &str = "contender";
+/// The OpenShift payload uses these namespaces and kinds, and does not create them.
 const NAMESPACES: [&str; 8] = [
     "cluster-version",
     "apiserver",
@@ -39,70 +39,27 @@ const KINDS: [[&str; 4]; 2] = [
     ["operators.coreos.com", "v1", "OperatorGroup", "Namespaced"],
 ];
 
-pub(super) struct Contender {
-    pub(super) name: &'static str,
-    pub(super) program: PathBuf,
-    args: &'static [&'static str],
+/// What a contender spent on one release.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cost {
+    pub(super) seconds: f64,
+    /// User and system time.
+    pub(super) cpu_seconds: f64,
+    pub(super) peak_mib: f64,
 }
 
-impl Contender {
-    pub(super) fn plimsoll(program: PathBuf) -> Self {
-        Self {
-            name: "plimsoll",
-            program,
-            args: &["cluster-version", "start"],
-        }
-    }
-
-    /// It would otherwise ask services on the internet for updates.
-    pub(super) fn peer(program: PathBuf) -> Self {
-        Self {
-            name: "peer",
-            program,
-            args: &[
-                "start",
-                "--update-service=http://127.0.0.1:1",
-                "--metrics-url=http://127.0.0.1:1",
-            ],
-        }
-    }
-}
-
-pub(super) struct Release {
-    folder: PathBuf,
-    version: String,
-    /// The status of the FeatureGate that it ships, if any.
-    gates: Option<Value>,
-    /// As the operator sends them: some are invalid as written.
-    pub(super) manifests: Vec<Manifest>,
-}
-
-impl Release {
-    pub(super) fn read(folder: &Path) -> anyhow::Result<Self> {
-        let payload = Payload::load(
-            Source::folder(folder),
-            "127.0.0.1:1/release",
-            DEFAULT_PROFILE,
-        )?;
-        let selection = payload.select(&Selector::new(payload.shipped_gates("Default")));
-        Ok(Self {
-            folder: folder.to_owned(),
-            version: payload.release().version().to_string(),
-            gates: payload
-                .shipped_feature_gate("Default")
-                .map(|gate| gate.to_value()["status"].take()),
-            manifests: selection
-                .included()
-                .filter(|entry| !entry.is_deletion())
-                .map(|entry| prepare(entry.manifest(), &Settings::default()))
-                .collect::<Result<_, _>>()?,
-        })
+impl Cost {
+    /// Adds a process that ran after the others.
+    pub(super) fn add(&mut self, next: Self) {
+        self.seconds += next.seconds;
+        self.cpu_seconds += next.cpu_seconds;
+        self.peak_mib = self.peak_mib.max(next.peak_mib);
     }
 }
 
 pub(super) struct Stage {
     pub(super) sandbox: Sandbox,
-    /// Of the operator; it may lead through a proxy.
+    /// The contender's kubeconfig, which may lead through a proxy.
     pub(super) kubeconfig: PathBuf,
     stand_ins: Option<(Operators, Kubelet)>,
 }
@@ -110,7 +67,7 @@ pub(super) struct Stage {
 impl Stage {
     pub(super) async fn new(release: &Release) -> anyhow::Result<Self> {
         let sandbox = Sandbox::start().await?;
-        let real = test_data().map(|data| data.join("crds"));
+        let real = Some(data_folder().join("crds")).filter(|crds| crds.is_dir());
         sandbox
             .install_crds(
                 real.clone()
@@ -169,18 +126,13 @@ impl Stage {
         })
     }
 
-    /// Takes a pod from the Deployment `name`, and gives it none back.
+    /// Reports that no pod of the Deployment `name` is ready.
     pub(super) fn lose_pods(&self, name: &str) {
         (self.stand_ins.iter()).for_each(|(_, kubelet)| kubelet.set(name, Rollout::Down));
     }
 
-    /// Start the operator of a release, and give the seconds until the history says `Completed`.
-    pub(super) async fn roll_out(
-        &mut self,
-        contender: &Contender,
-        release: &Release,
-        flags: &[&str],
-    ) -> (Process, f64) {
+    /// Has stand-ins complete every rollout, and report the versions that the release expects.
+    pub(super) fn stand_in_for(&mut self, release: &Release) {
         let (operators, _) = self
             .stand_ins
             .get_or_insert_with(|| (self.sandbox.operators(), self.sandbox.kubelet("")));
@@ -197,53 +149,40 @@ impl Stage {
                 .filter_map(|entry| entry["name"].as_str().zip(entry["version"].as_str()));
             operators.report(declared.id().name(), &pairs.collect::<Vec<_>>());
         }
-        let mut command = Command::new(&contender.program);
-        command
-            .args(contender.args)
-            .args(flags)
-            .arg("--listen=")
-            .arg(format!(
-                "--release-image=127.0.0.1:1/release:{}",
-                release.version
-            ));
-        command
-            .arg("--kubeconfig")
-            .arg(&self.kubeconfig)
-            .env("PAYLOAD_OVERRIDE", &release.folder)
-            .env("NODE_NAME", "master-0");
-
-        let completed = |now: &Value| {
-            let newest = &now["status"]["history"][0];
-            newest["version"] == *release.version && newest["state"] == "Completed"
-        };
-        let started = Instant::now();
-        let process = Process::spawn(&command);
-        self.sandbox
-            .wait_for_within(LIMIT, "ClusterVersion", "version", "Completed", completed)
-            .await;
-        (process, started.elapsed().as_secs_f64())
     }
-}
 
-pub(super) fn peak_mib(process: &Process) -> anyhow::Result<f64> {
-    Ok(process
-        .peak_resident_kib()
-        .context("cannot read the process's memory from /proc")? as f64
-        / 1024.0)
-}
-
-/// User and system time, which Linux counts in hundredths of a second.
-pub(super) fn cpu_seconds(process: &Process) -> anyhow::Result<f64> {
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.id()))?;
-    let fields = stat
-        .rsplit_once(") ")
-        .context("/proc has an unknown format")?
-        .1
-        .split(' ');
-    Ok(fields
-        .skip(11)
-        .take(2)
-        .map(str::parse::<f64>)
-        .sum::<Result<f64, _>>()?
-        / 100.0)
+    /// Runs a client to its end in the sandbox's folder. GNU `time` reports its CPU time and memory.
+    pub(super) async fn run(
+        &self,
+        program: &Path,
+        args: &[&str],
+    ) -> anyhow::Result<(Cost, Output)> {
+        let (dir, usage) = (self.sandbox.dir(), tempfile::NamedTempFile::new()?);
+        let mut command = Command::new("time");
+        command.args(["--quiet", "--format=%U %S %M", "--output"]);
+        command.arg(usage.path()).arg(program).args(args);
+        // The user's own settings and caches must not change what is measured.
+        command.env_clear().current_dir(dir).env("HOME", dir);
+        command.envs(env::var_os("PATH").map(|path| ("PATH", path)));
+        command.env("KUBECONFIG", &self.kubeconfig);
+        let started = Instant::now();
+        let output = self.sandbox.run(&mut command).await;
+        let seconds = started.elapsed().as_secs_f64();
+        let usage = fs::read_to_string(usage.path())?;
+        let numbers = Vec::from_iter(
+            usage
+                .split_whitespace()
+                .map_while(|word| word.parse::<f64>().ok()),
+        );
+        let [user, system, peak_kib] = numbers[..] else {
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            bail!("`time` must be GNU time, and wrote {usage:?}: {stderr}");
+        };
+        let cost = Cost {
+            seconds,
+            cpu_seconds: user + system,
+            peak_mib: peak_kib / 1024.0,
+        };
+        Ok((cost, output))
+    }
 }
