@@ -11,7 +11,7 @@ use crate::config::FILE;
 pub(crate) const MAX_DEPTH: usize = 8;
 const EXTENSIONS: [&str; 4] = ["yaml", "yml", "json", "gotmpl"];
 
-/// The file itself, or a folder's manifests at any depth, sorted by name. `visit` is called with
+/// The file itself, or the manifests in and below a folder, sorted by name. `visit` is called with
 /// each folder before it is read.
 pub(crate) fn expand(path: &Path, visit: &mut dyn FnMut(&Path)) -> Result<Vec<PathBuf>, String> {
     // What does not exist yet will appear in the nearest folder that does.

@@ -1,4 +1,4 @@
-//! `plimsoll plan --offline` on the real payload, from reading the files to the finished text.
+//! `plimsoll plan --offline` on the OpenShift test payload, from reading the files to the finished text.
 
 #![cfg(test)]
 

@@ -198,7 +198,7 @@ impl Round<'_> {
     /// Judges every change so far.
     pub async fn judge(&mut self) -> Result<(), Violation> {
         let entries = self.lane.journal.take().await;
-        self.lane.tally.add("changes judged", entries.len());
+        self.lane.tally.add("object changes checked", entries.len());
         (entries.into_iter()).try_for_each(|entry| self.judge.see(entry))
     }
 

@@ -77,7 +77,7 @@ impl<'a> PodLane<'a> {
     pub async fn judge(&mut self) -> Result<(), Violation> {
         let before = self.witness.versions_reported();
         let changes = self.witness.judge().await?.len();
-        self.tally.add("changes judged", changes);
+        self.tally.add("object changes checked", changes);
         let versions = self.witness.versions_reported() - before;
         self.tally.add("versions reported", versions);
         Ok(())
@@ -186,7 +186,7 @@ impl<'a> PodLane<'a> {
                 let path = self.node.path("Lease", &name).await;
                 let freed = self.node.request("PATCH", &path, Some(&free)).await.is_ok();
                 self.tally
-                    .add("Leases freed for a pod that was gone", freed.into());
+                    .add("Leases released for a deleted pod", freed.into());
             }
         }
     }
