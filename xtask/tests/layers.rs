@@ -22,7 +22,7 @@ const LAYERS: &[&[&str]] = &[
         "proxy",
     ],
     &["api", "health", "manifest", "term", "verify"],
-    &["payload", "updates"],
+    &["payload", "updates", "runtime-core"],
     &["runtime", "registry"],
     &["apply", "clusteroperator", "image"],
     &["inventory", "source"],

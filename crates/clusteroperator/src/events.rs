@@ -2,7 +2,7 @@
 
 use plimsoll_api::ClusterOperatorStatus;
 use plimsoll_conditions::is_true;
-use plimsoll_runtime::Client;
+use plimsoll_runtime_core::Client;
 use plimsoll_versionstore::Versions;
 
 use crate::machine::matches;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use plimsoll_api::{ClusterOperator, ClusterOperatorStatus};
 use plimsoll_conditions::Condition as _;
-use plimsoll_runtime::{ApiError, Change, Client, ErrorKind, Query, Recorder, Trigger, Watch};
+use plimsoll_runtime_core::{ApiError, Change, Client, ErrorKind, Query, Recorder, Trigger, Watch};
 use plimsoll_versionstore::Versions;
 
 use crate::{

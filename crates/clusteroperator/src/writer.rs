@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use kube::core::DynamicObject;
 use plimsoll_conditions::{Update, remove, set};
-use plimsoll_runtime::{
+use plimsoll_runtime_core::{
     ApiError, Client, ErrorKind, Key, Query, Request, Resource, Trigger, Watch,
 };
 use plimsoll_tasks::Backoff;
@@ -146,7 +146,7 @@ impl StatusWriter {
         ]);
         let request = Request::json_patch(self.path() + "/status", patch.to_string());
         let stored = self
-            .send(request.query("fieldManager", plimsoll_runtime::FIELD_MANAGER))
+            .send(request.query("fieldManager", plimsoll_runtime_core::FIELD_MANAGER))
             .await?;
         self.changed.fire();
         match change(&stored.data["status"]) {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use plimsoll_api::RelatedObject;
 use plimsoll_conditions::{Reason, Update, reason};
-use plimsoll_runtime::ApiError;
+use plimsoll_runtime_core::ApiError;
 
 use crate::StatusWriter;
 

@@ -1,7 +1,7 @@
 //! The events of a write, in library-go's formats.
 
 use plimsoll_api::{ClusterOperator, ClusterOperatorStatus};
-use plimsoll_runtime::Recorder;
+use plimsoll_runtime_core::Recorder;
 
 pub(super) fn record(
     recorder: &Recorder,

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use plimsoll_api::{ClusterOperator, ManagementState, OperandVersion, RelatedObject};
 use plimsoll_conditions::{Inertia, Reason};
-use plimsoll_runtime::{ApiError, ErrorKind, Query, Recorder, Watch};
+use plimsoll_runtime_core::{ApiError, ErrorKind, Query, Recorder, Watch};
 use plimsoll_tasks::Backoff;
 use plimsoll_versionstore::VersionStore;
 use tokio::time::sleep;

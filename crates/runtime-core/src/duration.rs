@@ -5,7 +5,7 @@ use std::time::Duration;
 /// Read a duration such as `90s`, `10m` or `1h30m`. It must be above zero, and at most a year.
 ///
 /// ```
-/// # use plimsoll_runtime::parse_duration;
+/// # use plimsoll_runtime_core::parse_duration;
 /// assert_eq!(parse_duration("1m30s").map(|d| d.as_secs()), Ok(90));
 /// assert!(parse_duration("10").is_err());
 /// assert!(parse_duration("-5m").is_err());
