@@ -45,6 +45,8 @@ pub(crate) struct Known {
     pub(crate) sticky: Sticky,
     /// The entries of shared lists in the manifest that this process applied last.
     pub(crate) own_entries: Option<Box<str>>,
+    /// The revision that the watch has shown.
+    pub(crate) revision: u64,
 }
 
 /// A write that succeeded.
@@ -77,6 +79,8 @@ pub(crate) struct Record {
     pub(crate) in_flight: u32,
     /// Whether the list in progress has shown it.
     pub(crate) listed: bool,
+    /// The latest revision that was known when that list began.
+    before_list: u64,
     written: Option<Written>,
     last: Option<Last>,
     seen: Option<Snapshot>,
@@ -319,6 +323,7 @@ impl Record {
                 .or(seen.map(|seen| seen.sticky))
                 .unwrap_or_default(),
             own_entries: self.last.as_ref().and_then(|last| last.own_entries.clone()),
+            revision: self.seen_revision(),
         }
     }
 
@@ -457,6 +462,16 @@ impl Record {
     pub(crate) fn writer(&self) -> &str {
         let writer = self.seen.as_ref().and_then(|seen| seen.writer.as_deref());
         writer.unwrap_or("another client")
+    }
+
+    pub(crate) fn begin_list(&mut self) {
+        (self.listed, self.before_list) = (false, self.deletion.0);
+    }
+
+    /// Whether a list that shows the object, or its absence, at this revision has gone back in
+    /// time. Only a restore of etcd does that.
+    pub(crate) fn is_rewound_to(&self, revision: u64) -> bool {
+        revision < self.before_list
     }
 
     /// Forget all but which manifest asks for the object.

@@ -57,8 +57,8 @@ pub(crate) struct Store {
 pub(crate) struct KindCache {
     pub(crate) records: HashMap<Key, Record>,
     pub(crate) error: Option<ApiError>,
-    /// The newest revision that the watch has shown; `None` before its first list.
-    revision: Option<u64>,
+    /// Whether its first list has ended.
+    is_synced: bool,
     /// Whether the watch shows more than metadata.
     whole: bool,
     _task: AbortOnDropHandle<()>,
@@ -113,7 +113,7 @@ impl Store {
             KindCache {
                 records: HashMap::new(),
                 error: None,
-                revision: None,
+                is_synced: false,
                 whole,
                 _task: self.start_watch(scope, whole),
             }
@@ -164,10 +164,10 @@ impl Store {
     pub(crate) async fn synced(self: &Arc<Self>, scope: &Scope) -> Result<(), ApiError> {
         loop {
             let settled = self.cache_synced.notified();
-            match self.with_cache(scope, |cache| (cache.revision, cache.error.clone())) {
-                (Some(_), _) => return Ok(()),
-                (None, Some(error)) => return Err(error),
-                (None, None) => settled.await,
+            match self.with_cache(scope, |cache| (cache.is_synced, cache.error.clone())) {
+                (true, _) => return Ok(()),
+                (false, Some(error)) => return Err(error),
+                (false, None) => settled.await,
             }
         }
     }
@@ -189,41 +189,33 @@ impl Store {
         let refused = cache.refusal().is_some();
         let mut everything = false;
         match event {
-            WatchEvent::Listing => cache
-                .records
-                .values_mut()
-                .for_each(|record| record.listed = false),
-            WatchEvent::Listed(item) => self.observe_item(cache, resource, &item, true),
-            WatchEvent::Changed(item) => {
-                cache.revision = Some(item.revision());
+            WatchEvent::Listing => cache.records.values_mut().for_each(Record::begin_list),
+            WatchEvent::Listed(item) => {
+                if let Some(record) = cache.records.get_mut(item.key()) {
+                    self.reset_if_rewound(record, item.revision());
+                }
                 self.observe_item(cache, resource, &item, true);
             }
-            WatchEvent::Deleted(item) => {
-                cache.revision = Some(item.revision());
-                self.observe_item(cache, resource, &item, false);
-            }
+            WatchEvent::Changed(item) => self.observe_item(cache, resource, &item, true),
+            WatchEvent::Deleted(item) => self.observe_item(cache, resource, &item, false),
             WatchEvent::Synced(revision) => {
-                // Revisions go backwards when etcd is restored from a backup.
-                everything = cache.revision.is_some_and(|before| before > revision);
-                if everything {
-                    cache.records.values_mut().for_each(Record::reset);
-                }
                 cache
                     .records
                     .retain(|_, record| record.listed || record.id.is_some());
                 for record in cache.records.values_mut().filter(|record| !record.listed) {
+                    self.reset_if_rewound(record, revision);
                     let observation = record.observe(Snapshot::gone(revision), Instant::now());
                     self.report(record, observation);
                 }
                 let is_earlier = |record: &Record| record.listed && record.is_untouched();
                 *self.has_history.lock().get_or_insert(false) |=
                     cache.records.values().any(is_earlier);
-                (cache.revision, cache.error) = (Some(revision), None);
+                (cache.is_synced, cache.error) = (true, None);
             }
             WatchEvent::NotServed => {
                 self.client.forget_discovery(resource.api_version());
                 cache.records.values_mut().for_each(Record::reset);
-                (cache.revision, cache.error, everything) = (Some(0), None, true);
+                (cache.is_synced, cache.error, everything) = (true, None, true);
             }
             WatchEvent::Failed(error) => {
                 if cache
@@ -245,6 +237,15 @@ impl Store {
                 .values()
                 .filter_map(|record| record.id.as_ref())
                 .for_each(|id| self.wake(id));
+        }
+    }
+
+    /// Each object is judged by itself, because a restored etcd may have passed its old revision
+    /// again by the time of the list.
+    fn reset_if_rewound(&self, record: &mut Record, revision: u64) {
+        if record.is_rewound_to(revision) {
+            record.reset();
+            record.id.iter().for_each(|id| self.wake(id));
         }
     }
 

@@ -135,7 +135,7 @@ impl Applier {
             target,
         };
         let epoch = store.definitions.lock().epoch(&target.resource);
-        let is_first = !known.adopted;
+        let (is_first, shown) = (!known.adopted, known.revision);
         let mut writer = Writer::new(
             store,
             target,
@@ -204,6 +204,10 @@ impl Applier {
         store.forget_other_versions(target);
         self.with_record(target, |record| {
             let before = record.receipt_key();
+            // etcd was restored, and the watch has not listed again yet.
+            if write.labelled && snapshot.revision < shown {
+                record.reset();
+            }
             record.wrote(write, snapshot);
             if record.receipt_key() != before {
                 self.note_new_receipt();

@@ -44,7 +44,10 @@ impl Fixture {
     }
 
     pub(crate) async fn with(change: impl FnOnce(Settings) -> Settings) -> Self {
-        let cluster = Sandbox::shared().await.unwrap();
+        Self::on(Sandbox::shared().await.unwrap(), change).await
+    }
+
+    pub(crate) async fn on(cluster: Cluster, change: impl FnOnce(Settings) -> Settings) -> Self {
         let name = cluster.namespace("apply").await;
         let proxy = cluster.proxy(&cluster.kubeconfig_for(&name)).await;
         let client = ConnectArgs::default()

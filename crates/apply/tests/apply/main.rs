@@ -15,6 +15,7 @@ mod others;
 mod pairs;
 mod refusals;
 mod restarts;
+mod restores;
 mod scaling;
 mod schemas;
 mod takeover;
