@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, process::Command};
 
+use anyhow::anyhow;
 use plimsoll_sandbox::{
     Node, Program, SHARED_NODE, SHARED_SANDBOX, Sandbox, TEST_CRDS, TestLog, data_folder,
     real_inputs,
@@ -52,7 +53,9 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         eprintln!("\nAgain, on OpenShift's own CRDs:");
         let mut tests = harness.tests();
         (tests.env(TEST_CRDS, "real").args(["--", "--exact"])).args(&again);
-        outcome = outcome.and(harness.run([&mut tests]).await);
+        // The command line, which names every test, would bury the failures above it.
+        let result = harness.run([&mut tests]).await;
+        outcome = outcome.and(result.map_err(|_| anyhow!("tests failed on OpenShift's own CRDs")));
     }
     eprintln!();
     if !chose_real && !again.is_empty() {
