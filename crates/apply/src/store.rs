@@ -55,7 +55,8 @@ pub(crate) struct Store {
 }
 
 pub(crate) struct KindCache {
-    pub(crate) records: HashMap<Key, Record>,
+    /// Boxed, because a record is large and up to half of a table's slots are empty.
+    pub(crate) records: HashMap<Key, Box<Record>>,
     pub(crate) error: Option<ApiError>,
     /// Whether its first list has ended.
     is_synced: bool,
@@ -189,7 +190,10 @@ impl Store {
         let refused = cache.refusal().is_some();
         let mut everything = false;
         match event {
-            WatchEvent::Listing => cache.records.values_mut().for_each(Record::begin_list),
+            WatchEvent::Listing => cache
+                .records
+                .values_mut()
+                .for_each(|record| record.begin_list()),
             WatchEvent::Listed(item) => {
                 if let Some(record) = cache.records.get_mut(item.key()) {
                     self.reset_if_rewound(record, item.revision());
@@ -207,14 +211,13 @@ impl Store {
                     let observation = record.observe(Snapshot::gone(revision), Instant::now());
                     self.report(record, observation);
                 }
-                let is_earlier = |record: &Record| record.listed && record.is_untouched();
                 *self.has_history.lock().get_or_insert(false) |=
-                    cache.records.values().any(is_earlier);
+                    (cache.records.values()).any(|record| record.listed && record.is_untouched());
                 (cache.is_synced, cache.error) = (true, None);
             }
             WatchEvent::NotServed => {
                 self.client.forget_discovery(resource.api_version());
-                cache.records.values_mut().for_each(Record::reset);
+                cache.records.values_mut().for_each(|record| record.reset());
                 (cache.is_synced, cache.error, everything) = (true, None, true);
             }
             WatchEvent::Failed(error) => {
